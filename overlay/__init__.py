@@ -1,0 +1,1 @@
+"""A ranked social feed with no server."""

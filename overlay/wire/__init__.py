@@ -1,0 +1,1 @@
+"""Identity, schema, envelope, frames, and who may receive what. No I/O."""

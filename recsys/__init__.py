@@ -1,0 +1,1 @@
+"""Recommenders as pure functions: arrays in, arrays out."""

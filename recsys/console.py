@@ -1,0 +1,62 @@
+"""What all the programs share: commands that load on demand, and one place that prints mistakes."""
+
+import importlib
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from recsys.errors import UserError
+
+# Control characters move the cursor, and bidirectional overrides reorder the text after them.
+_UNSAFE = dict.fromkeys(
+    [*range(9), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A)], "\ufffd"
+)
+
+
+def printable(text: str) -> str:
+    """`text` without the characters that a terminal would obey. Tabs and line breaks stay."""
+    return text.replace("\r\n", "\n").translate(_UNSAFE)
+
+
+class LazyGroup(click.Group):
+    """Commands named as "module:attribute", so that each imports only the libraries that it needs."""
+
+    def __init__(self, *args: Any, lazy: Mapping[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._lazy = lazy
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*super().list_commands(ctx), *self._lazy]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._lazy:
+            return super().get_command(ctx, cmd_name)
+        module, attribute = self._lazy[cmd_name].split(":")
+        command: click.Command = getattr(importlib.import_module(module), attribute)
+        return command
+
+
+def run(command: click.Command) -> None:
+    """Run a program and exit. A mistake becomes one line on standard error."""
+    try:
+        status = command.main(standalone_mode=False)
+    except* (click.Abort, KeyboardInterrupt):
+        status = 130
+    except* (UserError, click.ClickException, OSError) as errors:
+        status = _report(errors)
+    sys.exit(status if isinstance(status, int) else 0)
+
+
+def _report(error: BaseException) -> int:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, click.exceptions.NoArgsIsHelpError):
+        error.show()
+        return error.exit_code
+    line = error.format_message() if isinstance(error, click.ClickException) else str(error)
+    if isinstance(error, click.UsageError) and error.ctx:
+        line += f" See '{error.ctx.command_path} --help'."
+    click.echo("Error: " + " ".join(printable(line).split()), err=True)
+    return error.exit_code if isinstance(error, click.ClickException) else 1

@@ -1,0 +1,1 @@
+"""Launch, populate, disturb and time many real peers."""
