@@ -1,0 +1,71 @@
+"""The asker's side: ties to friends, formula 1, whom to ask, and the answers gathered so far."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recsys.p2pcf.arrays import Floats, Ints, Numbers
+from recsys.p2pcf.author import MAX_POPULARITY
+
+K1 = 40
+K2 = 10
+ALPHA = 1 / (90 * 86400)
+
+# Formula 1 gives a new friend no interest, and formula 4 would then hide them for good.
+INTEREST_FLOOR = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Ties:
+    """The asker's history with each of f friends."""
+
+    reactions: Numbers  # [f] how many of the friend's posts the asker has reacted to
+    last_reaction: Floats  # [f] when the asker last reacted to a further one; nan if never
+    posts_since_first: Numbers  # [f] from the friend's latest answer
+    last_asked: Floats  # [f] 0 if never
+
+
+@dataclass(frozen=True, slots=True)
+class Inbox:
+    """The n posts that friends have offered and the asker has not reacted to, in any order.
+
+    Friends can lie, so a ranker reads their numbers through the bounded accessors.
+    """
+
+    author: Ints  # [n] an index into `ties`
+    created: Floats  # [n]
+    score: Floats  # [n]
+    popularity: Numbers  # [n]
+    basis: Ints  # [n]
+    ties: Ties
+    newest_reacted: float = -np.inf  # when the newest post that the asker reacted to was created
+
+    def ages(self, now: float) -> Floats:
+        """Seconds since each post. A date in the future counts as that far in the past."""
+        return bounded(np.abs(now - self.created), 1e10, unknown=1e10)
+
+    def bounded_scores(self) -> Floats:
+        return bounded(self.score, 1.0)
+
+    def bounded_popularity(self) -> Floats:
+        return bounded(self.popularity, MAX_POPULARITY)
+
+
+def bounded(values: Numbers, top: float, unknown: float = 0.0) -> Floats:
+    """`values` held within 0–`top`, with `unknown` (one of the two ends) in place of nan."""
+    held: Floats = np.fmax(np.fmin(values, top), 0.0) if unknown else np.fmin(np.fmax(values, 0.0), top)
+    return held
+
+
+def interest(ties: Ties, now: float, alpha: float = ALPHA) -> Floats:
+    """Formula 1: reactions to each friend, decayed by the time since the last, plus a floor."""
+    idle = bounded(now - ties.last_reaction, np.inf)
+    level: Floats = ties.reactions * np.exp(-alpha * idle) + INTEREST_FLOOR
+    return level
+
+
+def select_friends(ties: Ties, now: float, k1: int = K1, k2: int = K2) -> Ints:
+    """The k1 most interesting friends, then the k2 of the rest who were asked least recently."""
+    by_interest = np.lexsort((ties.last_asked, -interest(ties, now)))
+    rest = by_interest[k1:]
+    return np.concatenate([by_interest[:k1], rest[np.argsort(ties.last_asked[rest], kind="stable")[:k2]]])

@@ -1,0 +1,124 @@
+"""The author's side: the local rating matrix, and formulas 2, 3 and 5."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from recsys.p2pcf.arrays import Floats, Ints, Numbers
+
+WINDOW = 300  # an author scores only their newest posts, so an answer's cost has a ceiling
+ANSWER_POSTS = 50
+MAX_POPULARITY = 1000
+RECENT_RATINGS = 50  # the size of the paper's RRp
+
+
+class Basis(IntEnum):
+    """What a post's score rests on."""
+
+    NONE = 0
+    SIMILAR = 1
+    POPULAR = 2
+    NEW = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Matrix:
+    """What an author knows when one friend asks: n posts, oldest first, and m ratings by other friends.
+
+    Unless the ranker `sees_private`, the m ratings are of open reactions only, and `views` and `friends`
+    are zero.
+    """
+
+    created: Floats  # [n]
+    own: Floats  # [n] the asker's ratings; 0 for none
+    rater: Ints  # [m] a small number, from 0, for each other friend
+    post: Ints  # [m] an index into the n posts; a (rater, post) pair appears once
+    rating: Floats  # [m] above 0
+    tally: Numbers  # [n] the noisy count of private reactions; it can be negative
+    views: Numbers  # [n] how often the post has been recommended
+    friends: int
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """An answer: k posts that the asker has not rated. Nothing else about ratings leaves the author."""
+
+    post: Ints  # [k] indices into the matrix's posts
+    score: Floats  # [k] in 0–1
+    popularity: Ints  # [k] in 0–MAX_POPULARITY
+    basis: Ints  # [k] values of Basis
+    posts_since_first: int  # posts newer than the oldest that the asker rated; 0 if they rated none
+
+
+def similarities(matrix: Matrix) -> Floats:
+    """Formula 2: each rater's cosine with the asker, over the newest posts that the asker rated."""
+    recent = matrix.own.nonzero()[0][-RECENT_RATINGS:]
+    is_recent = np.zeros(len(matrix.own), dtype=bool)
+    is_recent[recent] = True
+    shared = is_recent.take(matrix.post).nonzero()[0]
+    if not len(shared):
+        return np.zeros(0)
+    rater, theirs, mine = matrix.rater[shared], matrix.rating[shared], matrix.own[recent]
+    dots = np.bincount(rater, theirs * matrix.own[matrix.post[shared]])
+    squares = np.bincount(rater, theirs * theirs)
+    # One spare zero at the end stands for every rater with a higher number.
+    cosines = np.zeros(len(dots) + 1)
+    cosines[rater] = dots[rater] / np.sqrt(squares[rater] * (mine @ mine))
+    return cosines
+
+
+def similar_scores(matrix: Matrix, min_sim: float, min_similar: int) -> Floats | None:
+    """Formula 3: each post's mean rating among similar friends, or None if too few are similar."""
+    if not len(matrix.post):
+        return None
+    cosines = similarities(matrix)
+    similar = cosines > max(min_sim, 0.0)
+    if np.count_nonzero(similar) < max(min_similar, 1):
+        return None
+    votes = similar.take(matrix.rater, mode="clip").nonzero()[0]
+    weighted = cosines[matrix.rater[votes]] * matrix.rating[votes]
+    sums = np.bincount(matrix.post[votes], weighted, len(matrix.own))
+    scores: Floats = np.minimum(sums / cosines[similar].sum(), 1.0)
+    return scores
+
+
+def popular_scores(matrix: Matrix) -> Floats:
+    """Formula 5: each post's ratings, summed, over the number of friends."""
+    sums = np.bincount(matrix.post, matrix.rating, len(matrix.own))
+    return np.minimum(sums / max(matrix.friends, 1), 1.0)
+
+
+def rater_counts(matrix: Matrix) -> Ints:
+    """How many of the matrix's other friends rated each post."""
+    return np.bincount(matrix.post, minlength=len(matrix.own))
+
+
+def open_popularity(matrix: Matrix) -> Ints:
+    """Formula 5's sum on what an asker may know: open reactions counted exactly, plus the noisy tally."""
+    counts = matrix.tally + rater_counts(matrix) if len(matrix.post) else matrix.tally
+    popularity: Ints = np.maximum(counts, 0).astype(np.int64)
+    return popularity
+
+
+def best_offer(
+    matrix: Matrix,
+    limit: int,
+    score: Floats,
+    popularity: Numbers,
+    basis: Ints | Basis,
+    priority: Numbers | None = None,
+) -> Offer:
+    """The `limit` unrated posts of highest `priority` (by default, score). Newer posts win ties."""
+    post = (matrix.own == 0).nonzero()[0]
+    if len(post) > limit:
+        order = np.argsort((score if priority is None else priority)[post], kind="stable")
+        post = np.sort(post[order[len(post) - limit :]])
+    rated = matrix.own.nonzero()[0]
+    return Offer(
+        post,
+        score[post],
+        np.minimum(popularity[post], MAX_POPULARITY),
+        np.full(len(post), int(basis)) if isinstance(basis, Basis) else basis[post],
+        len(matrix.own) - 1 - int(rated[0]) if len(rated) else 0,
+    )
