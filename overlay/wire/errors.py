@@ -21,9 +21,14 @@ class Code(IntEnum):
 
 
 class WireError(UserError):
-    def __init__(self, code: Code, reason: str) -> None:
+    def __init__(self, code: int, reason: str) -> None:
         super().__init__(reason)
         self.code = code
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same message may succeed later."""
+        return self.code in (Code.RATE_LIMITED, Code.UNAVAILABLE)
 
 
 class Violation(WireError):

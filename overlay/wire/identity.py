@@ -27,6 +27,7 @@ class Identity:
         public, self._signing_key = crypto_sign_seed_keypair(self.seed)
         self.peer_id = base58.b58encode(_ID_PREFIX + public).decode()
         self.box_key = X25519PrivateKey.from_private_bytes(self.derive("box"))
+        self.box_public = self.box_key.public_key().public_bytes_raw()
 
     def derive(self, purpose: str) -> bytes:
         """A 32-byte secret for `purpose` that survives a restore."""

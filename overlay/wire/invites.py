@@ -1,0 +1,47 @@
+"""An invite as text that survives being pasted."""
+
+import base64
+import re
+import zlib
+
+from overlay.wire import limits
+from overlay.wire.cards import Card, open_card, split_address
+from overlay.wire.errors import Violation
+from overlay.wire.records import check_count, check_size, parse
+from overlay.wire.schema.core_pb2 import Invite
+from recsys.errors import UserError
+
+PREFIX = "p2pcf1"
+MAX_CHARACTERS = 16 * limits.KIB
+_TEXT = re.compile(PREFIX + ":([A-Za-z0-9_-]+)")
+
+
+def write_invite(invite: Invite) -> str:
+    body = invite.SerializeToString()
+    return f"{PREFIX}:" + base64.urlsafe_b64encode(body + _checksum(body)).decode().rstrip("=")
+
+
+def read_invite(text: str) -> tuple[Invite, Card]:
+    """The invite in `text`, which may be a link, or broken over lines, and its inviter's card."""
+    found = _TEXT.search("".join(text[:MAX_CHARACTERS].split()))
+    if not found:
+        raise UserError(f"That is not an invite, which starts with '{PREFIX}:'. Ask your friend for one.")
+    damaged = UserError("That invite is cut short or damaged. Copy all of it, or ask for a new one.")
+    try:
+        data = base64.urlsafe_b64decode(found[1] + "==")
+        if data[-4:] != _checksum(data[:-4]):
+            raise damaged
+        invite = parse(Invite, data[:-4])
+        check_size("name", invite.name, limits.MAX_NAME)
+        check_count("servers", len(invite.servers), limits.MAX_ADDRS)
+        if invite.version > limits.MAX_VERSION or not invite.secret:
+            raise damaged
+        for server in invite.servers:
+            split_address(server)
+        return invite, open_card(invite.card)
+    except (ValueError, Violation):
+        raise damaged from None
+
+
+def _checksum(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(4)

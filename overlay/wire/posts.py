@@ -1,0 +1,52 @@
+"""What makes a post, a reply or a reaction well formed. A peer holds its own to the same checks."""
+
+import re
+
+from overlay.wire import limits
+from overlay.wire.errors import Code, Violation
+from overlay.wire.records import check_count, check_id, check_size, open_record, parse
+from overlay.wire.schema.core_pb2 import Post, React, Remark, Signed
+
+_KIND = re.compile("[a-z][a-z0-9-]{0,31}")
+_LAST_TIME = 253_402_214_400_000  # the year 9999, past which dates cannot be shown
+
+
+def read_post(data: bytes) -> Post:
+    check_size("post", data, limits.MAX_POST)
+    post = parse(Post, data)
+    check_size("text", post.text, limits.MAX_TEXT)
+    check_size("name", post.author_name, limits.MAX_NAME)
+    check_size("content type", post.content_type, limits.MAX_NAME)
+    check_count("pictures", len(post.pictures), limits.MAX_PICTURES)
+    for picture in post.pictures:
+        check_id(picture.id)
+        check_size("picture's description", picture.alt, limits.MAX_ALT)
+    if post.circle:
+        check_id(post.circle)
+    check_time(max(post.created, post.pinned_until))
+    return post
+
+
+def open_remark(signed: Signed, post: str) -> Remark:
+    check_size("reply", signed.body, limits.MAX_REMARK + 2 * limits.MAX_NAME)
+    remark = open_record(Remark, "remark", signed, "writer")
+    check_size("reply", remark.text, limits.MAX_REMARK)
+    check_size("name", remark.writer_name, limits.MAX_NAME)
+    check_time(remark.created)
+    if remark.post != post:
+        raise Violation(Code.MALFORMED, "the reply was written to another post")
+    return remark
+
+
+def check_reactions(react: React) -> None:
+    check_count("reactions to one post", len(react.reactions), limits.MAX_REACTIONS)
+    for reaction in react.reactions:
+        check_size("comment", reaction.text, limits.MAX_REMARK)
+        # A reply is open, so only a signed one may count as such.
+        if not _KIND.fullmatch(reaction.kind) or reaction.kind == "reply":
+            raise Violation(Code.MALFORMED, "A reaction's kind is one short lower-case word, and not 'reply'.")
+
+
+def check_time(milliseconds: int) -> None:
+    if milliseconds > _LAST_TIME:
+        raise Violation(Code.MALFORMED, "a time is out of range")

@@ -1,0 +1,56 @@
+"""Parsing untrusted bytes, and records that carry their own signature."""
+
+import hashlib
+import re
+from typing import TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from overlay.wire.errors import Code, Violation
+from overlay.wire.identity import Identity, verify
+from overlay.wire.schema.core_pb2 import Signed
+
+M = TypeVar("M", bound=Message)
+
+_ID = re.compile("[0-9a-f]{32}")
+
+
+def parse(kind: type[M], data: bytes) -> M:
+    try:
+        return kind.FromString(data)
+    except DecodeError:
+        raise Violation(Code.MALFORMED, f"not a valid {kind.__name__}") from None
+
+
+def sign_record(identity: Identity, purpose: str, record: Message) -> Signed:
+    body = record.SerializeToString()
+    return Signed(body=body, signature=identity.sign(purpose, body))
+
+
+def open_record(kind: type[M], purpose: str, signed: Signed, signer: str) -> M:
+    """The record, if the peer named in its field `signer` signed it for `purpose`."""
+    body = signed.body
+    record = parse(kind, body)
+    verify(getattr(record, signer), purpose, body, signed.signature)
+    return record
+
+
+def content_id(data: bytes) -> str:
+    """The id of a post, a reply or a picture. It covers the bytes, so that nobody can take another's."""
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def check_id(text: str) -> None:
+    if not _ID.fullmatch(text):
+        raise Violation(Code.MALFORMED, "an id has 32 lower-case hex digits")
+
+
+def check_size(what: str, value: str | bytes, limit: int) -> None:
+    size = len(value.encode() if isinstance(value, str) else value)
+    if size > limit:
+        raise Violation(Code.TOO_LARGE, f"The {what} takes {size:,} bytes; keep it within {limit:,}.")
+
+
+def check_count(what: str, count: int, limit: int) -> None:
+    if count > limit:
+        raise Violation(Code.TOO_LARGE, f"That makes {count:,} {what}; the most allowed is {limit:,}.")

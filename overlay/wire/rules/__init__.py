@@ -1,0 +1,8 @@
+"""The gate's table: for each message, who may send it and who may receive it."""
+
+from overlay.wire.rules import circles, core, discover, pools
+from overlay.wire.rules.rule import ANYONE, Role, Rule
+
+__all__ = ["ANYONE", "TABLE", "Role", "Rule"]
+
+TABLE = {rule.kind: rule for service in (core, circles, discover, pools) for rule in service.RULES}

@@ -1,0 +1,33 @@
+"""One row of the gate's table."""
+
+from dataclasses import dataclass
+
+from google.protobuf.message import Message
+
+from overlay.wire.schema.core_pb2 import Ack
+
+
+@dataclass(frozen=True)
+class Role:
+    """What one peer is to another. The service that knows gives the gate its test."""
+
+    name: str
+    meaning: str
+    despite_block: bool = False
+
+
+@dataclass(frozen=True)
+class Rule:
+    message: type[Message]
+    protocol: str
+    sender: Role  # what the sender must be to the recipient
+    recipient: Role  # what the recipient must be to the sender
+    reply: type[Message] = Ack
+    durable: bool = False  # has a `version`, goes through the outbox, and may wait in a mailbox
+
+    @property
+    def kind(self) -> str:
+        return self.message.__name__
+
+
+ANYONE = Role("anyone", "any peer that is not blocked")
