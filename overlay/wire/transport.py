@@ -46,6 +46,9 @@ class Transport(Protocol):
     async def disconnect(self, peer: str) -> None:
         """Drop every connection to `peer`, and forget its addresses."""
 
+    def allow(self, addrs: Sequence[str]) -> None:
+        """The user named these addresses, so networks of their kind may be dialled."""
+
     async def join(self, servers: Sequence[str]) -> list[str]:
         """Join the DHT through any of `servers`. Returns the servers now known to answer.
 
