@@ -1,0 +1,88 @@
+"""Which of a file's columns plays which role."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import click
+
+from recsys.errors import UserError
+
+# The names under which each role is found, best first. MovieLens's and Yelp's are among them.
+_NAMES = {
+    "user": ("user", "user_id"),
+    "post": ("post", "post_id"),
+    "author": ("author", "author_id"),
+    "friend": ("friend", "friend_id"),
+    "kind": ("kind", "reaction", "reaction_type"),
+    "time": ("time", "timestamp", "created_at", "datetime", "date"),
+    "text": ("text",),
+    "item": ("item", "item_id", "movie_id", "business_id"),
+    "rating": ("rating", "stars"),
+    "title": ("title", "name"),
+}
+
+
+def name_key(name: str) -> str:
+    """`name` without case, spaces or punctuation, so that "User ID" finds `user_id`."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def parse_columns(pairs: Iterable[str]) -> dict[str, str]:
+    """Turn `--column` values such as "user=retweeter_id" into a mapping from role to name."""
+    columns: dict[str, str] = {}
+    for pair in pairs:
+        role, _, name = (part.strip() for part in pair.partition("="))
+        role = role.lower()
+        if role not in _NAMES or not name:
+            raise UserError(f"Write --column as ROLE=NAME, not {pair!r}. The roles are {', '.join(_NAMES)}.")
+        if columns.setdefault(role, name) != name:
+            raise UserError(f"--column gives {role} two names. Keep one.")
+    return columns
+
+
+column_option = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="ROLE=NAME",
+    callback=lambda _context, _option, pairs: parse_columns(pairs),
+    help="Read a column under another name, as in user=retweeter_id. Repeatable.",
+)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The roles that a reader looks for, and the names that the user gave them."""
+
+    required: Sequence[str]
+    optional: Sequence[str] = ()
+    renamed: Mapping[str, str] = field(default_factory=dict)
+
+    def find(self, header: Sequence[str]) -> dict[str, int]:
+        """The position of each role that `header` has.
+
+        One `--column` serves all of a command's files, so a file without that name may use the usual one.
+        """
+        keys = [name_key(name) for name in header]
+        roles = (*self.required, *self.optional)
+        given = {role: name_key(self.renamed[role]) for role in roles if role in self.renamed}
+        found = {role: keys.index(key) for role, key in given.items() if key in keys}
+        for role in roles:
+            for key in map(name_key, _NAMES[role]):
+                if key in keys and keys.index(key) not in found.values():
+                    found.setdefault(role, keys.index(key))
+        return found
+
+    def missing(self, header: Sequence[str]) -> list[str]:
+        found = self.find(header)
+        return [role for role in self.required if role not in found]
+
+
+def check_renames(renamed: Mapping[str, str], roles: Iterable[str], names: Sequence[str]) -> None:
+    """Refuse a `--column` that matched nothing, which would otherwise be ignored without a word."""
+    keys = set(map(name_key, names))
+    for role in roles:
+        if role in renamed and name_key(renamed[role]) not in keys:
+            known = ", ".join(dict.fromkeys(filter(None, names)))
+            raise UserError(f"--column {role}={renamed[role]} matches no column. Choose from: {known}.")

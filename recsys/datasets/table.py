@@ -1,0 +1,220 @@
+"""A file's columns as integer codes, numbers and times, with mistakes traced to their line."""
+
+import itertools
+import re
+import tempfile
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recsys.datasets.columns import Wanted, name_key
+from recsys.datasets.numbers import AmbiguousNumber, parse_numbers
+from recsys.datasets.output import unguard
+from recsys.datasets.scan import Scan, open_scan, too_many_cells
+from recsys.datasets.staging import Staged, layout_of, stage
+from recsys.errors import UserError
+
+MAX_COLUMNS = 2000
+# As seconds this is the year 5138, and as milliseconds 1973.
+_MILLISECONDS_FROM = 1e11
+_ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d+")
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row n holds `texts[codes[n]]`. The texts are distinct and sorted, so row order leaves no trace."""
+
+    name: str
+    codes: NDArray[np.int32]
+    texts: list[str]
+
+    def rows_with(self, text: str) -> NDArray[np.bool_]:
+        rows: NDArray[np.bool_] = self.codes == (self.texts.index(text) if text in self.texts else -1)
+        return rows
+
+
+def share_codes(columns: Sequence[Column]) -> tuple[list[str], list[NDArray[np.int32]]]:
+    """One sorted table of ids for several columns, and each column's rows as codes in it."""
+    ids, codes = _sorted_codes([text for column in columns for text in column.texts])
+    parts = np.split(codes, np.cumsum([len(column.texts) for column in columns]))
+    return ids, [part[column.codes] for part, column in zip(parts, columns, strict=False)]
+
+
+def _sorted_codes(texts: list[str]) -> tuple[list[str], NDArray[np.int32]]:
+    # The texts come in long sorted runs, which a stable sort merges in about linear time.
+    array = np.array(texts, dtype=object)
+    order = np.argsort(array, kind="stable")
+    array = array[order]
+    new = np.ones(len(array), dtype=bool)
+    new[1:] = array[1:] != array[:-1]
+    codes = np.empty(len(array), dtype=np.int32)
+    codes[order] = np.cumsum(new) - 1
+    return array[new].tolist(), codes
+
+
+def _clean(name: str, codes: NDArray[Any], texts: list[str]) -> Column:
+    used = np.zeros(len(texts), dtype=bool)
+    used[codes] = True
+    kept = [unguard(unicodedata.normalize("NFC", text.strip())) for text in itertools.compress(texts, used)]
+    recode = np.zeros(len(texts), dtype=np.int32)
+    distinct, recode[used] = _sorted_codes(kept)
+    return Column(name, recode[codes], distinct)
+
+
+class Table:
+    """The rows of one file, without those that are empty or repeat the header."""
+
+    def __init__(self, path: Path, staged: Staged, scan: Scan, wanted: Wanted, load: Sequence[str] | None):
+        self.path, self._staged, self._scan = path, staged, scan
+        self.header = scan.header
+        self._positions = wanted.find(self.header)
+        self._kept: NDArray[np.bool_] | None = None
+        self._check_header(wanted)
+        positions = (
+            range(len(self.header)) if load is None else [self._positions[r] for r in load if self.has(r)]
+        )
+        self._columns = self._load(sorted({*positions, *range(len(self.header), scan.width)}))
+        if spare := self._columns.pop(len(self.header), None):
+            self.refuse(~spare.rows_with(""), too_many_cells(staged.layout.separator))
+
+    def has(self, role: str) -> bool:
+        return role in self._positions
+
+    def text(self, role: str) -> Column:
+        return self._columns[self._positions[role]]
+
+    def others(self) -> list[Column]:
+        """The loaded columns that play no role."""
+        return [column for n, column in self._columns.items() if n not in self._positions.values()]
+
+    def ids(self, role: str) -> Column:
+        column = self.text(role)
+        self.refuse(column.rows_with(""), f"the {role} is empty. Fill it in or remove the row.")
+        if rounded := next(filter(_ROUNDED_ID.fullmatch, column.texts), None):
+            cause = "looks like an id that a spreadsheet rounded. Export the column as text."
+            self.refuse(column.rows_with(rounded), f"the {role} {rounded!r} {cause}")
+        return column
+
+    def numbers(self, column: Column, texts: Sequence[str] | None = None) -> NDArray[np.float64]:
+        """The number in each of a column's distinct texts, or in `texts` in their place; NaN if none."""
+        try:
+            commas_likely = self._staged.layout.separator == ";"
+            return np.array(parse_numbers(texts or column.texts, commas_likely=commas_likely))
+        except AmbiguousNumber as error:
+            self.fail(int(np.argmax(column.codes == error.position)), f"the {column.name} {error}")
+
+    def times(self) -> NDArray[np.float64]:
+        """The time of each row, in Unix seconds."""
+        position = self._positions["time"]
+        seconds = self._scan.seconds(position)
+        if self._kept is not None:
+            seconds = seconds[self._kept]
+        seconds = np.where(np.abs(seconds) >= _MILLISECONDS_FROM, seconds / 1000, seconds)
+        bad = ~(np.abs(seconds) < _MILLISECONDS_FROM) | _are_packed_dates(seconds)
+        if bad.any():
+            row = int(np.argmax(bad))
+            text = self._scan.cell(self._file_row(row), position)
+            forms = "Unix seconds or milliseconds, or an ISO date such as 2024-03-01T12:00:00Z"
+            self.fail(row, f"cannot read the time {text[:60]!r}. Write {forms}.")
+        return seconds
+
+    def refuse(self, rows: NDArray[np.bool_], cause: str) -> None:
+        """Fail at the first of `rows`, if there is one."""
+        if rows.any():
+            self.fail(int(np.argmax(rows)), cause)
+
+    def refuse_texts(self, column: Column, bad: NDArray[np.bool_], cause: str) -> None:
+        """Fail at the first row that holds one of the column's `bad` texts."""
+        if bad.any():
+            row = int(np.argmax(bad[column.codes]))
+            self.fail(row, f"the {column.name} {column.texts[column.codes[row]][:60]!r} {cause}")
+
+    def fail(self, row: int, cause: str) -> NoReturn:
+        raise UserError(f"{self.path}, {self.place(row)}: {cause}")
+
+    def place(self, row: int) -> str:
+        row = self._file_row(row)
+        if self._staged.layout.format != "parquet":
+            for line, _ in itertools.islice(self._staged.rows(), row, None):
+                return f"line {line}"
+        return f"row {row + 1}"
+
+    def _file_row(self, row: int) -> int:
+        return row if self._kept is None else int(np.flatnonzero(self._kept)[row])
+
+    def _check_header(self, wanted: Wanted) -> None:
+        line = self._staged.layout.lines_above
+        where = f"{self.path}, line {line}" if line else self.path
+        if len(self.header) > MAX_COLUMNS:
+            raise UserError(f"{where}: there are over {MAX_COLUMNS:,} columns. Remove those not needed.")
+        for role in wanted.missing(self.header):
+            name = wanted.renamed.get(role, role)
+            raise UserError(
+                f"{where}: no column is called {name!r}; there are {', '.join(self.header)[:200]}. "
+                f"Add a header with {','.join(wanted.required)}, or name the column with --column {role}=NAME."
+            )
+        keys = [name_key(name) for name in self.header]
+        for position in self._positions.values():
+            if keys.count(keys[position]) > 1:
+                raise UserError(f"{where}: two columns are called {self.header[position]!r}. Rename one.")
+
+    def _load(self, positions: Sequence[int]) -> dict[int, Column]:
+        names = [*self.header, ""]
+        coded = self._scan.coded(positions)
+        columns = {n: _clean(names[n], *coded.pop(0)) for n in positions}
+        skipped = _rows_where(columns, names)
+        if _rows_where(columns, [""] * len(names)).any():
+            skipped |= self._scan.blank_rows()
+        if not skipped.any():
+            return columns
+        self._kept = ~skipped
+        return {n: _without(column, skipped) for n, column in columns.items()}
+
+
+def _rows_where(columns: dict[int, Column], cells: Sequence[str]) -> NDArray[np.bool_]:
+    rows: NDArray[np.bool_] = np.logical_and.reduce([c.rows_with(cells[n]) for n, c in columns.items()])
+    return rows
+
+
+def _without(column: Column, rows: NDArray[np.bool_]) -> Column:
+    codes = column.codes[~rows]
+    used = np.bincount(codes, minlength=len(column.texts)) > 0
+    recode = np.cumsum(used, dtype=np.int32) - 1
+    return Column(column.name, recode[codes], list(itertools.compress(column.texts, used)))
+
+
+def _are_packed_dates(values: NDArray[np.float64]) -> bool:
+    """Whether every value reads as YYYYMMDD, which as seconds would put years within hours."""
+    if not len(values) or not 1971_01_01 <= values.min() <= values.max() <= 2100_12_31:
+        return False
+    month, day = values // 100 % 100, values % 100
+    return bool(np.all((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)))
+
+
+@contextmanager
+def _scanned(path: Path, wanted: Wanted) -> Iterator[tuple[Staged, Scan]]:
+    with tempfile.TemporaryDirectory(prefix="overlay-recsys-") as folder:
+        staged = stage(path, wanted, Path(folder))
+        with open_scan(path, staged) as scan:
+            yield staged, scan
+
+
+@contextmanager
+def open_table(path: Path, wanted: Wanted, load: Sequence[str] | None) -> Iterator[Table]:
+    """Read a file. `load` lists the roles to hold as text; None holds every column."""
+    with _scanned(Path(path), wanted) as (staged, scan):
+        yield Table(Path(path), staged, scan, wanted, load)
+
+
+def read_header(path: Path, wanted: Wanted) -> Sequence[str]:
+    layout = layout_of(path, wanted)
+    if layout.format != "parquet":
+        return layout.header
+    with _scanned(path, wanted) as (_, scan):
+        return scan.header
