@@ -27,7 +27,7 @@ class Ranker:
     def answer(self, matrix: Matrix, limit: int, now: float, rng: np.random.Generator) -> Offer:
         """Score at most `limit` of the author's posts for the asker.
 
-        Unless `sees_private`, the offer is reused until the matrix changes.
+        An offer can be reused until the matrix changes, so weigh a post's age in `merge`.
         """
         return best_offer(matrix, limit, np.zeros(len(matrix.own)), open_popularity(matrix), Basis.NONE)
 
@@ -36,19 +36,19 @@ class Ranker:
         return inbox.bounded_scores()
 
     def initial_state(self) -> Floats:
-        """What the ranker knows of an asker who has not reacted to anything."""
+        """What the ranker knows of an asker who has not reacted to anything. Empty if it never learns."""
         return np.zeros(0)
 
     def learn(self, inbox: Inbox, chosen: int, now: float, state: Floats) -> Floats:
         """The new state, after the asker's first reaction to row `chosen` of the inbox as it stood before."""
         return state
 
-    def studies(self, reactions: int) -> bool:
-        """Whether `learn` reads the other rows, for an asker who has reacted to this many posts before.
+    def studies(self, state: Floats) -> bool:
+        """Whether the next call to `learn` will read the other rows.
 
         Where it does not, the evaluator saves time by passing an inbox of the chosen row alone.
         """
-        return type(self).learn is not Ranker.learn
+        return True
 
     def explain(self, inbox: Inbox, rows: Sequence[int] | Ints, now: float, state: Floats) -> list[str]:
         """Why each of these rows is in the timeline. `{author}` stands for the author's name."""

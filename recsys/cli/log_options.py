@@ -1,0 +1,41 @@
+"""The arguments that `evaluate` and `rank` share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from recsys.datasets.columns import column_option
+
+FILE = click.Path(path_type=Path, dir_okay=False)
+
+_OPTIONS = (
+    click.argument("reactions", type=FILE),
+    click.option(
+        "--posts", type=FILE, help="post,author,time. Without it, a post dates from its first reaction."
+    ),
+    click.option(
+        "--friends",
+        type=FILE,
+        help="user,friend and perhaps time. Without it, a user befriends an author by reacting to them.",
+    ),
+    column_option,
+    click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="[RANKER.]NAME=VALUE",
+        help="Change a ranker's parameter, as in min_sim=0.1. Repeatable.",
+    ),
+    click.option(
+        "--seed", type=click.IntRange(0), default=0, show_default=True, help="Fixes all that is random."
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
+)
+
+
+def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command

@@ -1,0 +1,95 @@
+"""The two ways to turn a log into queries with known answers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from recsys.datasets.log import ReactionLog
+from recsys.errors import UserError
+from recsys.evaluation.groups import Groups
+from recsys.evaluation.history import History
+from recsys.p2pcf import step_end
+from recsys.p2pcf.arrays import Flags, Ints
+
+MIN_CANDIDATES = 21  # with fewer, most orders put the post in the top ten
+HIDDEN_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Query:
+    user: int
+    time: float
+    wanted: Ints  # the posts that a perfect timeline would start with
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What rankers may see, and the queries, sorted by user and time."""
+
+    history: History
+    queries: list[Query]
+    posts: int  # how many there are to cover
+    min_candidates: int = 0
+
+
+def replay(log: ReactionLog, sample: int, seed: int) -> Trial:
+    """Moments just before a first reaction to a friend's post. A log with no real choice gives them all."""
+    if not log.timed:
+        raise UserError("Replay needs a time column in the reactions. Add one, or use --protocol holdout.")
+    history = History(log)
+    possible = history.first & (
+        np.maximum(history.friends_since, history.created[history.post]) < history.time
+    )
+    moments = np.random.default_rng(seed).permutation(np.flatnonzero(possible))
+    if not len(moments):
+        raise UserError(
+            "Nobody in this log reacts to an earlier post of someone who is already their friend, so "
+            "there is nothing to replay. Give a longer log, --posts or --friends, or use --protocol holdout."
+        )
+    chosen: list[int] = []
+    for row in moments:
+        if len(history.candidates(history.user[row], history.time[row])) >= MIN_CANDIDATES:
+            chosen.append(row)
+            if len(chosen) == sample:
+                break
+    rows = np.sort(chosen or moments[:sample])
+    rows = rows[np.argsort(history.user[rows], kind="stable")]
+    queries = [Query(int(history.user[row]), float(history.time[row]), history.post[[row]]) for row in rows]
+    return Trial(history, queries, len(log.posts), MIN_CANDIDATES if chosen else 0)
+
+
+def holdout(log: ReactionLog, sample: int, seed: int) -> Trial:
+    """Hide a fifth of the posts that each user reacted to, and ask for them back at the end of the log."""
+    rng = np.random.default_rng(seed)
+    pair = log.user.astype(np.int64) * len(log.posts) + log.post
+    pairs = rng.permutation(np.unique(pair[log.user != log.post_author[log.post]]))
+    by_user = Groups(pairs // len(log.posts), len(log.people))
+    quota = np.rint(HIDDEN_SHARE * by_user.sizes).astype(np.intp)
+    users = np.flatnonzero(quota)
+    if not len(users):
+        raise UserError("Nobody in this log reacts to three posts, so none can be hidden. Give a longer log.")
+    place = np.arange(len(pairs)) - np.repeat(by_user.starts[:-1], by_user.sizes)
+    hidden = pairs[by_user.rows[place < np.repeat(quota, by_user.sizes)]]
+    kept = _keep(log, ~np.isin(pair, hidden))
+    exists = np.isfinite(kept.post_time)
+    # Late enough for the first tallies, which are the only ones in a log without times.
+    now = step_end(max(kept.time.max(), kept.post_time[exists].max()), 0)
+    queries = [
+        Query(int(user), float(now), pairs[by_user[user][: quota[user]]] % len(log.posts))
+        for user in np.sort(rng.permutation(users)[:sample])
+    ]
+    return Trial(History(kept), queries, int(exists.sum()))
+
+
+def _keep(log: ReactionLog, rows: Flags) -> ReactionLog:
+    """The log without the other reactions, nor the posts and dates that only they reveal."""
+    first_reaction = np.full(len(log.posts), np.inf)
+    np.minimum.at(first_reaction, log.post[rows], log.time[rows])
+    return replace(
+        log,
+        user=log.user[rows],
+        post=log.post[rows],
+        kind=log.kind[rows],
+        time=log.time[rows],
+        post_time=np.where(log.post_listed, log.post_time, first_reaction),
+    )
