@@ -1,0 +1,68 @@
+"""Finding out whether others can dial this peer (github.com/libp2p/specs, autonat/autonat-v1.md).
+
+py-libp2p's own service reports success over the connection that it already has.
+"""
+
+from contextlib import suppress
+from weakref import WeakSet
+
+from libp2p.host.autonat.autonat import AUTONAT_PROTOCOL_ID as AUTONAT
+from libp2p.host.autonat.pb.autonat_pb2 import Message
+
+from overlay.net import tcp
+from overlay.net.addresses import Address, pack, unpack_all
+from overlay.net.dialler import exchange
+from overlay.net.host import Host, libp2p_id
+from overlay.net.limits import MAX_ADDRESSES, REPLY_SECONDS
+from overlay.net.messages import receive_message, send_message
+from overlay.net.tasks import within
+from overlay.net.yamux import Connection, Stream
+from overlay.wire.errors import Unreachable
+
+# A home router drops the dial-back silently, and a peer that is starting waits for this.
+_CONNECT_SECONDS = 2.0
+_MAX_PORTS = 2
+
+
+async def dialled_back(host: Host, server: Connection, candidates: list[Address]) -> Address | None:
+    """The address at which `server` reached this peer, if it could."""
+    me = Message.PeerInfo(id=libp2p_id(host.peer).to_bytes(), addrs=map(pack, candidates))
+    async with exchange(server, AUTONAT, _MAX_PORTS * _CONNECT_SECONDS + REPLY_SECONDS) as stream:
+        send_message(stream, Message(type=Message.DIAL, dial=Message.Dial(peer=me)))
+        reply = (await receive_message(stream, Message)).dialResponse
+    reached = unpack_all([reply.addr]) if reply.status == Message.OK else []
+    return next((address for address in reached if address in candidates), None)
+
+
+class DialBack:
+    """The server's side. It dials only the IP address that the request came from, once per connection."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._served: WeakSet[Connection] = WeakSet()
+        host.serve(AUTONAT, self._serve)
+
+    async def _serve(self, stream: Stream) -> None:
+        asker = stream.connection
+        with within(REPLY_SECONDS):
+            offered = unpack_all((await receive_message(stream, Message)).dial.peer.addrs[:MAX_ADDRESSES])
+        own = [address for address in offered if address.host == asker.remote.host and not address.relay]
+        reply = Message.DialResponse(status=Message.E_DIAL_REFUSED)
+        if own and not asker.remote.relay and asker not in self._served:
+            self._served.add(asker)
+            reply.status = Message.E_DIAL_ERROR
+            for address in own[:_MAX_PORTS]:
+                with suppress(Unreachable):
+                    await self._reach(address.of(asker.peer))
+                    reply.status, reply.addr = Message.OK, pack(address)
+                    break
+        send_message(stream, Message(type=Message.DIAL_RESPONSE, dialResponse=reply))
+
+    async def _reach(self, address: Address) -> None:
+        with within(_CONNECT_SECONDS):
+            pipe = self._host.pipe(await tcp.connect(address))
+        try:
+            with within(REPLY_SECONDS):
+                await self._host.secure(pipe, address, True)
+        finally:
+            pipe.abort()

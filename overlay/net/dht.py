@@ -1,0 +1,240 @@
+"""Kademlia in libp2p's messages (github.com/libp2p/specs, kad-dht), on a network of our own.
+
+py-libp2p's `KadDHT` takes its protocol id from module globals, puts clients in its table, answers lookups
+from stale copies, does not say whether a put was stored, and keeps whatever strangers send it.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import trio
+from libp2p.kad_dht.pb.kademlia_pb2 import Message, Record
+
+from overlay.net.addresses import Address, pack, unpack_all
+from overlay.net.dialler import Dialler
+from overlay.net.host import Host, libp2p_id, origin, peer_text
+from overlay.net.identify import identify
+from overlay.net.limits import IDLE_SECONDS, MAX_ADDRESSES, REPLY_SECONDS
+from overlay.net.messages import receive_message, send_message
+from overlay.net.records import Records, card_key, validated
+from overlay.net.routing import BUCKET_SIZE, RoutingTable, Server, nearest, point
+from overlay.net.tasks import within
+from overlay.net.yamux import Connection, Stream
+from overlay.wire.errors import Unreachable
+
+PROTOCOL = "/p2pcf/kad/1.0.0"
+# How many servers hold each card. A peer's joining cost depends on this, not on the size of the network.
+REPLICAS = 4
+
+_MAX_QUERIES = 60
+_WALK_SECONDS = 20.0
+# A walk goes on without a server that takes longer than this, once others have answered.
+_PATIENCE_SECONDS = 3.0
+_SHUN_SECONDS = 300.0
+_MAX_SHUNNED = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    server: Server
+    reply: Message
+
+
+class Dht:
+    def __init__(self, host: Host, dialler: Dialler, *, server: bool) -> None:
+        self._host = host
+        self._dialler = dialler
+        self.table = RoutingTable(host.peer)
+        self.records = Records() if server else None
+        # Servers that the user named or that once answered: where to start again after a time offline.
+        self._seeds: dict[str, Server] = {}
+        self._shunned: dict[Server, float] = {}
+        if server:
+            host.serve(PROTOCOL, self._serve)
+
+    async def join(self, seeds: Sequence[Server]) -> None:
+        """Raises the first seed's failure if none answers."""
+        self._seeds = {seed.peer: seed for seed in seeds}
+        await self.refresh()
+
+    @property
+    def absent(self) -> list[Server]:
+        return [seed for seed in self._seeds.values() if seed.peer not in self.table.servers]
+
+    async def refresh(self) -> None:
+        """Meet the servers nearest to this peer, and try the absent ones again."""
+        seeds = list(dict.fromkeys([*self._seeds.values(), *self.table.servers.values()]))
+        failures: dict[Server, Unreachable] = {}
+        # A server searches for its own id, which is how the others notice it.
+        key = card_key(self._host.peer) if self.records is None else libp2p_id(self._host.peer).to_bytes()
+        width = REPLICAS if self.records is None else BUCKET_SIZE
+        if seeds and not await self._walk(Message(type=Message.FIND_NODE, key=key), width, seeds, failures):
+            raise failures.get(seeds[0], Unreachable(f"no answer in {_WALK_SECONDS:g} s"))
+
+    def hear_of(self, peer: str, addresses: Sequence[Address]) -> None:
+        """A server has announced itself. Its own word on its addresses replaces any other."""
+        direct = tuple(address.of(None) for address in addresses if not address.relay)[:MAX_ADDRESSES]
+        if any(map(self._dialler.filter.allows, direct)):
+            self.table.add(Server(peer, direct))
+
+    async def find_servers(self, key: bytes, count: int) -> list[Server]:
+        """The nearest to `key` that answer."""
+        answers = await self._walk(Message(type=Message.FIND_NODE, key=key), count)
+        return nearest((answer.server for answer in answers), point(key), count)
+
+    async def publish(self, card: bytes) -> None:
+        key = card_key(self._host.peer)
+        stored = self.records is not None and self.records.put(key, card, None, trio.current_time())
+        request = Message(type=Message.PUT_VALUE, key=key, record=Record(key=key, value=card))
+
+        async def store(server: Server) -> None:
+            nonlocal stored
+            with suppress(Unreachable):
+                stored = (await self._ask(server, request)).record.value == card or stored
+
+        servers = await self.find_servers(key, REPLICAS)
+        async with trio.open_nursery() as nursery:
+            for server in servers:
+                nursery.start_soon(store, server)
+        if not stored:
+            raise Unreachable("No server took this peer's address. Check the connection and --bootstrap.")
+
+    async def lookup(self, peer: str) -> bytes | None:
+        key = card_key(peer)
+        local = self.records.get(key, trio.current_time()) if self.records is not None else None
+        # Servers that joined since the card was stored may now be the nearest, so a miss looks wider.
+        for width in (REPLICAS, BUCKET_SIZE):
+            answers = await self._walk(Message(type=Message.GET_VALUE, key=key), width)
+            values = {local, *(answer.reply.record.value for answer in answers)}
+            cards = [(card.version, value) for value in values if value and (card := validated(key, value))]
+            if cards or len(answers) < width:
+                break
+        return max(cards)[1] if cards else None
+
+    async def _walk(
+        self,
+        request: Message,
+        width: int,
+        seeds: Sequence[Server] = (),
+        failures: dict[Server, Unreachable] | None = None,
+    ) -> list[Answer]:
+        """Ask ever nearer servers, until the `width` nearest that are alive have answered."""
+        target = point(request.key)
+        start = seeds or self.table.nearest(request.key) or list(self._seeds.values())
+        waiting, asked = set(start), set[Server]()
+        pending: dict[Server, float] = {}
+        answers: dict[str, Answer] = {}
+        progress = trio.lowlevel.ParkingLot()
+
+        async def ask(server: Server) -> None:
+            try:
+                reply = await self._ask(server, request)
+            except Unreachable as error:
+                if failures is not None:
+                    failures[server] = error
+                self.shun(server)
+            else:
+                answers[server.peer] = Answer(server, reply)
+                self._admit(server)
+                waiting.update(
+                    s for s in self._servers_in(reply) if s not in asked and not self._is_shunned(s)
+                )
+            pending.pop(server, None)
+            progress.unpark_all()
+
+        with trio.move_on_after(_WALK_SECONDS):
+            while True:
+                now = trio.current_time()
+                prompt = {server for server, since in pending.items() if now < since + _PATIENCE_SECONDS}
+                alive = {s for s in waiting | prompt if s.peer not in answers}
+                front = nearest(alive | {answer.server for answer in answers.values()}, target, width)
+                for server in waiting.intersection(front):
+                    waiting.remove(server)
+                    if len(asked) < _MAX_QUERIES:
+                        asked.add(server)
+                        pending[server] = now
+                        # It outlives the walk, so that a dead server is shunned and a slow one admitted.
+                        self._host.tasks.run_task(ask, server)
+                awaited = [pending[server] for server in front if server in pending]
+                if not awaited and (answers or not pending):
+                    break
+                with trio.move_on_at(min(awaited, default=float("inf")) + _PATIENCE_SECONDS):
+                    await progress.park()
+        return list(answers.values())
+
+    async def _ask(self, server: Server, request: Message) -> Message:
+        stream = await self._dialler.open(server.peer, server.addresses, PROTOCOL)
+        try:
+            with within(REPLY_SECONDS):
+                send_message(stream, request)
+                return await receive_message(stream, Message)
+        finally:
+            stream.release()
+
+    def _servers_in(self, reply: Message) -> list[Server]:
+        found = (self._server(entry.id, entry.addrs) for entry in reply.closerPeers[:BUCKET_SIZE])
+        return [server for server in found if server]
+
+    def _server(self, peer_id: bytes, packed: Sequence[bytes]) -> Server | None:
+        addresses = tuple(a.of(None) for a in unpack_all(packed[:MAX_ADDRESSES]) if not a.relay)
+        peer = peer_text(peer_id)
+        return Server(peer, addresses) if addresses and peer and peer != self._host.peer else None
+
+    def _admit(self, server: Server) -> None:
+        # An answer over a connection that was already there says nothing for the addresses we were given.
+        dialled = [c.remote for c in self._host.connections(server.peer) if c.dialled and not c.remote.relay]
+        if server.peer not in self.table.servers or any(a in server.addresses for a in dialled):
+            self.table.add(server)
+        self._shunned.pop(server, None)
+
+    def shun(self, server: Server) -> None:
+        if self.table.servers.get(server.peer) == server:
+            self.table.remove(server.peer)
+            if len(self._seeds) < 2 * BUCKET_SIZE:
+                self._seeds.setdefault(server.peer, server)
+        self._shunned[server] = trio.current_time() + _SHUN_SECONDS
+        if len(self._shunned) > _MAX_SHUNNED:
+            del self._shunned[next(iter(self._shunned))]
+
+    def _is_shunned(self, server: Server) -> bool:
+        return self._shunned.get(server, 0) > trio.current_time() and not self._host.connections(server.peer)
+
+    async def _serve(self, stream: Stream) -> None:
+        while True:
+            with within(IDLE_SECONDS):
+                request = await receive_message(stream, Message)
+                if request.type == Message.FIND_NODE and request.key == stream.connection.peer_id.to_bytes():
+                    with suppress(Unreachable):
+                        await self._meet(stream.connection)
+                if (reply := self._answer(request, stream.connection)) is None:
+                    return
+                send_message(stream, reply)
+                await stream.drain()
+                await trio.lowlevel.checkpoint()
+
+    async def _meet(self, connection: Connection) -> None:
+        """Only a peer that itself serves the DHT enters the table."""
+        said = await identify(connection)
+        if PROTOCOL in said.protocols and (
+            server := self._server(connection.peer_id.to_bytes(), said.listen_addrs)
+        ):
+            self.table.add(server)
+
+    def _answer(self, request: Message, asker: Connection) -> Message | None:
+        assert self.records is not None
+        now, reply = trio.current_time(), Message(type=request.type, key=request.key)
+        if request.type == Message.PUT_VALUE:
+            record = Record(key=request.key, value=request.record.value)
+            reply.record.CopyFrom(record)
+            return reply if self.records.put(record.key, record.value, origin(asker.remote), now) else None
+        if request.type == Message.PING:
+            return reply
+        if request.type == Message.GET_VALUE and (value := self.records.get(request.key, now)):
+            reply.record.CopyFrom(Record(key=request.key, value=value))
+        elif request.type not in (Message.GET_VALUE, Message.FIND_NODE):
+            return None
+        for server in self.table.nearest(request.key):
+            if server.peer != asker.peer:
+                reply.closerPeers.add(id=libp2p_id(server.peer).to_bytes(), addrs=map(pack, server.addresses))
+        return reply

@@ -1,0 +1,149 @@
+"""Reaching a peer: over the connection that is there, else directly, else through a relay."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from weakref import WeakValueDictionary
+
+import trio
+from libp2p.relay.circuit_v2.pb.circuit_pb2 import OK, HopMessage, PeerId
+from libp2p.relay.circuit_v2.protocol import PROTOCOL_ID as HOP
+
+from overlay.net import tcp
+from overlay.net.addresses import Address, AddressFilter
+from overlay.net.host import Host, libp2p_id
+from overlay.net.limits import DIAL_SECONDS, MAX_ADDRESSES, REPLY_SECONDS
+from overlay.net.messages import confirm, propose, receive_message, send_message
+from overlay.net.pipes import Pipe
+from overlay.net.tasks import within
+from overlay.net.yamux import Connection, Stream
+from overlay.wire.errors import Unreachable, Violation
+from overlay.wire.identity import public_key
+
+# How long one address has to itself before the next is tried beside it (RFC 8305).
+_HEAD_START_SECONDS = 0.3
+
+
+async def open_on(connection: Connection, protocol: str) -> Stream:
+    """A stream of `protocol`. A connection that stays wholly silent meanwhile is dead, and is dropped."""
+    async with connection.opening:
+        stream, began = connection.new_stream(), trio.current_time()
+        try:
+            with within(REPLY_SECONDS):
+                propose(stream, protocol)
+                await confirm(stream, protocol)
+        except BaseException:
+            stream.abort()
+            if connection.last_heard <= began <= trio.current_time() - REPLY_SECONDS:
+                connection.abort()
+            raise
+    return stream
+
+
+@asynccontextmanager
+async def exchange(
+    connection: Connection, protocol: str, seconds: float = REPLY_SECONDS
+) -> AsyncIterator[Stream]:
+    """A stream for one short exchange, with a deadline."""
+    stream = await open_on(connection, protocol)
+    try:
+        with within(seconds):
+            yield stream
+    finally:
+        stream.release()
+
+
+class Dialler:
+    def __init__(self, host: Host, address_filter: AddressFilter) -> None:
+        self._host = host
+        self.filter = address_filter
+        self._turns: WeakValueDictionary[tuple[str, bool], trio.Lock] = WeakValueDictionary()
+
+    async def open(self, peer: str, addresses: Sequence[Address], protocol: str) -> Stream:
+        if held := self._held(peer, False):
+            try:
+                return await open_on(held, protocol)
+            except Unreachable:
+                # The peer may have restarted, or the network changed, since this connection was made.
+                if not held.is_closed:
+                    raise
+        return await open_on(await self.connect(peer, addresses), protocol)
+
+    async def connect(self, peer: str, addresses: Sequence[Address], *, direct: bool = False) -> Connection:
+        """With `direct`, a circuit will not do."""
+        if held := self._held(peer, direct):
+            return held
+        usable = [
+            address.of(peer)
+            for address in addresses
+            if address.peer in (None, peer)
+            and address.relay != peer
+            and not (direct and address.relay)
+            and self.filter.allows(address)
+        ]
+        if not usable or peer == self._host.peer:
+            raise Unreachable("it has no address that this peer may dial")
+        usable.sort(key=lambda address: bool(address.relay))
+        with within(DIAL_SECONDS):
+            async with self._turns.setdefault((peer, direct), trio.Lock()):
+                return self._held(peer, direct) or await self._race(usable[:MAX_ADDRESSES])
+
+    def _held(self, peer: str, direct: bool) -> Connection | None:
+        try:
+            public_key(peer)
+        except Violation as error:
+            raise Unreachable(str(error)) from None
+        return next((c for c in self._host.connections(peer) if not (direct and c.remote.relay)), None)
+
+    async def _race(self, addresses: list[Address]) -> Connection:
+        won: list[Connection] = []
+        errors: list[Unreachable] = []
+
+        async def attempt(address: Address, failed: trio.Event) -> None:
+            try:
+                pipe = await (self._circuit(address) if address.relay else self._socket(address))
+                won.append(await self._host.upgrade(pipe, address, True))
+                nursery.cancel_scope.cancel()
+            except Unreachable as error:
+                errors.append(error)
+                failed.set()
+
+        async with trio.open_nursery() as nursery:
+            for address in addresses:
+                nursery.start_soon(attempt, address, failed := trio.Event())
+                with trio.move_on_after(_HEAD_START_SECONDS):
+                    await failed.wait()
+        if not won:
+            raise errors[0]
+        return won[0]
+
+    async def _socket(self, address: Address) -> Pipe:
+        if address.ip:
+            return self._host.pipe(await tcp.connect(address))
+        # Only a name that the user typed gets this far, so its network counts as named too.
+        ips = await tcp.resolve(address)
+        self.filter = self.filter.pointed_at(ips)
+        failure = Unreachable(f"{address.host} has no address that this peer may dial")
+        for resolved in filter(self.filter.allows, (Address.at(ip, address.port) for ip in ips)):
+            try:
+                with within(DIAL_SECONDS / len(ips)):
+                    return await self._socket(resolved)
+            except Unreachable as error:
+                failure = error
+        raise failure
+
+    async def _circuit(self, address: Address) -> Pipe:
+        assert address.relay and address.peer
+        if address.relay == self._host.peer:
+            raise Unreachable("it is not connected to this server")
+        relay = await self.connect(address.relay, [replace(address, relay=None, peer=None)], direct=True)
+        stream = await open_on(relay, HOP)
+        try:
+            target = PeerId(id=libp2p_id(address.peer).to_bytes())
+            send_message(stream, HopMessage(type=HopMessage.CONNECT, peer=target))
+            if (await receive_message(stream, HopMessage)).status != OK:
+                raise Unreachable("it is not connected to its relay")
+        except BaseException:
+            stream.abort()
+            raise
+        return stream

@@ -1,0 +1,25 @@
+"""What others can make a host hold, and how long it waits for them.
+
+The limits on connections and streams are part of the protocol, in `overlay.wire.limits`.
+"""
+
+MAX_CONNECTIONS_PER_PEER = 4
+MAX_HANDSHAKES = 1024
+MAX_BUFFERED_BYTES = 64 * 2**20
+# Pings and refused streams that one connection may provoke in ten seconds.
+MAX_CHORES = 1000
+# One DHT, relay or gossip message.
+MAX_MESSAGE_BYTES = 32 * 1024
+MAX_ADDRESSES = 12
+MAX_RECORDS = 20_000
+MAX_CIRCUITS = 8192
+MAX_CIRCUITS_PER_PEER = 1024
+CIRCUIT_BYTES_PER_SECOND = 2 * 2**20
+# Announcements forwarded by one connection. A host takes four times as many from all together.
+ANNOUNCEMENT_BURST = 64
+ANNOUNCEMENTS_PER_SECOND = 0.1
+
+DIAL_SECONDS = 8.0
+REPLY_SECONDS = 5.0
+HANDSHAKE_SECONDS = 15.0
+IDLE_SECONDS = 60.0

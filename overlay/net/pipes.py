@@ -1,0 +1,166 @@
+"""Byte pipes whose writes never wait: a socket, and Noise's records over another pipe.
+
+A write goes through every layer to the kernel in the caller's own step. So it costs no task switch, and
+cancelling a writer cannot cut a Noise record in half.
+"""
+
+import socket
+from abc import ABC, abstractmethod
+
+import trio
+from cryptography.exceptions import InvalidTag
+from libp2p.security.noise.io import MAX_PLAINTEXT_LENGTH, NoiseTransportReadWriter
+from libp2p.stream_muxer.exceptions import MuxedStreamEOF, MuxedStreamReset
+from noise.exceptions import NoiseInvalidMessage
+
+from overlay.net.buffers import Buffers
+
+_READ_BYTES = 65536
+
+
+class Pipe(ABC):
+    _unread = b""
+
+    @abstractmethod
+    def push(self, data: bytes) -> None:
+        """Send `data` now or queue it. A broken pipe drops it."""
+
+    @abstractmethod
+    async def drain(self) -> bool:
+        """Wait until nothing is queued. False if the pipe is broken."""
+
+    @abstractmethod
+    async def pull(self) -> bytes:
+        """The next bytes from below, or none at the end."""
+
+    @abstractmethod
+    def abort(self) -> None:
+        """Break the pipe at once, and wake its reader and writers."""
+
+    async def receive(self) -> bytes:
+        if self._unread:
+            data, self._unread = self._unread, b""
+            return data
+        return await self.pull()
+
+    # `read` and `write` are what py-libp2p's own protocols call.
+
+    async def read(self, n: int | None = None) -> bytes:
+        if n == 0:
+            return b""
+        data = await self.receive()
+        if not data:
+            raise MuxedStreamEOF("the stream has ended")
+        if n is not None and n > 0:
+            data, self._unread = data[:n], data[n:]
+        return data
+
+    async def write(self, data: bytes) -> None:
+        self.push(data)
+        if not await self.drain():
+            raise MuxedStreamReset("the stream is broken")
+
+
+class SocketPipe(Pipe):
+    def __init__(self, connected: socket.socket, nursery: trio.Nursery, buffers: Buffers) -> None:
+        self._buffers = buffers
+        self._socket = connected
+        self._nursery = nursery
+        self._queued = bytearray()
+        self._flushed = trio.lowlevel.ParkingLot()
+        self._open = True
+
+    def push(self, data: bytes) -> None:
+        if self._queued:
+            self._queue(data)
+        elif self._open and (sent := self._send(data)) < len(data) and self._open:
+            self._queue(data[sent:])
+            self._nursery.start_soon(self._flush)
+
+    async def drain(self) -> bool:
+        while self._queued:
+            await self._flushed.park()
+        return self._open
+
+    async def pull(self) -> bytes:
+        while self._open:
+            try:
+                await trio.lowlevel.wait_readable(self._socket)
+                return self._socket.recv(_READ_BYTES)
+            except BlockingIOError:
+                continue
+            except (OSError, trio.ClosedResourceError):
+                break
+        return b""
+
+    def abort(self) -> None:
+        if self._open:
+            self._open = False
+            self._dequeue(len(self._queued))
+            self._flushed.unpark_all()
+            trio.lowlevel.notify_closing(self._socket)
+            self._socket.close()
+
+    discard = abort
+
+    def _queue(self, data: bytes) -> None:
+        self._queued += data
+        self._buffers.add(self, len(data))
+
+    def _dequeue(self, count: int) -> None:
+        del self._queued[:count]
+        self._buffers.add(self, -count)
+
+    def _send(self, data: bytes | bytearray) -> int:
+        try:
+            return self._socket.send(data)
+        except BlockingIOError:
+            return 0
+        except OSError:
+            self.abort()
+            return 0
+
+    async def _flush(self) -> None:
+        while self._queued:
+            try:
+                await trio.lowlevel.wait_writable(self._socket)
+            except trio.ClosedResourceError:
+                return
+            self._dequeue(self._send(self._queued))
+        self._flushed.unpark_all()
+
+
+class NoisePipe(Pipe):
+    """Length-prefixed records, under the ciphers that py-libp2p's handshake agreed."""
+
+    def __init__(self, below: Pipe, ciphers: NoiseTransportReadWriter) -> None:
+        self._below = below
+        self._encrypt = ciphers.noise_state.encrypt
+        self._decrypt = ciphers.noise_state.decrypt
+        self._partial = b""
+
+    def push(self, data: bytes) -> None:
+        for start in range(0, len(data), MAX_PLAINTEXT_LENGTH):
+            record = self._encrypt(data[start : start + MAX_PLAINTEXT_LENGTH])
+            self._below.push(len(record).to_bytes(2) + record)
+
+    async def drain(self) -> bool:
+        return await self._below.drain()
+
+    async def pull(self) -> bytes:
+        while more := await self._below.receive():
+            data, start, plain = self._partial + more, 0, []
+            while (end := start + 2 + int.from_bytes(data[start : start + 2])) <= len(data):
+                try:
+                    plain.append(self._decrypt(data[start + 2 : end]))
+                except (NoiseInvalidMessage, InvalidTag):
+                    self.abort()
+                    return b""
+                start = end
+            self._partial = data[start:]
+            if joined := b"".join(plain):
+                return joined
+        return b""
+
+    def abort(self) -> None:
+        self._below.abort()

@@ -1,0 +1,188 @@
+"""Staying reachable: the servers that a peer keeps a connection to, and the addresses that it advertises."""
+
+import math
+import random
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import trio
+from libp2p.relay.circuit_v2.protocol import STOP_PROTOCOL_ID as STOP
+
+from overlay.net import tcp
+from overlay.net.addresses import Address, unpack_all
+from overlay.net.autonat import dialled_back
+from overlay.net.dht import Dht
+from overlay.net.dialler import Dialler
+from overlay.net.holepunch import HolePuncher
+from overlay.net.host import Host
+from overlay.net.identify import identify
+from overlay.net.limits import MAX_ADDRESSES
+from overlay.net.records import card_key
+from overlay.net.relay import RESERVATION_SECONDS, accept_circuit, reserve
+from overlay.net.routing import Server
+from overlay.net.tasks import contained
+from overlay.net.yamux import Connection, Stream
+from overlay.wire.errors import Unreachable
+
+Reachability = Literal["local", "unknown", "direct", "relayed", "unreachable"]
+
+RELAYS = 2
+_SERVER_LINKS = 4
+PING_SECONDS = 10.0
+_REFRESH_SECONDS = 1800.0
+
+
+@dataclass
+class _Link:
+    """What one server has shown about this peer."""
+
+    connection: Connection | None = None
+    outside: tuple[Address, ...] = ()
+    checked: bool = False
+    reached_at: Address | None = None
+    circuit: Address | None = None
+
+
+class Presence:
+    def __init__(
+        self,
+        host: Host,
+        dialler: Dialler,
+        dht: Dht,
+        *,
+        listening: list[Address],
+        announced: list[Address],
+        on_link: Callable[[Connection, bool], Awaitable[None]],
+    ) -> None:
+        """`on_link` runs for as long as each link lasts, and is told if an earlier link was lost."""
+        self._host = host
+        self._dialler = dialler
+        self._dht = dht
+        self._listening = listening
+        self._announced = announced
+        self._on_link = on_link
+        self._local = bool(listening) and not dialler.filter.public
+        self._links: dict[str, _Link] = {}
+        self._lost_one = False
+        self._retry_seconds = 1.0
+        self._wake = trio.Event()
+        self._puncher = HolePuncher(host, dialler, listening, self._outside)
+        self.changed = trio.Event()
+        self.settled = trio.Event()
+        dht.table.on_added = lambda: self._wake.set()
+        host.serve(STOP, self._on_circuit)
+        self._advertise()
+
+    @property
+    def reachability(self) -> Reachability:
+        links = self._links.values()
+        if self._local:
+            return "local"
+        if any(link.circuit for link in links):
+            return "relayed"
+        if any(link.reached_at for link in links):
+            return "direct"
+        return "unreachable" if any(link.checked for link in links) else "unknown"
+
+    async def run(self) -> None:
+        is_server = self._dht.records is not None
+        wanted = _SERVER_LINKS if is_server else RELAYS
+        while True:
+            self._wake = trio.Event()
+            # A client stays with servers that hold its card, and so notices when they lose it. Servers
+            # choose at random, which keeps their mesh in one piece.
+            known = self._dht.table.nearest(random.randbytes(8) if is_server else card_key(self._host.peer))
+            for server in [each for each in known if each.peer not in self._links][
+                : wanted - len(self._links)
+            ]:
+                self._links[server.peer] = _Link()
+                self._host.tasks.run_task(self._keep, server)
+            short = len(self._links) < wanted and self._dht.absent
+            pause = self._retry_seconds if short else _REFRESH_SECONDS if is_server else math.inf
+            with trio.move_on_after(pause * random.uniform(1, 1.25)):
+                await self._wake.wait()
+                continue
+            self._retry_seconds = min(2 * self._retry_seconds, 300 if self._links else 15)
+            with suppress(Unreachable):
+                await self._dht.refresh()
+
+    async def _keep(self, server: Server) -> None:
+        link, began = self._links[server.peer], trio.current_time()
+        try:
+            connection = link.connection = await self._dialler.connect(
+                server.peer, server.addresses, direct=True
+            )
+            connection.keep_for(math.inf)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(contained, self._on_link, connection, self._lost_one)
+                nursery.start_soon(contained, self._stay_reachable, server, link, connection)
+                await connection.closed.wait()
+                nursery.cancel_scope.cancel()
+        finally:
+            del self._links[server.peer]
+            self._lost_one = True
+            if trio.current_time() - began > PING_SECONDS:
+                self._retry_seconds = 1.0
+            self._dht.shun(server)
+            self._advertise()
+            self._wake.set()
+
+    async def _stay_reachable(self, server: Server, link: _Link, connection: Connection) -> None:
+        if not self._local:
+            with suppress(Unreachable):
+                await self._check(link, connection)
+            link.checked = True
+        if self._local or link.reached_at:
+            self._advertise()
+            return self.settled.set()
+        # A connection that the server opened comes from a port that nobody listens on.
+        via = connection.remote if connection.dialled else server.addresses[0]
+        try:
+            while True:
+                await reserve(connection)
+                link.circuit = replace(via, relay=server.peer, peer=None)
+                self._advertise()
+                self.settled.set()
+                # Nobody can reach this peer while the link is dead, so it cannot wait for TCP to notice.
+                with trio.move_on_after(RESERVATION_SECONDS / 2):
+                    while not connection.is_closed:
+                        await connection.ping(PING_SECONDS)
+        except Unreachable:
+            connection.abort()
+
+    async def _check(self, link: _Link, connection: Connection) -> None:
+        for seen in unpack_all([(await identify(connection)).observed_addr]):
+            ports = [
+                own.port
+                for own in self._announced + self._listening
+                if own.kind in (seen.kind, "dns", "dns4")
+            ]
+            link.outside = tuple(Address(seen.kind, seen.host, port) for port in dict.fromkeys(ports))
+        if link.outside:
+            link.reached_at = await dialled_back(self._host, connection, list(link.outside))
+
+    def _outside(self) -> list[Address]:
+        seen = [address for link in self._links.values() for address in link.outside]
+        return list(dict.fromkeys(seen + [address for address in self._host.addresses if not address.relay]))
+
+    def _advertise(self) -> None:
+        links = self._links.values()
+        direct = self._announced or tcp.interface_addresses(self._listening)
+        confirmed = [link.reached_at for link in links if link.reached_at and link.reached_at not in direct]
+        circuits = [link.circuit for link in links if link.circuit][:RELAYS]
+        addresses = list(dict.fromkeys(direct + confirmed))[: MAX_ADDRESSES - RELAYS] + circuits
+        if addresses != self._host.addresses:
+            self._host.addresses = addresses
+            self.changed.set()
+            self.changed = trio.Event()
+
+    async def _on_circuit(self, stream: Stream) -> None:
+        reserved = any(link.connection is stream.connection for link in self._links.values())
+        circuit = await accept_circuit(self._host, stream, reserved=reserved)
+        try:
+            await contained(self._puncher.upgrade, circuit)
+            await circuit.closed.wait()
+        finally:
+            circuit.abort()

@@ -1,0 +1,66 @@
+"""The DHT's only kind of value, a peer's signed card, and a server's bounded store of them. No I/O."""
+
+from dataclasses import dataclass
+
+from overlay.net.limits import MAX_RECORDS
+from overlay.wire.cards import Card, open_card
+from overlay.wire.errors import Violation
+from overlay.wire.limits import DAY
+
+RECORD_SECONDS = 30 * DAY
+
+
+def card_key(peer: str) -> bytes:
+    return b"/card/" + peer.encode()
+
+
+def validated(key: bytes, value: bytes) -> Card | None:
+    """The card in `value`, if the peer that `key` names signed it."""
+    try:
+        card = open_card(value)
+    except Violation:
+        return None
+    return card if card_key(card.peer_id) == key else None
+
+
+@dataclass(frozen=True, slots=True)
+class _Record:
+    value: bytes
+    version: int
+    expires: float
+    origin: object
+
+
+class Records:
+    def __init__(self) -> None:
+        self._held: dict[bytes, _Record] = {}
+        self._by_origin: dict[object, dict[bytes, None]] = {}
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def get(self, key: bytes, now: float) -> bytes | None:
+        record = self._held.get(key)
+        return record.value if record and now < record.expires else None
+
+    def put(self, key: bytes, value: bytes, origin: object, now: float) -> bool:
+        """Keep a valid card unless a higher version is held. `origin` is the machine that sent it."""
+        card, held = validated(key, value), self._held.get(key)
+        if not card or (held and now < held.expires and held.version > card.version):
+            return False
+        if held:
+            self._drop(key)
+        elif len(self._held) >= MAX_RECORDS:
+            oldest = next(iter(self._held))
+            # Ids cost nothing to make, so room is taken from the machine that has stored most.
+            greediest = max(self._by_origin.values(), key=len)
+            self._drop(oldest if self._held[oldest].expires <= now else next(iter(greediest)))
+        self._held[key] = _Record(value, card.version, now + RECORD_SECONDS, origin)
+        self._by_origin.setdefault(origin, {})[key] = None
+        return True
+
+    def _drop(self, key: bytes) -> None:
+        origin = self._held.pop(key).origin
+        del self._by_origin[origin][key]
+        if not self._by_origin[origin]:
+            del self._by_origin[origin]

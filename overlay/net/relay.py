@@ -1,0 +1,152 @@
+"""Circuits through a server (github.com/libp2p/specs, relay/circuit-v2.md).
+
+The two ends run Noise inside the circuit, so the server carries bytes that it cannot read.
+"""
+
+import time
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import trio
+from libp2p.relay.circuit_v2.pb import circuit_pb2 as circuit
+from libp2p.relay.circuit_v2.pb.circuit_pb2 import HopMessage, PeerId, StopMessage
+from libp2p.relay.circuit_v2.protocol import PROTOCOL_ID as HOP
+from libp2p.relay.circuit_v2.protocol import STOP_PROTOCOL_ID as STOP
+
+from overlay.net.addresses import pack
+from overlay.net.dialler import exchange, open_on
+from overlay.net.host import Host, peer_text
+from overlay.net.limits import (
+    CIRCUIT_BYTES_PER_SECOND,
+    MAX_CIRCUITS,
+    MAX_CIRCUITS_PER_PEER,
+    MAX_CONNECTIONS_PER_PEER,
+    REPLY_SECONDS,
+)
+from overlay.net.messages import receive_message, send_message
+from overlay.net.tasks import within
+from overlay.net.yamux import Connection, Stream
+from overlay.wire.errors import Unreachable
+
+RESERVATION_SECONDS = 3600
+_CHUNK_BYTES = 16 * 1024
+
+
+class Relay:
+    """The server's side. A reservation is a mark on a connection, so the cap on those caps these."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._circuits: dict[str, list[str]] = {}
+        self._reserved_until: WeakKeyDictionary[Connection, float] = WeakKeyDictionary()
+        self.circuit_count = 0
+        host.serve(HOP, self._serve)
+
+    async def _serve(self, stream: Stream) -> None:
+        with within(REPLY_SECONDS):
+            request = await receive_message(stream, HopMessage)
+        if stream.connection.remote.relay:
+            _reply(stream, circuit.PERMISSION_DENIED)
+        elif request.type == HopMessage.RESERVE:
+            self._reserve(stream)
+        elif request.type == HopMessage.CONNECT and (target := peer_text(request.peer.id)):
+            await self._connect(stream, target)
+        else:
+            _reply(stream, circuit.MALFORMED_MESSAGE)
+
+    def _reserve(self, stream: Stream) -> None:
+        self._reserved_until[stream.connection] = trio.current_time() + RESERVATION_SECONDS
+        stream.connection.keep_for(RESERVATION_SECONDS)
+        reservation = circuit.Reservation(
+            expire=int(time.time()) + RESERVATION_SECONDS,
+            addrs=[
+                pack(address.of(self._host.peer)) for address in self._host.addresses if not address.relay
+            ],
+        )
+        send_message(stream, HopMessage(type=HopMessage.STATUS, status=circuit.OK, reservation=reservation))
+
+    async def _connect(self, source: Stream, target: str) -> None:
+        now, caller = trio.current_time(), source.connection.peer
+        reserved = next(
+            (c for c in self._host.connections(target) if self._reserved_until.get(c, 0) > now), None
+        )
+        if not reserved:
+            return _reply(source, circuit.NO_RESERVATION)
+        from_caller = self._circuits.get(caller, [])
+        if (
+            self.circuit_count >= MAX_CIRCUITS
+            or len(from_caller) >= MAX_CIRCUITS_PER_PEER
+            or from_caller.count(target) >= MAX_CONNECTIONS_PER_PEER
+        ):
+            return _reply(source, circuit.RESOURCE_LIMIT_EXCEEDED)
+        source.connection.counted.discard(source)
+        self.circuit_count += 1
+        self._circuits.setdefault(caller, from_caller).append(target)
+        try:
+            await _splice(source, reserved)
+        finally:
+            self.circuit_count -= 1
+            from_caller.remove(target)
+            if not from_caller:
+                del self._circuits[caller]
+
+
+def _reply(stream: Stream, status: "circuit.Status.ValueType") -> None:
+    send_message(stream, HopMessage(type=HopMessage.STATUS, status=status))
+
+
+async def _splice(source: Stream, reserved: Connection) -> None:
+    try:
+        target = await open_on(reserved, STOP)
+    except Unreachable:
+        return _reply(source, circuit.CONNECTION_FAILED)
+    try:
+        caller = PeerId(id=source.connection.peer_id.to_bytes())
+        send_message(target, StopMessage(type=StopMessage.CONNECT, peer=caller))
+        with within(REPLY_SECONDS):
+            accepted = (await receive_message(target, StopMessage)).status == circuit.OK
+        _reply(source, circuit.OK if accepted else circuit.CONNECTION_FAILED)
+        if accepted:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(_carry, source, target, nursery.cancel_scope)
+                await _carry(target, source, nursery.cancel_scope)
+    finally:
+        target.release()
+
+
+async def _carry(source: Stream, sink: Stream, circuit_scope: trio.CancelScope) -> None:
+    free_at = 0.0
+    while data := await source.pull(_CHUNK_BYTES):
+        sink.push(data)
+        if not await sink.drain():
+            break
+        # A second's worth may pass at once.
+        now = trio.current_time()
+        free_at = max(free_at, now - 1) + len(data) / CIRCUIT_BYTES_PER_SECOND
+        if free_at > now:
+            await trio.sleep_until(free_at)
+    circuit_scope.cancel()
+
+
+async def reserve(server: Connection) -> None:
+    """Ask `server` to carry circuits to this peer for the next `RESERVATION_SECONDS`."""
+    async with exchange(server, HOP) as stream:
+        send_message(stream, HopMessage(type=HopMessage.RESERVE))
+        if (await receive_message(stream, HopMessage)).status != circuit.OK:
+            raise Unreachable("it refused a reservation")
+
+
+async def accept_circuit(host: Host, stream: Stream, *, reserved: bool) -> Connection:
+    """The reserving peer's side of a new circuit."""
+    server = stream.connection
+    with within(REPLY_SECONDS):
+        caller = peer_text((await receive_message(stream, StopMessage)).peer.id)
+    welcome = reserved and caller
+    send_message(
+        stream,
+        StopMessage(type=StopMessage.STATUS, status=circuit.OK if welcome else circuit.PERMISSION_DENIED),
+    )
+    if not welcome:
+        raise Unreachable("it holds no reservation of ours")
+    server.counted.discard(stream)
+    return await host.upgrade(stream, replace(server.remote, relay=server.peer, peer=caller), False)
