@@ -84,7 +84,7 @@ def parse_all(texts: Iterable[str]) -> list[Address]:
 
 @lru_cache(maxsize=4096)
 def pack(address: Address) -> bytes:
-    return Multiaddr(str(address)).to_bytes()
+    return bytes(Multiaddr(str(address)).to_bytes())
 
 
 def unpack_all(packed: Iterable[bytes]) -> list[Address]:

@@ -1,9 +1,11 @@
-"""Servers' announcements. Servers form a gossipsub mesh; a client only listens, to one of them.
+"""Servers' announcements. Servers form a gossipsub mesh; a client only listens.
 
 py-libp2p's router needs a thread and several timers per host. So a client subscribes in floodsub, which
 every gossipsub router also serves, and needs neither.
 """
 
+import math
+from collections import deque
 from collections.abc import Callable
 from typing import cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -16,7 +18,7 @@ from libp2p.pubsub.pb.rpc_pb2 import RPC, Message
 from libp2p.pubsub.pubsub import Pubsub
 
 from overlay.net import patches
-from overlay.net.dialler import open_on
+from overlay.net.dialler import exchange
 from overlay.net.host import Host, libp2p_id
 from overlay.net.limits import ANNOUNCEMENT_BURST, ANNOUNCEMENTS_PER_SECOND, MAX_MESSAGE_BYTES
 from overlay.net.messages import receive_message, send_message
@@ -27,6 +29,7 @@ from overlay.wire.errors import Violation
 TOPIC = "/p2pcf/servers/1.0.0"
 
 _HEARTBEAT_SECONDS = 30
+_MESH_SHARES = 4
 
 
 def is_announcement(message: Message) -> bool:
@@ -56,26 +59,25 @@ class _Allowance:
 class Listener:
     def __init__(self, host: Host, deliver: Callable[[bytes], None]) -> None:
         self._deliver = deliver
-        self._turn = trio.Lock()
-        self._source: str | None = None
-        self._allowance = _Allowance(4)
+        self._sources: dict[str, _Allowance] = {}
+        self._recent: deque[int] = deque(maxlen=ANNOUNCEMENT_BURST)
         host.serve(floodsub.PROTOCOL_ID, self._hear)
 
     async def link(self, server: Connection) -> None:
-        """Listen to `server` until it goes away, once no other is being listened to."""
-        async with self._turn:
-            self._source = server.peer
-            stream = await open_on(server, floodsub.PROTOCOL_ID)
-            try:
+        """Listen to `server` until it goes away. The open stream also tells it to keep the connection."""
+        self._sources[server.peer] = _Allowance(_MESH_SHARES)
+        try:
+            async with exchange(server, floodsub.PROTOCOL_ID, math.inf) as stream:
                 send_message(stream, RPC(subscriptions=[RPC.SubOpts(subscribe=True, topicid=TOPIC)]))
                 await server.closed.wait()
-            finally:
-                stream.release()
+        finally:
+            self._sources.pop(server.peer, None)
 
     async def _hear(self, stream: Stream) -> None:
-        while stream.connection.peer == self._source:
+        while allowance := self._sources.get(stream.connection.peer):
             for message in (await receive_message(stream, RPC)).publish:
-                if self._allowance.take() and is_announcement(message):
+                if hash(message.data) not in self._recent and allowance.take() and is_announcement(message):
+                    self._recent.append(hash(message.data))
                     self._deliver(message.data)
             await trio.lowlevel.checkpoint()
 
@@ -99,7 +101,7 @@ class Mesh:
         self._host = host
         self._deliver = deliver
         self._allowances: WeakKeyDictionary[Connection, _Allowance] = WeakKeyDictionary()
-        self._overall = _Allowance(4)
+        self._overall = _Allowance(_MESH_SHARES)
         self._linking: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         protocols = [gossipsub.PROTOCOL_ID_V11, floodsub.PROTOCOL_ID]
         self._router = _Router(
@@ -114,7 +116,7 @@ class Mesh:
             eclipse_protection_enabled=False,
         )
         self._pubsub = Pubsub(
-            host.libp2p, self._router, max_inbound_rpc_size=MAX_MESSAGE_BYTES, allowed_topics=[TOPIC]
+            host.libp2p, self._router, max_inbound_rpc_size=MAX_MESSAGE_BYTES, allowed_topics={TOPIC}
         )
         self._pubsub.set_topic_validator(TOPIC, self._validate, False)
         # Left alone, it would open a stream to every peer that connects.

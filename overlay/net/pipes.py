@@ -85,7 +85,7 @@ class SocketPipe(Pipe):
     async def pull(self) -> bytes:
         while self._open:
             try:
-                await trio.lowlevel.wait_readable(self._socket)
+                await trio.lowlevel.wait_readable(self._socket.fileno())
                 return self._socket.recv(_READ_BYTES)
             except BlockingIOError:
                 continue
@@ -98,7 +98,7 @@ class SocketPipe(Pipe):
             self._open = False
             self._dequeue(len(self._queued))
             self._flushed.unpark_all()
-            trio.lowlevel.notify_closing(self._socket)
+            trio.lowlevel.notify_closing(self._socket.fileno())
             self._socket.close()
 
     discard = abort
@@ -123,7 +123,7 @@ class SocketPipe(Pipe):
     async def _flush(self) -> None:
         while self._queued:
             try:
-                await trio.lowlevel.wait_writable(self._socket)
+                await trio.lowlevel.wait_writable(self._socket.fileno())
             except trio.ClosedResourceError:
                 return
             self._dequeue(self._send(self._queued))

@@ -83,7 +83,7 @@ def _interfaces() -> list[IP]:
 
 async def accept_forever(listener: socket.socket, take: Callable[[socket.socket, Address], None]) -> None:
     while True:
-        await trio.lowlevel.wait_readable(listener)
+        await trio.lowlevel.wait_readable(listener.fileno())
         try:
             accepted, (host, port, *_) = listener.accept()
         except (BlockingIOError, ConnectionError):

@@ -76,12 +76,12 @@ async def _open(
 
 
 class _PeerStream:
-    __slots__ = ("_stream", "peer", "receive")
-
     def __init__(self, stream: yamux.Stream) -> None:
         self._stream = stream
         self.peer = stream.connection.peer
-        self.receive: Callable[[], Awaitable[bytes]] = stream.pull
+
+    async def receive(self) -> bytes:
+        return await self._stream.pull()
 
     async def send(self, data: bytes) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()
