@@ -31,7 +31,7 @@ def time_contribution(round: Round, ratings: Mapping[int, int], flower: Path | N
         )
     cells = plain_cells(round.items, ratings)
     elgamal = _elgamal_seconds_per_cell(cells) * len(cells)
-    figures = {
+    figures: dict[str, Any] = {
         "cells": len(cells),
         "groups": len(round.keys),
         "contribution_seconds": seconds,
@@ -41,8 +41,13 @@ def time_contribution(round: Round, ratings: Mapping[int, int], flower: Path | N
         "client_speedup_vs_elgamal": elgamal / seconds,
     }
     if flower:
-        rival = _time_flower(flower, cells, len(round.roster.members))
-        return figures | {"flower": rival, "client_speedup_vs_flower": rival["seconds"] / seconds}
+        # Flower's cost follows its number of shares: as many masks as ours, and a light log₂ n of them.
+        for name, shares in (
+            ("flower", len(round.keys)),
+            ("light_flower", math.log2(len(round.roster.members))),
+        ):
+            rival = _time_flower(flower, cells, max(3, math.ceil(shares) | 1))
+            figures |= {name: rival, f"client_speedup_vs_{name}": rival["seconds"] / seconds}
     return figures
 
 
@@ -61,9 +66,7 @@ def _elgamal_seconds_per_cell(cells: Cells) -> float:
     return (time.process_time() - start) / len(ciphertexts)
 
 
-def _time_flower(python: Path, cells: Cells, members: int) -> dict[str, Any]:
-    # SecAgg+ needs on the order of log n neighbours. This is the low end, which is Flower's fastest.
-    shares = math.ceil(math.log2(members)) | 1
+def _time_flower(python: Path, cells: Cells, shares: int) -> dict[str, Any]:
     command = [str(python), "-I", str(Path(__file__).with_name("pool_flower.py")), str(shares)]
     done = subprocess.run(command, input=cells.tobytes(), capture_output=True, check=False)
     if done.returncode:

@@ -19,6 +19,14 @@ class Refusal(UserError):
     """Another party's request or data breaks the pool's rules. The text holds nothing private."""
 
 
+def check_items(count: int) -> None:
+    if not 1 <= count <= MAX_ITEMS:
+        raise UserError(
+            f"A pool's catalogue holds 1 to {MAX_ITEMS:,} items, and this one has {count:,}. "
+            "Keep the items that members know best, or make several pools."
+        )
+
+
 @dataclass(frozen=True)
 class Selection:
     """The items that one round unmasks, in catalogue order."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from recsys.pooling.cells import CELL, Cells
+from recsys.pooling.cells import CELL, Cells, zero_cells
 from recsys.pooling.floors import Items
 
 SEED_BYTES = 16
@@ -18,10 +18,11 @@ _SLICE = 32_768
 def add_masks(cells: Cells, seeds: Sequence[bytes]) -> None:
     # GCM with a zero nonce encrypts with this very keystream, and OpenSSL runs it faster than CTR.
     streams = [Cipher(algorithms.AES128(seed), modes.GCM(bytes(12))).encryptor() for seed in seeds]
-    buffer = bytearray((_SLICE + _CELLS_PER_BLOCK) * CELL.itemsize)
+    blank, keystream = zero_cells(_SLICE), zero_cells(_SLICE + _CELLS_PER_BLOCK)
+    buffer = keystream.data.cast("B")
     for start in range(0, len(cells), _SLICE):
         part = cells[start : start + _SLICE]
-        zeros, mask = bytes(part.nbytes), np.frombuffer(buffer, CELL, len(part))
+        zeros, mask = blank[: len(part)].data.cast("B"), keystream[: len(part)]
         for stream in streams:
             stream.update_into(zeros, buffer)
             part += mask

@@ -28,10 +28,10 @@ class NeighbourSums:
 
 
 def item_means(raters: Integers, totals: Integers, scale: Scale) -> Floats:
-    """In steps. An item with too few raters gets the mean of the rarer half of the others, its likes."""
+    """In steps. An item with too few raters gets the mean of the rarer half of the others."""
     known = raters > 0
     if not known.any():
-        return np.full(len(raters), (scale.low + scale.high) / 2 / scale.step)
+        return np.full(len(raters), scale.middle / scale.step)
     means = totals / np.maximum(raters, 1)
     rare = known & (raters <= np.median(raters[known]))
     return np.where(known, means, means[rare].mean())

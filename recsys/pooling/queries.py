@@ -10,11 +10,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from coincurve import PrivateKey, PublicKey
 from coincurve.utils import GROUP_ORDER_INT
-from scipy.sparse import csr_array
 
+from recsys.items.similarity import gram_neighbours
 from recsys.pooling.floors import Items, Refusal
-from recsys.pooling.predictions import NEIGHBOURS, Floats, NeighbourSums, dense_ratings
+from recsys.pooling.predictions import NEIGHBOURS, Floats, NeighbourSums, dense_ratings, item_means
 from recsys.pooling.scale import Scale
+from recsys.pooling.sums import Sums
 
 POINT_BYTES = 33
 WEIGHT_UNIT = 1023
@@ -55,11 +56,13 @@ class Asker:
         return nonce.public_key.format() + second.format()
 
 
-def answer_query(query: bytes, neighbours: csr_array, means: Floats) -> bytes:
-    """The three neighbour sums of each paired item, encrypted. Both arguments cover those items only."""
-    count = len(means)
+def answer_query(query: bytes, sums: Sums, scale: Scale) -> bytes:
+    """The three neighbour sums of each paired item, encrypted."""
+    count = len(sums.paired)
     points = [point for ciphertext in _ciphertexts(query, 2 * count) for point in _points(ciphertext)]
     flags, ratings = points[: 2 * count], points[2 * count :]
+    neighbours = gram_neighbours(sums.products, NEIGHBOURS)
+    means = item_means(sums.raters, sums.totals, scale)[sums.paired]
     mean_bits = (WEIGHT_UNIT * math.ceil(max(means.max(initial=1), 1))).bit_length()
     try:
         flag_tables = [_Doublings(flags[half::2], mean_bits) for half in (0, 1)]

@@ -25,6 +25,10 @@ class Scale:
     def __str__(self) -> str:
         return f"{self.low:g} to {self.high:g} in steps of {self.step:g}"
 
+    @property
+    def middle(self) -> float:
+        return (self.low + self.high) / 2
+
     def steps(self, rating: float) -> int:
         # Files are read as 32-bit floats, so 0.1 arrives a little off.
         slack = self.step * 1e-4

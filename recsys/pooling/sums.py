@@ -23,6 +23,10 @@ class Sums:
     """Σ r rᵀ over the paired items, square and symmetric."""
 
     @classmethod
+    def empty(cls, items: int) -> Self:
+        return cls(0, *np.zeros((2, items), np.int64), np.zeros(0, np.intp), np.zeros((0, 0), np.int64))
+
+    @classmethod
     def from_triangle(
         cls, contributions: int, raters: Integers, totals: Integers, paired: Items, triangle: Integers
     ) -> Self:
