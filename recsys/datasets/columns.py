@@ -53,11 +53,15 @@ column_option = click.option(
 
 @dataclass(frozen=True)
 class Wanted:
-    """The roles that a reader looks for, and the names that the user gave them."""
+    """The roles that a reader looks for, and the names that the user gave them.
+
+    A column called just "id" plays the role `id_of`, if no other does.
+    """
 
     required: Sequence[str]
     optional: Sequence[str] = ()
     renamed: Mapping[str, str] = field(default_factory=dict)
+    id_of: str | None = None
 
     def find(self, header: Sequence[str]) -> dict[str, int]:
         """The position of each role that `header` has.
@@ -69,7 +73,7 @@ class Wanted:
         given = {role: name_key(self.renamed[role]) for role in roles if role in self.renamed}
         found = {role: keys.index(key) for role, key in given.items() if key in keys}
         for role in roles:
-            for key in map(name_key, _NAMES[role]):
+            for key in map(name_key, (*_NAMES[role], "id") if role == self.id_of else _NAMES[role]):
                 if key in keys and keys.index(key) not in found.values():
                     found.setdefault(role, keys.index(key))
         return found

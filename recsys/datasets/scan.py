@@ -128,7 +128,8 @@ def _explain(path: Path, staged: Staged, message: str) -> str:
     if layout.format == "csv" and (found := re.search(r"CSV Error on Line: (\d+)", message)):
         if "Expected Number of Columns" in message:
             line = next((n for n, cells in staged.rows() if any(cells[len(layout.header) :])), None)
-            return f"{path}, line {line or int(found[1]) + layout.lines_above}: {too_many_cells(layout.separator)}"
+            line = line or int(found[1]) + layout.lines_above
+            return f"{path}, line {line}: {too_many_cells(layout.separator)}"
         cause = "a quote is never closed, or text follows it. Double any quote inside a quoted cell."
         if "quote" not in message.split("Possible")[0].lower():
             cause = "the row is too long or is not text. Save the table again as CSV."

@@ -58,7 +58,8 @@ def _sorted_codes(texts: list[str]) -> tuple[list[str], NDArray[np.int32]]:
     return array[new].tolist(), codes
 
 
-def _clean(name: str, codes: NDArray[Any], texts: list[str]) -> Column:
+def coded_column(name: str, codes: NDArray[Any], texts: list[str]) -> Column:
+    """A column from raw texts, of which those that differ only in outer spaces or Unicode form are one."""
     used = np.zeros(len(texts), dtype=bool)
     used[codes] = True
     kept = [unguard(unicodedata.normalize("NFC", text.strip())) for text in itertools.compress(texts, used)]
@@ -157,7 +158,7 @@ class Table:
             name = wanted.renamed.get(role, role)
             raise UserError(
                 f"{where}: no column is called {name!r}; there are {', '.join(self.header)[:200]}. "
-                f"Add a header with {','.join(wanted.required)}, or name the column with --column {role}=NAME."
+                f"Add a header with {','.join(wanted.required)}, or use --column {role}=NAME."
             )
         keys = [name_key(name) for name in self.header]
         for position in self._positions.values():
@@ -167,7 +168,7 @@ class Table:
     def _load(self, positions: Sequence[int]) -> dict[int, Column]:
         names = [*self.header, ""]
         coded = self._scan.coded(positions)
-        columns = {n: _clean(names[n], *coded.pop(0)) for n in positions}
+        columns = {n: coded_column(names[n], *coded.pop(0)) for n in positions}
         skipped = _rows_where(columns, names)
         if _rows_where(columns, [""] * len(names)).any():
             skipped |= self._scan.blank_rows()

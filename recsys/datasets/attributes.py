@@ -1,0 +1,184 @@
+"""Reading a catalogue: items with numbers, yes/no, ordered words and tags."""
+
+import ast
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recsys.datasets.columns import Wanted
+from recsys.datasets.table import Column, Table, coded_column, open_table
+from recsys.datasets.words import is_missing, scale_for, without_unit
+from recsys.errors import UserError
+from recsys.items.catalogue import Catalogue
+from recsys.items.priorities import attribute_key
+
+MAX_TAGS = 100
+# Columns that say where or what an item is, and are no measure of it.
+_DESCRIPTIVE = re.compile(
+    r"|unnamed.*|name|title|address|hours|description|(.*_)?(id|url|date|phone|zip|postcode)|(zip|postal)_code"
+)
+_Attribute = tuple[str, NDArray[np.float64]]
+
+
+def read_catalogue(
+    path: Path,
+    columns: Mapping[str, str] | None = None,
+    orders: Mapping[str, Sequence[str]] | None = None,
+    *,
+    needed: Collection[str] = (),
+) -> Catalogue:
+    """Read `item[,title]` and any attributes. `orders` lists an attribute's words, lowest first.
+
+    A column of tags keeps its `MAX_TAGS` most common, and any that `needed` names.
+    """
+    scales = {attribute_key(name): words for name, words in (orders or {}).items()}
+    keep = set(map(attribute_key, needed))
+    with open_table(path, Wanted(("item",), ("title",), columns or {}, id_of="item"), None) as table:
+        item = table.ids("item")
+        if not item.texts:
+            raise UserError(f"{path} has a header but no items. Check the export.")
+        found = _attribute_columns(table)
+        for key in scales.keys() - found.keys():
+            known = ", ".join(column.name for column in found.values())
+            raise UserError(f"--order names {key!r}, which {path} does not have. Choose from: {known}.")
+        attributes: list[_Attribute] = []
+        for key, column in sorted(found.items()):
+            amounts = _ordered(table, column, scales[key]) if key in scales else _amounts(table, column)
+            if amounts is None:
+                attributes += _tags(item, column, keep)
+            elif not np.isnan(amounts).all():
+                attributes.append((column.name, _per_item(table, item, column, amounts)))
+        titles = [""] * len(item.texts)
+        if table.has("title"):
+            title = table.text("title")
+            last = np.zeros(len(item.texts), dtype=np.int32)
+            np.maximum.at(last, item.codes, title.codes)
+            titles = [title.texts[code] for code in last]
+    values = np.array([values for _, values in attributes]).reshape(-1, len(item.texts)).T
+    return Catalogue(item.texts, [name for name, _ in attributes], values, titles)
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"[\s_\-]+", "_", re.sub("(?<=[a-z])(?=[A-Z])", "_", name.strip())).lower()
+
+
+def _attribute_columns(table: Table) -> dict[str, Column]:
+    found: dict[str, Column] = {}
+    for outer in table.others():
+        if _DESCRIPTIVE.fullmatch(_snake_case(outer.name)):
+            continue
+        for column in _unnested(outer):
+            key = attribute_key(column.name)
+            if key in found:
+                raise UserError(f"{table.path}: two attributes are called {column.name!r}. Rename one.")
+            found[key] = Column(_snake_case(column.name), column.codes, column.texts)
+    return found
+
+
+def _unnested(column: Column) -> Iterator[Column]:
+    """A column of JSON objects, like Yelp's "attributes", as a column for each key; any other as it is."""
+    if not any(text.startswith(("{", "[")) for text in column.texts):
+        yield column
+        return
+    cells: dict[str, dict[int, str]] = defaultdict(dict)
+    literals: dict[str, Any] = {}
+    for code, text in enumerate(column.texts):
+        for name, value in _flattened("", text, literals):
+            cells[name or column.name][code] = value
+    for name, values in cells.items():
+        texts = ["", *set(values.values())]
+        position = {text: n for n, text in enumerate(texts)}
+        recode = np.zeros(len(column.texts), dtype=np.int32)
+        recode[list(values)] = [position[value] for value in values.values()]
+        yield coded_column(name, recode[column.codes], texts)
+
+
+def _flattened(name: str, value: Any, literals: dict[str, Any], depth: int = 0) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        if value not in literals:
+            literals[value] = _literal(value)
+        value = literals[value]
+    if isinstance(value, list) and all(isinstance(entry, str) and ": " in entry for entry in value):
+        # Yelp's releases up to 2017 list attributes as "Name: value".
+        value = dict(entry.split(": ", 1) for entry in value)
+    if isinstance(value, dict) and depth < 4:
+        for key, inner in value.items():
+            yield from _flattened(f"{name}.{key}" if name else str(key), inner, literals, depth + 1)
+    elif isinstance(value, list):
+        yield name, "|".join(map(str, value))
+    elif value not in (None, ""):
+        yield name, str(value)
+
+
+def _literal(text: str) -> Any:
+    """What `text` spells in JSON or in Python, whose literals Yelp stores as text: "u'quiet'", "None"."""
+    if text == "None" or text.startswith(("{", "[", "'", "u'")):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                return parse(text)
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    return text
+
+
+def _ordered(table: Table, column: Column, words: Sequence[str]) -> NDArray[np.float64]:
+    steps = {attribute_key(word): step for step, word in enumerate(words, 1)}
+    amounts = np.array([steps.get(attribute_key(text), np.nan) for text in column.texts], dtype=np.float64)
+    stray = np.isnan(amounts) & ~np.array([is_missing(text) for text in column.texts])
+    table.refuse_texts(column, stray, f"is not in its --order ({', '.join(words)}). Add it there.")
+    return amounts
+
+
+def _amounts(table: Table, column: Column) -> NDArray[np.float64] | None:
+    """The amount that each distinct text stands for, or None if the column holds tags."""
+    if steps := scale_for([text for text in column.texts if not is_missing(text)]):
+        return np.array([steps.get(attribute_key(text), np.nan) for text in column.texts], dtype=np.float64)
+    amounts = table.numbers(column, without_unit(column.texts))
+    given = np.array([not is_missing(text) and text.casefold() != "none" for text in column.texts])
+    stray = np.isnan(amounts) & given
+    if 2 * stray.sum() > given.sum():
+        return None
+    table.refuse_texts(column, stray, "is not a number like the others. Correct it or leave it empty.")
+    return amounts
+
+
+def _per_item(
+    table: Table, item: Column, column: Column, amounts: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    given = amounts[column.codes]
+    values = np.full(len(item.texts), np.nan)
+    np.fmax.at(values, item.codes, given)
+    for row in np.flatnonzero(given < values[item.codes])[:1]:
+        table.fail(
+            row, f"item {item.texts[item.codes[row]]!r} has another {column.name} elsewhere. Keep one."
+        )
+    return values
+
+
+def _tags(item: Column, column: Column, keep: Collection[str]) -> Iterator[_Attribute]:
+    """A 0/1 attribute for each tag. An item on several rows has the tags of all."""
+    tags_in = [
+        [] if is_missing(text) else [tag.strip().lower() for tag in re.split("[|;,]", text) if tag.strip()]
+        for text in column.texts
+    ]
+    keys = {tag: attribute_key(tag) for tag in sorted(set().union(*tags_in))}
+    spelling = {key: tag for tag, key in keys.items()}
+    holders: dict[str, set[int]] = defaultdict(set)
+    untagged = np.full(len(item.texts), np.nan)
+    for owner, code in zip(item.codes.tolist(), column.codes.tolist(), strict=True):
+        for tag in tags_in[code]:
+            holders[keys[tag]].add(owner)
+            untagged[owner] = 0
+    common = sorted(holders, key=lambda key: (-len(holders[key]), key))
+    chosen = [key for key in common[:MAX_TAGS] if len(common) <= MAX_TAGS or len(holders[key]) > 1]
+    prefix = attribute_key(column.name) + ":"
+    for key in sorted({*chosen, *(key for key in holders if key in keep or prefix + key in keep)}):
+        values = untagged.copy()
+        values[list(holders[key])] = 1
+        yield f"{column.name}:{spelling[key]}", values

@@ -1,0 +1,1 @@
+"""Item recommendations: cosine neighbours, bent to a person's priorities by TOPSIS. See docs/items.md."""
