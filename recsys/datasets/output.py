@@ -28,6 +28,14 @@ def _guard(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
+def check_target(path: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work is done, a `path` that has no folder or is one of the inputs."""
+    if not path.parent.is_dir():
+        raise UserError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")
+    if path.is_file() and any(source and source.exists() and path.samefile(source) for source in inputs):
+        raise UserError(f"{path} is also an input, and would be overwritten. Choose another name.")
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a table. A file that is already at `path` stays whole until the new one is."""
     guard = functools.lru_cache(maxsize=1 << 16)(_guard)

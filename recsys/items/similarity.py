@@ -13,7 +13,7 @@ from recsys.items.workers import Threads, Workers
 
 
 def cosine_neighbours(ratings: Any, k: int, workers: Workers | None = None) -> "csr_array[np.float32]":
-    """Formula 2, over whole columns of a users × items matrix: over co-raters alone, a third come out as 1."""
+    """Formula 2, over whole columns of a users × items matrix: over co-raters alone, many come out as 1."""
     ratings, workers = as_ratings(ratings), workers or Threads()
     width = ratings.shape[1]
     keep = _keep(k, width)
