@@ -1,0 +1,1 @@
+"""Search over public posts, with no index server."""

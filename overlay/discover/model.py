@@ -1,0 +1,62 @@
+"""The sentence embedding model: fetched by name or read from a folder, and run at home."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from recsys.describers.vectors import DIMENSIONS, Floats, unit
+from recsys.errors import UserError
+
+NAME = "Xenova/all-MiniLM-L6-v2"
+# Every peer must place a text at the same point, so the revision is part of the protocol.
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+FILES = _TOKENIZER, _WEIGHTS = ("tokenizer.json", "onnx/model_quantized.onnx")
+_MAX_TOKENS = 256
+
+
+def download() -> Path:
+    """The model's folder in the Hugging Face cache. What is missing is fetched, with a progress bar."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        paths = [hf_hub_download(NAME, file, revision=REVISION) for file in FILES]
+    except Exception as error:  # The hub's client lets its HTTP library's own errors through.
+        raise UserError(
+            f"Could not download {NAME} from Hugging Face ({type(error).__name__}). "
+            "Check the connection, or pass --model with a folder that holds it."
+        ) from error
+    return Path(paths[0]).parent
+
+
+class Model:
+    def __init__(self, folder: Path) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        for file in FILES:
+            if not (folder / file).is_file():
+                raise UserError(f"{folder} has no {file}. Give a folder with {NAME}'s {' and '.join(FILES)}.")
+        onnxruntime.disable_telemetry_events()
+        self._truncation = Truncation(max_length=_MAX_TOKENS)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        try:
+            self._tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER)).compile()
+            self._session = onnxruntime.InferenceSession(
+                folder / _WEIGHTS, options, providers=["CPUExecutionProvider"]
+            )
+            self._embed_one("a trial")
+        except Exception as error:  # Both libraries raise plain `Exception`.
+            raise UserError(f"{folder} does not hold a working {NAME}. Fetch its files again.") from error
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """One unit vector for each text."""
+        # The model quantises a batch as a whole, so in a batch a text's vector would depend on the others.
+        return unit(np.array([self._embed_one(text) for text in texts], np.float32).reshape(-1, DIMENSIONS))
+
+    def _embed_one(self, text: str) -> Floats:
+        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        pooled: Floats = self._session.run(None, inputs)[0][0].mean(axis=0).reshape(DIMENSIONS)
+        return pooled
