@@ -11,7 +11,7 @@ from libp2p.host.autonat.pb.autonat_pb2 import Message
 
 from overlay.net import tcp
 from overlay.net.addresses import Address, pack, unpack_all
-from overlay.net.dialler import exchange
+from overlay.net.dialler import Dialler, exchange
 from overlay.net.host import Host, libp2p_id
 from overlay.net.limits import MAX_ADDRESSES, REPLY_SECONDS
 from overlay.net.messages import receive_message, send_message
@@ -37,8 +37,9 @@ async def dialled_back(host: Host, server: Connection, candidates: list[Address]
 class DialBack:
     """The server's side. It dials only the IP address that the request came from, once per connection."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, dialler: Dialler) -> None:
         self._host = host
+        self._dialler = dialler
         self._served: WeakSet[Connection] = WeakSet()
         host.serve(AUTONAT, self._serve)
 
@@ -48,7 +49,12 @@ class DialBack:
             offered = unpack_all((await receive_message(stream, Message)).dial.peer.addrs[:MAX_ADDRESSES])
         own = [address for address in offered if address.host == asker.remote.host and not address.relay]
         reply = Message.DialResponse(status=Message.E_DIAL_REFUSED)
-        if own and not asker.remote.relay and asker not in self._served:
+        if (
+            own
+            and self._dialler.filter.allows(asker.remote)
+            and not asker.remote.relay
+            and asker not in self._served
+        ):
             self._served.add(asker)
             reply.status = Message.E_DIAL_ERROR
             for address in own[:_MAX_PORTS]:

@@ -7,6 +7,7 @@ from stale copies, does not say whether a put was stored, and keeps whatever str
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import trio
 from libp2p.kad_dht.pb.kademlia_pb2 import Message, Record
@@ -50,12 +51,14 @@ class Dht:
         # Servers that the user named or that once answered: where to start again after a time offline.
         self._seeds: dict[str, Server] = {}
         self._shunned: dict[Server, float] = {}
+        self._turns: WeakKeyDictionary[Connection, trio.Lock] = WeakKeyDictionary()
         if server:
             host.serve(PROTOCOL, self._serve)
 
     async def join(self, seeds: Sequence[Server]) -> None:
         """Raises the first seed's failure if none answers."""
-        self._seeds = {seed.peer: seed for seed in seeds}
+        earlier = [seed for seed in self._seeds.values() if all(seed.peer != new.peer for new in seeds)]
+        self._seeds = {seed.peer: seed for seed in [*seeds, *earlier[:BUCKET_SIZE]]}
         await self.refresh()
 
     @property
@@ -184,6 +187,9 @@ class Dht:
     def _admit(self, server: Server) -> None:
         # An answer over a connection that was already there says nothing for the addresses we were given.
         dialled = [c.remote for c in self._host.connections(server.peer) if c.dialled and not c.remote.relay]
+        if not all(address.ip for address in server.addresses):
+            # Others will not resolve a name that their users did not type.
+            server = Server(server.peer, tuple(dict.fromkeys([*server.addresses, *dialled])))
         if server.peer not in self.table.servers or any(a in server.addresses for a in dialled):
             self.table.add(server)
         self._shunned.pop(server, None)
@@ -201,17 +207,20 @@ class Dht:
         return self._shunned.get(server, 0) > trio.current_time() and not self._host.connections(server.peer)
 
     async def _serve(self, stream: Stream) -> None:
+        asker = stream.connection
+        # One request at a time from each connection, however many streams it opens.
+        turn = self._turns.setdefault(asker, trio.Lock())
         while True:
             with within(IDLE_SECONDS):
                 request = await receive_message(stream, Message)
-                if request.type == Message.FIND_NODE and request.key == stream.connection.peer_id.to_bytes():
-                    with suppress(Unreachable):
-                        await self._meet(stream.connection)
-                if (reply := self._answer(request, stream.connection)) is None:
-                    return
+                async with turn:
+                    if request.type == Message.FIND_NODE and request.key == asker.peer_id.to_bytes():
+                        with suppress(Unreachable):
+                            await self._meet(asker)
+                    if (reply := self._answer(request, asker)) is None:
+                        return
                 send_message(stream, reply)
                 await stream.drain()
-                await trio.lowlevel.checkpoint()
 
     async def _meet(self, connection: Connection) -> None:
         """Only a peer that itself serves the DHT enters the table."""

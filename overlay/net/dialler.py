@@ -101,8 +101,8 @@ class Dialler:
 
         async def attempt(address: Address, failed: trio.Event) -> None:
             try:
-                pipe = await (self._circuit(address) if address.relay else self._socket(address))
-                won.append(await self._host.upgrade(pipe, address, True))
+                pipe, reached = await (self._circuit(address) if address.relay else self._socket(address))
+                won.append(await self._host.upgrade(pipe, reached, True))
                 nursery.cancel_scope.cancel()
             except Unreachable as error:
                 errors.append(error)
@@ -117,14 +117,16 @@ class Dialler:
             raise errors[0]
         return won[0]
 
-    async def _socket(self, address: Address) -> Pipe:
+    async def _socket(self, address: Address) -> tuple[Pipe, Address]:
         if address.ip:
-            return self._host.pipe(await tcp.connect(address))
+            return self._host.pipe(await tcp.connect(address)), address
         # Only a name that the user typed gets this far, so its network counts as named too.
         ips = await tcp.resolve(address)
         self.filter = self.filter.pointed_at(ips)
         failure = Unreachable(f"{address.host} has no address that this peer may dial")
-        for resolved in filter(self.filter.allows, (Address.at(ip, address.port) for ip in ips)):
+        for resolved in filter(
+            self.filter.allows, (Address.at(ip, address.port).of(address.peer) for ip in ips)
+        ):
             try:
                 with within(DIAL_SECONDS / len(ips)):
                     return await self._socket(resolved)
@@ -132,7 +134,7 @@ class Dialler:
                 failure = error
         raise failure
 
-    async def _circuit(self, address: Address) -> Pipe:
+    async def _circuit(self, address: Address) -> tuple[Pipe, Address]:
         assert address.relay and address.peer
         if address.relay == self._host.peer:
             raise Unreachable("it is not connected to this server")
@@ -146,4 +148,4 @@ class Dialler:
         except BaseException:
             stream.abort()
             raise
-        return stream
+        return stream, address

@@ -7,11 +7,10 @@ every gossipsub router also serves, and needs neither.
 import math
 from collections import deque
 from collections.abc import Callable
-from typing import cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import trio
-from libp2p.abc import INetStream, ISubscriptionAPI
+from libp2p.abc import ISubscriptionAPI
 from libp2p.peer.id import ID
 from libp2p.pubsub import floodsub, gossipsub
 from libp2p.pubsub.pb.rpc_pb2 import RPC, Message
@@ -20,8 +19,9 @@ from libp2p.pubsub.pubsub import Pubsub
 from overlay.net import patches
 from overlay.net.dialler import exchange
 from overlay.net.host import Host, libp2p_id
-from overlay.net.limits import ANNOUNCEMENT_BURST, ANNOUNCEMENTS_PER_SECOND, MAX_MESSAGE_BYTES
+from overlay.net.limits import ANNOUNCEMENT_BURST, ANNOUNCEMENTS_PER_SECOND
 from overlay.net.messages import receive_message, send_message
+from overlay.net.tasks import contained
 from overlay.net.yamux import Connection, Stream
 from overlay.wire.cards import open_card
 from overlay.wire.errors import Violation
@@ -30,6 +30,8 @@ TOPIC = "/p2pcf/servers/1.0.0"
 
 _HEARTBEAT_SECONDS = 30
 _MESH_SHARES = 4
+_PAUSE_SECONDS = 0.005
+_SUBSCRIBE = RPC.SubOpts(subscribe=True, topicid=TOPIC)
 
 
 def is_announcement(message: Message) -> bool:
@@ -68,7 +70,7 @@ class Listener:
         self._sources[server.peer] = _Allowance(_MESH_SHARES)
         try:
             async with exchange(server, floodsub.PROTOCOL_ID, math.inf) as stream:
-                send_message(stream, RPC(subscriptions=[RPC.SubOpts(subscribe=True, topicid=TOPIC)]))
+                send_message(stream, RPC(subscriptions=[_SUBSCRIBE]))
                 await server.closed.wait()
         finally:
             self._sources.pop(server.peer, None)
@@ -82,54 +84,38 @@ class Listener:
             await trio.lowlevel.checkpoint()
 
 
-class _Router(gossipsub.GossipSub):
-    async def handle_rpc(self, rpc: RPC, sender_peer_id: ID) -> None:
-        # The router would keep state for any topic, and dial any peer, that a stranger names here.
-        kept = RPC()
-        for kind in ("graft", "prune", "ihave"):
-            getattr(kept.control, kind).extend(
-                [c for c in getattr(rpc.control, kind) if c.topicID == TOPIC][:1]
-            )
-        for prune in kept.control.prune:
-            prune.ClearField("peers")
-        kept.control.iwant.extend(rpc.control.iwant[:1])
-        await super().handle_rpc(kept, sender_peer_id)
-
-
 class Mesh:
     def __init__(self, host: Host, deliver: Callable[[bytes], None]) -> None:
         self._host = host
         self._deliver = deliver
         self._allowances: WeakKeyDictionary[Connection, _Allowance] = WeakKeyDictionary()
         self._overall = _Allowance(_MESH_SHARES)
+        self._subscribers: set[Connection] = set()
         self._linking: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         protocols = [gossipsub.PROTOCOL_ID_V11, floodsub.PROTOCOL_ID]
-        self._router = _Router(
+        self._router = gossipsub.GossipSub(
             protocols,
             degree=6,
             degree_low=6,
             degree_high=12,
             heartbeat_interval=_HEARTBEAT_SECONDS,
             adaptive_gossip_enabled=False,
-            # It drops silently what the validator has already accepted.
+            # It drops silently what the allowances have already let through.
             spam_protection_enabled=False,
             eclipse_protection_enabled=False,
         )
-        self._pubsub = Pubsub(
-            host.libp2p, self._router, max_inbound_rpc_size=MAX_MESSAGE_BYTES, allowed_topics={TOPIC}
-        )
+        self._pubsub = Pubsub(host.libp2p, self._router)
         self._pubsub.set_topic_validator(TOPIC, self._validate, False)
         # Left alone, it would open a stream to every peer that connects.
         host.swarm.notifees.pop()
+        patches.run_in(self._pubsub, host.tasks)
         for protocol in protocols:
-            host.libp2p.set_stream_handler(protocol, self._on_stream)
-        for service in (self._router, self._pubsub):
-            patches.run_in(service, host.tasks)
+            host.serve(protocol, self._hear)
 
     async def start(self) -> None:
         subscription = await self._pubsub.subscribe(TOPIC)
         self._host.tasks.run_task(self._router.heartbeat)
-        self._host.tasks.run_task(self._relay_upward, subscription)
+        self._host.tasks.run_task(self._pass_up, subscription)
 
     def close(self) -> None:
         self._pubsub.seen_messages.stop()
@@ -141,21 +127,50 @@ class Mesh:
         async with self._linking.setdefault(server.peer, trio.Lock()):
             await self._pubsub.ensure_peer_stream(server.peer_id)
 
-    async def _on_stream(self, stream: INetStream) -> None:
-        connection = cast(Connection, stream.muxed_conn)
-        try:
+    async def _hear(self, stream: Stream) -> None:
+        """In place of the router's own reader, which starts a task for every entry that a stranger sends."""
+        connection = stream.connection
+        if connection not in self._allowances:
+            self._allowances[connection] = _Allowance()
+            self._host.tasks.run_task(self._forget_when_closed, connection)
             await self.link(connection)
-            await self._pubsub.continuously_read_stream(stream)
-        finally:
-            patches.drop_subscriber(self._pubsub, connection.peer_id)
+        while True:
+            rpc = await receive_message(stream, RPC)
+            if _SUBSCRIBE in rpc.subscriptions and connection not in self._subscribers:
+                self._subscribers.add(connection)
+                self._pubsub.handle_subscription(connection.peer_id, _SUBSCRIBE)
+            for message in rpc.publish[:ANNOUNCEMENT_BURST]:
+                is_new = not self._pubsub.seen_messages.has(self._pubsub.get_message_id(message))
+                if is_new and list(message.topicIDs) == [TOPIC] and self._allowances[connection].take():
+                    await contained(self._pubsub.push_msg, connection.peer_id, message)
+            if rpc.HasField("control"):
+                await self._router.handle_rpc(_on_our_topic(rpc), connection.peer_id)
+            await trio.sleep(_PAUSE_SECONDS)
+
+    async def _forget_when_closed(self, connection: Connection) -> None:
+        await connection.closed.wait()
+        self._subscribers.discard(connection)
+        patches.drop_subscriber(self._pubsub, connection.peer_id)
+        if self._subscribers.intersection(self._host.connections(connection.peer)):
+            self._pubsub.handle_subscription(connection.peer_id, _SUBSCRIBE)
 
     def _validate(self, forwarder: ID, message: Message) -> bool:
-        via = self._host.connections(str(forwarder))
-        if via and not self._allowances.setdefault(via[0], _Allowance()).take():
-            return False
-        return is_announcement(message) and (not via or self._overall.take())
+        return is_announcement(message) and (forwarder == self._pubsub.my_id or self._overall.take())
 
-    async def _relay_upward(self, subscription: ISubscriptionAPI) -> None:
+    async def _pass_up(self, subscription: ISubscriptionAPI) -> None:
         async for message in subscription:
-            if message.from_id != libp2p_id(self._host.peer):
+            if message.from_id != self._pubsub.my_id:
                 self._deliver(message.data)
+
+
+def _on_our_topic(rpc: RPC) -> RPC:
+    """The router would keep state for any topic, and dial any peer, that a stranger names."""
+    kept = RPC()
+    for kind in ("graft", "prune", "ihave"):
+        ours = [entry for entry in getattr(rpc.control, kind) if entry.topicID == TOPIC]
+        getattr(kept.control, kind).extend(ours[:1])
+    for prune in kept.control.prune:
+        prune.ClearField("peers")
+    for wanted in rpc.control.iwant[:1]:
+        kept.control.iwant.add(messageIDs=list(dict.fromkeys(wanted.messageIDs))[:ANNOUNCEMENT_BURST])
+    return kept

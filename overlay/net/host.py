@@ -14,6 +14,7 @@ from libp2p.abc import INetConn, INetStream, IRawConnection
 from libp2p.crypto.ed25519 import create_new_key_pair
 from libp2p.crypto.x25519 import X25519PrivateKey
 from libp2p.custom_types import TProtocol
+from libp2p.host import ping
 from libp2p.host.basic_host import BasicHost
 from libp2p.identity.identify_push import ID_PUSH
 from libp2p.network.config import ConnectionConfig
@@ -61,6 +62,11 @@ class _Swarm(Swarm):
             raise SwarmException(str(error)) from None
         return self.get_connections(peer_id)
 
+    async def notify_disconnected(self, conn: INetConn) -> None:
+        await super().notify_disconnected(conn)
+        # The auto-connector never runs here, but would remember every peer that ever left.
+        self.auto_connector.clear_cooldown(conn.muxed_conn.peer_id)
+
 
 class Host:
     def __init__(self, identity: Identity, tasks: Tasks) -> None:
@@ -79,10 +85,9 @@ class Host:
         peerstore = PeerStore()
         peerstore.add_key_pair(libp2p_id(self.peer), keys)
         # The swarm gets no transport and no muxer: connections reach it through `upgrade` alone.
-        unlimited = ConnectionConfig(max_connections=2 * MAX_CONNECTIONS, max_connections_per_peer=64)
+        unlimited = ConnectionConfig(max_connections=2**20, max_connections_per_peer=64)
         self.swarm = _Swarm(libp2p_id(self.peer), peerstore, TransportUpgrader({}, {}), [], None, unlimited)
         patches.run_in(self.swarm, tasks)
-        patches.stop_auto_connecting(self.swarm)
         self.libp2p = BasicHost(
             self.swarm,
             addrs_factory=lambda _: [Multiaddr(pack(a)) for a in self.addresses if not a.relay],
@@ -91,6 +96,7 @@ class Host:
         # These identify every peer that connects, and keep whatever it says of itself.
         self.swarm.notifees.clear()
         self.libp2p.remove_stream_handler(ID_PUSH)
+        self.libp2p.set_stream_handler(ping.ID, ping.handle_ping)
         self.swarm.set_stream_handler(self._on_stream)
 
     @property

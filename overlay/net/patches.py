@@ -1,6 +1,5 @@
 """Every use of py-libp2p 0.8.1's private names. Each has a test that shows when it can go."""
 
-from libp2p.network.swarm import Swarm
 from libp2p.peer.id import ID
 from libp2p.pubsub.pubsub import Pubsub
 from libp2p.tools.anyio_service import Service
@@ -11,17 +10,12 @@ from overlay.net.tasks import Tasks
 def run_in(service: Service, tasks: Tasks) -> None:
     """Put a service's tasks in our nursery.
 
-    Its own manager wakes ten times a second, searches all its tasks whenever it starts one, and stops the
-    whole service when any of them raises.
+    Its own manager searches all its tasks whenever it starts one, so each connection costs more than the
+    last, and it stops the whole service when any of them raises.
     """
     service._manager = tasks  # type: ignore[assignment]
 
 
-def stop_auto_connecting(swarm: Swarm) -> None:
-    """Else the swarm looks for peers to dial, and to drop, whenever a connection comes or goes."""
-    swarm._schedule_auto_connect = swarm._schedule_prune = lambda: None  # type: ignore[method-assign]
-
-
 def drop_subscriber(pubsub: Pubsub, peer: ID) -> None:
-    """Forget a peer whose stream has ended. Else it is sent nothing when it comes back."""
+    """Forget a peer whose connection has closed. Else it is sent nothing when it comes back."""
     pubsub._handle_dead_peer(peer)

@@ -16,6 +16,13 @@ from noise.exceptions import NoiseInvalidMessage
 from overlay.net.buffers import Buffers
 
 _READ_BYTES = 65536
+# Ordinary traffic has fewer records, or frames, than this in one read.
+CRUMBS = 256
+
+
+async def pace(crumbs: int) -> None:
+    """Make a sender of thousands of tiny records or frames wait, so that it cannot hog the process."""
+    await trio.sleep(crumbs * 100e-6)
 
 
 class Pipe(ABC):
@@ -158,6 +165,8 @@ class NoisePipe(Pipe):
                     return b""
                 start = end
             self._partial = data[start:]
+            if len(plain) > CRUMBS:
+                await pace(len(plain))
             if joined := b"".join(plain):
                 return joined
         return b""

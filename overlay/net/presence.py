@@ -138,7 +138,11 @@ class Presence:
             self._advertise()
             return self.settled.set()
         # A connection that the server opened comes from a port that nobody listens on.
-        via = connection.remote if connection.dialled else server.addresses[0]
+        via = (
+            connection.remote
+            if connection.dialled
+            else max(server.addresses, key=self._dialler.filter.allows)
+        )
         try:
             while True:
                 await reserve(connection)
@@ -154,11 +158,7 @@ class Presence:
 
     async def _check(self, link: _Link, connection: Connection) -> None:
         for seen in unpack_all([(await identify(connection)).observed_addr]):
-            ports = [
-                own.port
-                for own in self._announced + self._listening
-                if own.kind in (seen.kind, "dns", "dns4")
-            ]
+            ports = [own.port for own in self._announced + self._listening if own.kind == seen.kind]
             link.outside = tuple(Address(seen.kind, seen.host, port) for port in dict.fromkeys(ports))
         if link.outside:
             link.reached_at = await dialled_back(self._host, connection, list(link.outside))

@@ -53,7 +53,7 @@ async def _open(
     server: bool,
 ) -> AsyncIterator["Libp2pTransport"]:
     tcp.raise_descriptor_limit()
-    failure: Exception | None = None
+    failure: BaseException | None = None
     with ExitStack() as stack:
         listeners = [stack.enter_context(tcp.listen(address)) for address in listening]
         async with trio.open_nursery() as nursery:
@@ -65,7 +65,7 @@ async def _open(
                 for listener in listeners:
                     nursery.start_soon(tcp.accept_forever, listener, host.accept)
                 yield transport
-            except Exception as error:
+            except BaseException as error:
                 # The caller's own error should reach it as it was, not in the nursery's group.
                 failure = error
             finally:
@@ -111,7 +111,7 @@ class Libp2pTransport:
         self._gossip = (Mesh if server else Listener)(host, self._on_announcement)
         self._relay = Relay(host) if server else None
         if server:
-            DialBack(host)
+            DialBack(host, self.dialler)
         self._presence = Presence(
             host, self.dialler, self.dht, listening=bound, announced=announced, on_link=self._on_link
         )
@@ -247,6 +247,6 @@ def _server_address(text: str) -> Address:
 
 def _announce_address(text: str) -> Address:
     address = parse(text)
-    if not address or not address.port or address.relay or (address.ip and address.ip.is_unspecified):
-        raise UserError(f"Cannot announce {text!r}: write the public address like /ip4/203.0.113.7/tcp/4001.")
+    if not address or not address.port or address.relay or not address.ip or address.ip.is_unspecified:
+        raise UserError(f"Cannot announce {text!r}: write the public IP like /ip4/203.0.113.7/tcp/4001.")
     return address.of(None)

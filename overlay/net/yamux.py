@@ -19,7 +19,7 @@ from multiaddr import Multiaddr
 from overlay.net.addresses import Address
 from overlay.net.buffers import Buffers
 from overlay.net.limits import IDLE_SECONDS, MAX_CHORES
-from overlay.net.pipes import Pipe
+from overlay.net.pipes import CRUMBS, Pipe, pace
 from overlay.wire.errors import Unreachable
 from overlay.wire.limits import MAX_STREAMS
 
@@ -247,14 +247,16 @@ class Connection(IMuxedConn):
             with self._life:
                 while not self.is_closed and (data := await self.pipe.receive()):
                     self.last_heard = trio.current_time()
-                    partial = self._on_bytes(partial + data)
+                    partial, frames = self._on_bytes(partial + data)
                     self._buffers.shed()
+                    if frames > CRUMBS:
+                        await pace(frames)
         finally:
             self.abort()
 
-    def _on_bytes(self, data: bytes) -> bytes:
-        """Act on each whole frame, and return the rest."""
-        start = 0
+    def _on_bytes(self, data: bytes) -> tuple[bytes, int]:
+        """Act on each whole frame. Returns the rest, and how many there were."""
+        start = frames = 0
         while len(data) - start >= HEADER.size and not self.is_closed:
             version, kind, flags, number, length = HEADER.unpack_from(data, start)
             body = start + HEADER.size
@@ -267,8 +269,8 @@ class Connection(IMuxedConn):
                 self._on_stream_frame(kind, flags, number, length, data[body:end])
             elif flags & SYN:
                 self._chore(PING, ACK, 0, length)
-            start = end
-        return data[start:]
+            start, frames = end, frames + 1
+        return data[start:], frames
 
     def _on_stream_frame(self, kind: int, flags: int, number: int, length: int, payload: bytes) -> None:
         stream = self.streams.get(number)
@@ -328,6 +330,8 @@ class Connection(IMuxedConn):
         return self.new_stream()
 
     async def accept_stream(self) -> Stream:
+        # One stream per turn of the scheduler, so that a connection with many cannot crowd out the others.
+        await trio.lowlevel.checkpoint()
         while not self._arrivals:
             if self.is_closed:
                 raise MuxedConnUnavailable("Connection closed")

@@ -45,6 +45,7 @@ async def test_only_a_servers_own_card_is_an_announcement(hosts):
 
 
 async def test_a_client_that_comes_back_hears_again(hosts):
+    """Fails without `patches.drop_subscriber`."""
     server = await hosts.start(server=True)
     alice = await hosts.start(server)
     for version in (1, 2):
@@ -61,7 +62,6 @@ async def test_a_flood_of_announcements_is_cut_off(hosts):
     heard = heard_by(server)
     for version in range(2 * ANNOUNCEMENT_BURST):
         await flooder.announce(card(flooder, version, server=True))
-        await trio.sleep(0.002)
     await until(lambda: len(heard) >= ANNOUNCEMENT_BURST)
-    await trio.sleep(0.2)
+    await trio.sleep(0.5)
     assert len(heard) <= ANNOUNCEMENT_BURST + 2

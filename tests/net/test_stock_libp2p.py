@@ -1,0 +1,112 @@
+"""Our muxer, DHT and relay against py-libp2p's own, and the reason for each patch."""
+
+import os
+
+import pytest
+import trio
+from libp2p.host.ping import PingService
+from libp2p.kad_dht import kad_dht, peer_routing, value_store
+from libp2p.peer.peerinfo import info_from_p2p_addr
+from libp2p.records.validator import Validator
+from multiaddr import Multiaddr
+
+from overlay.net import dht
+from overlay.net.baseline import request_response_rate, stock_host
+from overlay.net.host import libp2p_id
+from overlay.net.records import card_key
+from tests.net.hosts import ECHO, card, round_trip
+
+
+async def read_all(stream, size):
+    received = b""
+    while len(received) < size:
+        received += await stream.read(size)
+    return received
+
+
+async def test_streams_work_both_ways_with_a_stock_host(hosts):
+    ours, data = await hosts.start(), os.urandom(700_000)
+    async with stock_host() as stock:
+
+        async def send_back(stream):
+            await stream.write(await read_all(stream, len(data)))
+
+        stock.set_stream_handler(ECHO, send_back)
+        stream = await ours.open(str(stock.get_id()), [str(stock.get_addrs()[0])], ECHO)
+        assert await round_trip(stream, data) == data
+        await ours.disconnect(str(stock.get_id()))
+    async with stock_host() as stock, trio.open_nursery() as nursery:
+        await stock.connect(info_from_p2p_addr(Multiaddr(ours.address)))
+        stream = await stock.new_stream(libp2p_id(ours.id), [ECHO])
+        nursery.start_soon(stream.write, data)
+        assert await read_all(stream, len(data)) == data
+        assert len(await PingService(stock).ping(libp2p_id(ours.id))) == 1
+
+
+async def test_a_stock_dht_client_finds_a_card(hosts, monkeypatch):
+    class Anything(Validator):
+        def validate(self, key, value): ...
+
+        def select(self, key, values):
+            return 0
+
+    for module in (kad_dht, peer_routing, value_store):
+        monkeypatch.setattr(module, "PROTOCOL_ID", dht.PROTOCOL)
+    server = await hosts.start(server=True)
+    alice = await hosts.start(server)
+    await alice.publish(card(alice))
+    async with stock_host() as stock:
+        client = kad_dht.KadDHT(stock, kad_dht.DHTMode.CLIENT)
+        client.register_validator("card", Anything())
+        await stock.connect(info := info_from_p2p_addr(Multiaddr(server.address)))
+        await client.routing_table.add_peer(info, skip_server_mode_check=True)
+        assert await client.get_value(card_key(alice.id).decode()) == card(alice)
+    assert not server.dht.table.servers
+
+
+async def test_an_app_runs_its_own_protocol_on_the_host(hosts):
+    server = await hosts.start(server=True)
+    alice, bob = await hosts.start(server), await hosts.start(server)
+    await bob.publish(card(bob))
+
+    async def shout(stream):
+        await stream.write((await stream.read(5)).upper())
+        await stream.close()
+
+    bob.libp2p_host.set_stream_handler("/shout/1", shout)
+    stream = await alice.libp2p_host.new_stream(bob.libp2p_host.get_id(), ["/shout/1"])
+    await stream.write(b"hello")
+    assert await stream.read(5) == b"HELLO"
+
+
+async def test_the_baseline_runs():
+    assert await request_response_rate(20) > 0
+
+
+async def test_an_idle_host_does_not_poll(hosts):
+    class Steps(trio.abc.Instrument):
+        count = 0
+
+        def before_task_step(self, task):
+            self.count += 1
+
+    server = await hosts.start(server=True)
+    alice, bob = await hosts.start(server), await hosts.start(server)
+    await alice.open(bob.id, bob.addrs, ECHO)
+    await trio.testing.wait_all_tasks_blocked(0.3)
+    trio.lowlevel.add_instrument(steps := Steps())
+    await trio.sleep(0.5)
+    trio.lowlevel.remove_instrument(steps)
+    assert steps.count <= 2
+
+
+async def test_a_failing_task_still_stops_a_stock_service():
+    """When this fails, see whether `patches.run_in` can go."""
+
+    async def fail():
+        raise ValueError
+
+    with pytest.raises(ExceptionGroup), trio.fail_after(10):
+        async with stock_host() as stock:
+            stock.get_network().manager.run_task(fail)
+            await trio.sleep_forever()
