@@ -1,0 +1,76 @@
+"""Between the wire's documents and the objects of `recsys.pooling`."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import TypeVar
+
+import numpy as np
+from google.protobuf.message import Message
+
+from overlay.pools.charter import Charter
+from overlay.wire.records import M, check_count, parse
+from overlay.wire.schema import pools_pb2 as pb
+from recsys.pooling.floors import MAX_CONTRIBUTORS, Refusal
+from recsys.pooling.groups import Enrolment, GroupKey, Roster
+from recsys.pooling.rounds import Approval, Header, Round, Share
+from recsys.pooling.sums import Sums
+
+# Each has a message with the same fields.
+Part = TypeVar("Part", Enrolment, GroupKey, Header, Approval, Share)
+
+
+def to_wire(kind: type[M], part: Part) -> M:
+    return kind(**{field.name: getattr(part, field.name) for field in fields(part)})
+
+
+def from_wire(kind: type[Part], message: Message) -> Part:
+    return kind(*(getattr(message, field.name) for field in fields(kind)))
+
+
+def all_from_wire(kind: type[Part], messages: Iterable[Message]) -> list[Part]:
+    parts = []
+    for message in messages:
+        parts.append(from_wire(kind, message))
+        check_count("parts of a round", len(parts), MAX_CONTRIBUTORS)
+    return parts
+
+
+def read_round(charter: Charter, number: int, terms: pb.PoolTerms) -> Round:
+    check_count("members on a roster", len(terms.roster), MAX_CONTRIBUTORS)
+    roster = Roster(bytes.fromhex(charter.id), number, tuple(terms.roster))
+    keys = tuple(all_from_wire(GroupKey, terms.keys))
+    return Round(charter.items, charter.floors, charter.coordinator, roster, keys)
+
+
+def read_set(chosen: pb.PoolSet) -> list[tuple[str, bytes]]:
+    check_count("contributors", len(chosen.members), MAX_CONTRIBUTORS)
+    if len(chosen.members) != len(chosen.headers):
+        raise Refusal("a set names one header for each member")
+    return list(zip(chosen.members, chosen.headers, strict=True))
+
+
+def write_model(sums: Sums, with_products: bool = True) -> bytes:
+    return pb.PoolModel(
+        contributions=sums.contributions,
+        raters=sums.raters.tolist(),
+        totals=sums.totals.tolist(),
+        paired=sums.paired.tolist(),
+        products=sums.triangle.tolist() if with_products else (),
+    ).SerializeToString()
+
+
+def read_model(charter: Charter, data: bytes, with_products: bool = True) -> Sums:
+    """Refuses a model that the pool's members cannot have made. A summary's products read as zeros."""
+    model = parse(pb.PoolModel, data)
+    size = len(model.paired)
+    if not size <= len(model.raters) == len(model.totals) == charter.items or len(model.products) > size**2:
+        raise Refusal("the model does not fit the catalogue")
+    raters, totals, paired, products = (
+        np.array(part, np.int64) for part in (model.raters, model.totals, model.paired, model.products)
+    )
+    triangle = products if with_products else np.zeros(size * (size + 1) // 2, np.int64)
+    sums = Sums.from_triangle(model.contributions, raters, totals, paired, triangle)
+    sums.check(charter.scale)
+    if sums.contributions < charter.floors.contributors or (raters[raters > 0] < charter.floors.raters).any():
+        raise Refusal("the model is below the pool's floors")
+    return sums

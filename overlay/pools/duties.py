@@ -1,0 +1,152 @@
+"""The work that a round asks of a member. Whatever binds them is stored before it leaves."""
+
+from collections.abc import Callable
+
+import trio
+from google.protobuf.message import Message
+
+from overlay.delivery.context import Context
+from overlay.pools.documents import all_from_wire, read_round, read_set, to_wire
+from overlay.pools.holdings import Holdings
+from overlay.pools.transfer import Line
+from overlay.wire.errors import Code, Refused
+from overlay.wire.identity import verify
+from overlay.wire.records import M, parse
+from overlay.wire.schema import pools_pb2 as pb
+from recsys.pooling.groups import Enrolment, deal_key
+from recsys.pooling.holder import KeyHolder, Promise
+from recsys.pooling.rounds import Approval, Header, Round, Share, check_quorum, contribute, set_id
+
+
+class Duties:
+    """One at a time, which is what keeps a promise from being made twice."""
+
+    def __init__(self, context: Context, holdings: Holdings, line: Line) -> None:
+        self._identity, self._db, self._holdings, self._line = context.identity, context.db, holdings, line
+        self._charter, self._pool = holdings.charter, holdings.charter.id
+
+    @property
+    def outgoing(self) -> int | None:
+        """The round to which a contribution of ours is still on its way."""
+        number: int | None = self._db.value("SELECT round FROM pool_outgoing WHERE pool = ?", self._pool)
+        return number
+
+    async def perform(self, state: pb.PoolState) -> bool:
+        """Says whether there was a task that we could do."""
+        if self.outgoing is not None:
+            await self._see_off(self.outgoing, state)
+        if not state.task:
+            return False
+        if state.stage == pb.POOL_CONTRIBUTIONS:
+            return await self._contribute(state.round)
+        if state.stage == pb.POOL_KEYS:
+            await self._deal(state.round)
+        elif state.stage in (pb.POOL_APPROVALS, pb.POOL_COUNTS, pb.POOL_SUMS):
+            await self._hold_key(state)
+        return True
+
+    async def _deal(self, number: int) -> None:
+        terms = await self._fetch(pb.POOL_TERMS, number, pb.PoolTerms)
+        roster = read_round(self._charter, number, terms).roster
+        roster.check(self._charter.floors, self._charter.coordinator)
+        key = deal_key(roster, self._identity, all_from_wire(Enrolment, terms.holders), verify)
+        await self._line.upload(number, pb.POOL_KEYS, to_wire(pb.PoolGroupKey, key).SerializeToString())
+
+    async def _contribute(self, number: int) -> bool:
+        again = self._db.value("SELECT 1 FROM pool_spent WHERE pool = ? AND round = ?", self._pool, number)
+        if again or self.outgoing is not None or not (ratings := self._holdings.fresh_ratings()):
+            return False
+        terms = await self._fetch(pb.POOL_TERMS, number, pb.PoolTerms)
+
+        def mask() -> bytes:
+            header, cells = contribute(
+                read_round(self._charter, number, terms), self._identity, ratings, verify
+            )
+            return pb.PoolContribution(
+                header=to_wire(pb.PoolHeader, header), cells=cells.tobytes()
+            ).SerializeToString()
+
+        contribution = await trio.to_thread.run_sync(mask)
+        with self._db.transaction():
+            self._db.write_many(
+                "INSERT INTO pool_spent VALUES (?, ?, ?)", [(self._pool, item, number) for item in ratings]
+            )
+            self._db.write(
+                "INSERT INTO pool_outgoing VALUES (?, ?, ?, ?)",
+                self._pool,
+                number,
+                terms.SerializeToString(),
+                contribution,
+            )
+        await self._send_contribution(number)
+        return True
+
+    async def _send_contribution(self, number: int) -> None:
+        contribution = self._db.value("SELECT contribution FROM pool_outgoing WHERE pool = ?", self._pool)
+        await self._line.upload(number, pb.POOL_CONTRIBUTIONS, contribution)
+        self._db.write("DELETE FROM pool_outgoing WHERE pool = ?", self._pool)
+
+    async def _see_off(self, number: int, state: pb.PoolState) -> None:
+        """Finish an interrupted contribution. If it came too late, its ratings wait for the next round."""
+        if state.round == number and state.stage == pb.POOL_CONTRIBUTIONS:
+            await self._send_contribution(number)
+        elif (state.round, state.stage) != (number, pb.POOL_APPROVALS):
+            left_out = await self._was_left_out(number)
+            with self._db.transaction():
+                self._db.write("DELETE FROM pool_outgoing WHERE pool = ?", self._pool)
+                if left_out:
+                    self._db.write("DELETE FROM pool_spent WHERE pool = ? AND round = ?", self._pool, number)
+
+    async def _was_left_out(self, number: int) -> bool:
+        """Only the key holders' signatures show that. On the coordinator's word, we would be summed twice."""
+        try:
+            chosen = await self._fetch(pb.POOL_CERTIFICATE, number, pb.PoolSet)
+        except Refused as error:
+            if error.code == Code.NOT_FOUND:
+                return False
+            raise
+        terms = self._db.value("SELECT terms FROM pool_outgoing WHERE pool = ?", self._pool)
+        round = read_round(self._charter, number, parse(pb.PoolTerms, terms))
+        approvals = all_from_wire(Approval, chosen.approvals)
+        await trio.to_thread.run_sync(check_quorum, round, set_id(round, read_set(chosen)), approvals, verify)
+        return self._identity.peer_id not in chosen.members
+
+    async def _hold_key(self, state: pb.PoolState) -> None:
+        number = state.round
+        round = read_round(self._charter, number, await self._fetch(pb.POOL_TERMS, number, pb.PoolTerms))
+        if state.stage == pb.POOL_APPROVALS:
+            contributors = read_set(await self._fetch(pb.POOL_SET, number, pb.PoolSet))
+            work = await self._promise(
+                round, lambda holder: to_wire(pb.PoolApproval, holder.approve(contributors))
+            )
+        else:
+            chosen = await self._fetch(pb.POOL_CERTIFICATE, number, pb.PoolSet)
+            headers = all_from_wire(
+                Header, (await self._fetch(pb.POOL_HEADERS, number, pb.PoolHeaders)).headers
+            )
+            approvals, counts = all_from_wire(Approval, chosen.approvals), None
+            if state.stage == pb.POOL_SUMS:
+                counts = all_from_wire(
+                    Share, (await self._fetch(pb.POOL_SHARES, number, pb.PoolShares)).shares
+                )
+
+            def share(holder: KeyHolder) -> Message:
+                if counts is None:
+                    return to_wire(pb.PoolShare, holder.share_counts(headers, approvals))
+                return to_wire(pb.PoolShare, holder.share_sums(headers, approvals, counts))
+
+            work = await self._promise(round, share)
+        await self._line.upload(number, state.stage, work.SerializeToString())
+
+    async def _promise(self, round: Round, act: Callable[[KeyHolder], Message]) -> Message:
+        promise = Promise(
+            *self._db.row("SELECT set_id, count_id FROM pool_promises WHERE round_id = ?", round.id) or ()
+        )
+        work = await trio.to_thread.run_sync(lambda: act(KeyHolder(round, self._identity, promise, verify)))
+        self._db.write(
+            "REPLACE INTO pool_promises VALUES (?, ?, ?)", round.id, promise.set_id, promise.count_id
+        )
+        return work
+
+    async def _fetch(self, document: "pb.PoolDocument.ValueType", number: int, kind: type[M]) -> M:
+        return parse(kind, await self._line.fetch(document, number))
