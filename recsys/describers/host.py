@@ -51,7 +51,7 @@ class Host:
         self.view.learn(links, self.link(0))
 
     def has_room(self, author: str) -> bool:
-        capacity = min(max(HEADROOM * self.view.usual_load(), MIN_CAPACITY), MAX_CAPACITY)
+        capacity = min(max(HEADROOM * self.view.usual_load, MIN_CAPACITY), MAX_CAPACITY)
         return len(self.held) < capacity and self._shares[author] < capacity * AUTHOR_SHARE
 
     def accept(self, key: Key, vector: bytes) -> bool:

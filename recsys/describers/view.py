@@ -40,6 +40,7 @@ class View:
     def __init__(self, host: str) -> None:
         self.host = host
         self.links: dict[str, Link] = {}
+        self.usual_load = 0.0  # The median, which a few hosts cannot move by lying.
         self._near: list[str] = []
         self._sample: list[str] = []
 
@@ -66,13 +67,10 @@ class View:
         sample = [link for link in known if link.host not in near][:SAMPLE]
         self.links = near | {link.host: link for link in sample}
         self._near, self._sample = list(near), [link.host for link in sample]
+        self.usual_load = median([link.load for link in known] or [0])
 
     def forget(self, host: str) -> None:
         self.links.pop(host, None)
-
-    def usual_load(self) -> float:
-        """The median, which a few hosts cannot move by lying."""
-        return median([link.load for link in self.links.values()] or [0])
 
     def _present(self, hosts: list[str]) -> list[Link]:
         return [self.links[host] for host in hosts if host in self.links]
