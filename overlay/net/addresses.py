@@ -17,7 +17,7 @@ IP = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
 
 _SHAPE = re.compile(
-    r"/(?P<kind>ip4|ip6|dns4|dns6|dns)/(?P<host>[\w.:-]{1,253})/tcp/(?P<port>\d{1,5})"
+    r"/(?P<kind>ip4|ip6|dns4|dns6|dns)/(?P<host>[A-Za-z0-9.:-]{1,253})/tcp/(?P<port>\d{1,5})"
     r"(?:/p2p/(?P<relay>\w{52})/p2p-circuit)?(?:/p2p/(?P<peer>\w{52}))?/?",
     re.ASCII,
 )
@@ -72,7 +72,9 @@ def parse(text: str) -> Address | None:
         ip = address.ip
         for peer in filter(None, (address.relay, address.peer)):
             public_key(peer)
-    except (ValueError, Violation):
+        if ip is None:
+            pack(address)
+    except (ValueError, MultiaddrError, Violation):
         return None
     return address if address.port < 2**16 and (ip is None or address.kind == f"ip{ip.version}") else None
 

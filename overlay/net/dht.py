@@ -77,7 +77,9 @@ class Dht:
 
     def hear_of(self, peer: str, addresses: Sequence[Address]) -> None:
         """A server has announced itself. Its own word on its addresses replaces any other."""
-        direct = tuple(address.of(None) for address in addresses if not address.relay)[:MAX_ADDRESSES]
+        direct = tuple(address.of(None) for address in addresses if address.ip and not address.relay)[
+            :MAX_ADDRESSES
+        ]
         if any(map(self._dialler.filter.allows, direct)):
             self.table.add(Server(peer, direct))
 
@@ -180,7 +182,7 @@ class Dht:
         return [server for server in found if server]
 
     def _server(self, peer_id: bytes, packed: Sequence[bytes]) -> Server | None:
-        addresses = tuple(a.of(None) for a in unpack_all(packed[:MAX_ADDRESSES]) if not a.relay)
+        addresses = tuple(a.of(None) for a in unpack_all(packed[:MAX_ADDRESSES]) if a.ip and not a.relay)
         peer = peer_text(peer_id)
         return Server(peer, addresses) if addresses and peer and peer != self._host.peer else None
 
