@@ -81,7 +81,7 @@ def evaluate(
     from recsys.datasets.ratings import is_rating_file
 
     if is_rating_file(reactions, columns):
-        from recsys.cli.items import evaluate_ratings
+        from recsys.cli.evaluate_items import evaluate_ratings
 
         _refuse_log_options()
         evaluate_ratings(reactions, columns=columns, seed=seed, as_json=as_json, report=report)

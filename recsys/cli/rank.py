@@ -8,7 +8,6 @@ import click
 
 from recsys.cli.log_options import FILE, log_options
 from recsys.console import printable
-from recsys.errors import UserError
 
 
 @click.command()
@@ -46,7 +45,7 @@ def rank(
     """
     import numpy as np
 
-    from recsys.datasets.output import write_csv
+    from recsys.datasets.output import check_target, write_csv
     from recsys.datasets.reactions import read_log, read_queries
     from recsys.evaluation.history import History
     from recsys.evaluation.progress import with_progress
@@ -54,10 +53,7 @@ def rank(
     from recsys.evaluation.timelines import Timelines
     from recsys.p2pcf import ANSWER_POSTS
 
-    if out.is_file() and any(
-        f and f.exists() and out.samefile(f) for f in (reactions, posts, friends, queries)
-    ):
-        raise UserError(f"{out} is one of the inputs. Give --out another name.")
+    check_target(out, [reactions, posts, friends, queries])
     (ranker,) = load_rankers([name], settings)
     log = read_log(reactions, posts, friends, columns)
     asked = read_queries(queries, log, columns)

@@ -154,8 +154,12 @@ class Asker:
 
     def _ties(self, answers: _Answers, now: float) -> Ties:
         count = self._since.searchsorted(now)
-        columns = self._reactions, self._last_reaction, answers.posts_since_first
-        return Ties(*(column[:count].copy() for column in columns), last_asked=np.zeros(count))
+        return Ties(
+            self._reactions[:count],
+            self._last_reaction[:count],
+            answers.posts_since_first[:count],
+            np.zeros(count),
+        )
 
     def _gather(self, answers: _Answers, slots: Ints, ties: Ties) -> Inbox:
         return Inbox(

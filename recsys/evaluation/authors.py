@@ -8,10 +8,11 @@ import numpy as np
 
 from recsys.evaluation.groups import first_rows
 from recsys.evaluation.history import OPEN_BITS, RATING_OF_BITS, History
-from recsys.p2pcf import MIN_AUDIENCE, WINDOW, Matrix, seeded_noise, step_end
-from recsys.p2pcf.arrays import Floats, Ints
+from recsys.p2pcf import MIN_AUDIENCE, WINDOW, Matrix, seeded_noise, step_at, step_end
+from recsys.p2pcf.arrays import Floats, Ints, Numbers
 
-_STEP_ENDS = np.array([step_end(0.0, step) for step in range(13)])  # the next closes after a century
+_CENTURY = 100 * 365 * 86400.0
+_STEP_ENDS = np.array([step_end(0.0, step) for step in range(step_at(0.0, _CENTURY))])
 
 # A log does not record views, so a post gets one an hour on its first day.
 _VIEW_SECONDS, _MOST_VIEWS = 3600, 24
@@ -46,7 +47,7 @@ class Author:
         seen = is_open | sees_private
         self._ratings = _ratings(history, rows[seen], post[seen]) if seen.any() else None
         self._tallies = None
-        changes = [self._created, history.time[rows[seen]], self._audience if sees_private else []]
+        changes = [self._created, history.time[rows[seen]], *([self._audience] if sees_private else [])]
         if len(self._audience) >= MIN_AUDIENCE:
             names = [history.posts[code] for code in posts]
             self._tallies = self._close_steps(history, rows[~is_open], post[~is_open], names, seed)
@@ -88,7 +89,8 @@ class Author:
         stop = bisect_left(self._dates, now)
         start = max(0, stop - WINDOW)
         created = self._created[start:stop]
-        tally = views = np.zeros(stop - start)
+        views: Numbers = np.zeros(stop - start)
+        tally = views
         friends = 0
         if self._tallies is not None and stop:
             time, post, change = self._tallies

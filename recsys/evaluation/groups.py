@@ -20,7 +20,7 @@ class Groups:
         """The groups of all these keys, end to end."""
         sizes = self.sizes[keys]
         shifts = self.starts[keys] - (np.cumsum(sizes) - sizes)
-        return self.rows[np.repeat(shifts, sizes) + np.arange(sizes.sum())]
+        return self.rows.take(np.repeat(shifts, sizes) + np.arange(sizes.sum()))
 
 
 def first_rows(keys: Ints) -> Ints:

@@ -48,7 +48,7 @@ def replay(log: ReactionLog, sample: int, seed: int) -> Trial:
         )
     chosen: list[int] = []
     for row in moments:
-        if len(history.candidates(history.user[row], history.time[row])) >= MIN_CANDIDATES:
+        if len(history.candidates(int(history.user[row]), float(history.time[row]))) >= MIN_CANDIDATES:
             chosen.append(row)
             if len(chosen) == sample:
                 break

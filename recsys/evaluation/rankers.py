@@ -1,6 +1,6 @@
 """The rankers that the evaluator knows, and how `--set` reaches them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from types import MappingProxyType
 
@@ -8,7 +8,9 @@ from recsys.errors import UserError
 from recsys.evaluation.central import HALF_LIVES, CentralCF, ForYou
 from recsys.p2pcf import RANKERS, Ranker, load_ranker
 
-ALL_RANKERS = MappingProxyType({**RANKERS, CentralCF.name: CentralCF, ForYou.name: ForYou})
+ALL_RANKERS: Mapping[str, type[Ranker]] = MappingProxyType(
+    {**RANKERS, CentralCF.name: CentralCF, ForYou.name: ForYou}
+)
 
 
 def load_rankers(names: Iterable[str], settings: Sequence[str]) -> list[Ranker]:

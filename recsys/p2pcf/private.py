@@ -1,12 +1,31 @@
 """The default ranker: P2PCF on only what the asker may know."""
 
+import math
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
-from recsys.p2pcf.arrays import Floats
-from recsys.p2pcf.asker import Inbox, bounded
-from recsys.p2pcf.author import WINDOW, Basis, Matrix, Offer, best_offer, open_popularity, similar_scores
+from recsys.p2pcf.arrays import Floats, Ints
+from recsys.p2pcf.asker import Inbox
+from recsys.p2pcf.author import Basis, Matrix, Offer, best_offer, open_popularity, similar_scores
+from recsys.p2pcf.features import feature_matrix
 from recsys.p2pcf.feed import PER_PAGE
-from recsys.p2pcf.ranker import Ranker
+from recsys.p2pcf.ranker import REASONS, Ranker
+from recsys.p2pcf.tallies import NOISE_SPREAD, step_at
+from recsys.p2pcf.taste import Taste
+from recsys.p2pcf.weights import FITTED
+
+_CLOSE = "You often react to posts by {author}"
+# Which features speak for each reason.
+_BEHIND = {
+    reason: np.isin(list(FITTED), names)
+    for reason, names in {
+        REASONS[Basis.SIMILAR]: ["similar_friends"],
+        REASONS[Basis.POPULAR]: ["popularity", "share_of_top_popularity", "unusual_popularity"],
+        REASONS[Basis.NEW]: ["age", "age_past_ten_days", "unusual_age", "since_last_visit", "visits_missed"],
+        _CLOSE: ["reactions_to_author", "never_reacted", "idle"],
+    }.items()
+}
 
 
 class Private(Ranker):
@@ -18,6 +37,10 @@ class Private(Ranker):
     min_sim = 0.2
     min_similar = 1
     newest = 15  # posts that an answer holds whatever their score: new posts rise by their age
+    adaptation = 0.2  # how far one asker's weights may stray, in score per feature's spread; 0 fixes them
+
+    def __init__(self, fitted: Mapping[str, tuple[float, float]] = FITTED) -> None:
+        self._weights, self._spreads = np.array([fitted[name] for name in FITTED]).T
 
     def answer(self, matrix: Matrix, limit: int, now: float, rng: np.random.Generator) -> Offer:
         popularity = open_popularity(matrix)
@@ -34,17 +57,45 @@ class Private(Ranker):
         return best_offer(matrix, limit, score, popularity, basis, priority)
 
     def merge(self, inbox: Inbox, now: float, state: Floats) -> Floats:
-        """Formula 4 in logarithms, with age added."""
-        ties = inbox.ties
-        friend = (
-            0.34 * np.log(np.maximum(ties.reactions, 1))
-            - 0.09 * np.log1p(bounded(now - ties.last_reaction, 1e6, unknown=1e6) / 60)
-            - 0.16 * np.log1p(bounded(ties.posts_since_first, WINDOW))
-        )
-        scores: Floats = (
-            friend[inbox.author]
-            - 0.88 * np.log1p(inbox.ages(now) / 60)
-            - 0.72 * (inbox.created < inbox.newest_reacted)
-            + 0.38 * np.log1p(inbox.bounded_popularity())
-        )
+        """Formula 4 in logarithms, with age added, under weights that have adapted to this asker."""
+        taste = Taste.unpack(state)
+        scores: Floats = (self._weights + taste.shift) @ feature_matrix(inbox, now, taste.habits)
         return scores
+
+    def initial_state(self) -> Floats:
+        return Taste.unpack(np.zeros(0)).pack()
+
+    def studies(self, state: Floats) -> bool:
+        # Each reaction teaches less than the one before, so an old hand's peer studies only some.
+        count = Taste.unpack(state).habits.count
+        return self.adaptation > 0 and (count < 100 or count % min(count // 25, 16) == 0)
+
+    def learn(self, inbox: Inbox, chosen: int, now: float, state: Floats) -> Floats:
+        taste = Taste.unpack(state)
+        if self.studies(state):
+            features = feature_matrix(inbox, now, taste.habits)
+            scores = (self._weights + taste.shift) @ features
+            taste = taste.stepping(features, scores, chosen, self.adaptation / self._spreads)
+        return taste.noting(inbox, chosen, now).pack()
+
+    def explain(self, inbox: Inbox, rows: Sequence[int] | Ints, now: float, state: Floats) -> list[str]:
+        """Of the reasons that are true of a post, the one that lifts it most above the others."""
+        if not len(rows):
+            return []
+        taste = Taste.unpack(state)
+        features = feature_matrix(inbox, now, taste.habits)
+        lifts = (features[:, rows].T - features.mean(axis=1)) * (self._weights + taste.shift)
+        ages, popularity = inbox.ages(now), inbox.bounded_popularity()
+        reasons = []
+        for row, lift in zip(rows, lifts, strict=True):
+            # Noise alone can make a post look popular.
+            noise = NOISE_SPREAD * math.sqrt(step_at(0.0, ages[row]))
+            true = {
+                REASONS[Basis.SIMILAR]: inbox.basis[row] == Basis.SIMILAR,
+                REASONS[Basis.POPULAR]: popularity[row] > max(2 * noise, 1),
+                REASONS[Basis.NEW]: ages[row] < 86400,
+                _CLOSE: inbox.ties.reactions[inbox.author[row]] > 1,
+            }
+            lifted = {reason: lift[_BEHIND[reason]].sum() for reason in true if true[reason]}
+            reasons.append(max(lifted, key=lifted.__getitem__, default=REASONS[Basis.NONE]))
+        return reasons

@@ -7,13 +7,18 @@ import secrets
 # With fewer friends than this, a tally is mostly noise and one person's habits show through it.
 MIN_AUDIENCE = 10
 
-_FIRST_STEP = 60.0
-_GROWTH = 4
+# Steps close at ages that grow fourfold from a minute. From 17 hours to 91 days they grow by √2 only: a
+# fourfold step would leave a week-old post with the count of its third day, and old counts rank badly.
+_DOUBLINGS = (*range(0, 10, 2), *(half / 2 for half in range(20, 35)))
+_CLOSING_AGES = tuple(float(round(60 * 2**doublings)) for doublings in _DOUBLINGS)
+
+NOISE_SPREAD = math.sqrt(2 * math.e) / (math.e - 1)  # the standard deviation of one step's noise
 
 
 def step_end(created: float, step: int) -> float:
     """When a step closes. Steps count from 0, and a reaction at this very time belongs to the next."""
-    return created + _FIRST_STEP * float(_GROWTH**step)
+    listed = min(step, len(_CLOSING_AGES) - 1)
+    return created + _CLOSING_AGES[listed] * 4.0 ** (step - listed)
 
 
 def step_at(created: float, now: float) -> int:
