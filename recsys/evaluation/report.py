@@ -3,14 +3,18 @@
 import base64
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from recsys.datasets.output import write_csv
 from recsys.errors import UserError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
@@ -54,6 +58,14 @@ class Figure:
     lines: Sequence[Line]
 
 
+@dataclass(frozen=True)
+class Drawing:
+    """A figure that is not made of curves."""
+
+    title: str
+    draw: Callable[["Axes"], None]
+
+
 def prepare_folder(folder: Path) -> None:
     """Call this before a long run, so that a bad path costs no work."""
     try:
@@ -63,7 +75,7 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write_report(
-    folder: Path, title: str, record: Mapping[str, object], sections: Sequence[Table | Figure]
+    folder: Path, title: str, record: Mapping[str, object], sections: Sequence[Table | Figure | Drawing]
 ) -> Path:
     """Write the report and return its page. `record` holds what a rerun needs; the version is added."""
     prepare_folder(folder)
@@ -96,23 +108,27 @@ def _table(table: Table) -> str:
     return f"<section>{html}</section>"
 
 
-def _figure(figure: Figure) -> str:
+def _figure(figure: Figure | Drawing) -> str:
     import matplotlib.figure  # takes a second, which a run without figures should not pay
 
     # A fixed salt and no date make the same run give the same bytes.
     with matplotlib.rc_context({"svg.hashsalt": "report", "text.parse_math": False}):
         drawing = matplotlib.figure.Figure(figsize=(5.5, 4), layout="constrained")
-        axes = drawing.add_subplot(xlabel=figure.x_label, ylabel=figure.y_label)
-        for index, line in enumerate(figure.lines):
-            (curve,) = axes.plot(line.x, line.y, marker="os^vDP"[index % 6], markersize=4, label=line.label)
-            if len(line.low):
-                axes.fill_between(
-                    line.x, line.low, line.high, color=curve.get_color(), alpha=0.1, linewidth=0
-                )
-        axes.grid(alpha=0.3)
-        drawing.legend(loc="outside upper center", ncols=3, frameon=False)
+        if isinstance(figure, Drawing):
+            figure.draw(drawing.add_subplot())
+        else:
+            _plot(figure, drawing.add_subplot(xlabel=figure.x_label, ylabel=figure.y_label))
         svg = io.BytesIO()
         drawing.savefig(svg, format="svg", metadata={"Date": None})
     source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
     title = escape(figure.title)
     return f'<figure><figcaption>{title}</figcaption><img alt="{title}" src="{source}"></figure>'
+
+
+def _plot(figure: Figure, axes: "Axes") -> None:
+    for index, line in enumerate(figure.lines):
+        (curve,) = axes.plot(line.x, line.y, marker="os^vDP"[index % 6], markersize=4, label=line.label)
+        if len(line.low):
+            axes.fill_between(line.x, line.low, line.high, color=curve.get_color(), alpha=0.1, linewidth=0)
+    axes.grid(alpha=0.3)
+    axes.figure.legend(loc="outside upper center", ncols=3, frameon=False)
