@@ -102,7 +102,7 @@ def _tables(outcomes: Mapping[str, "Outcome"]) -> list["Table"]:
 def _as_text(table: "Table") -> str:
     def line(cells: Sequence[object]) -> str:
         texts = [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells]
-        widths = [len(name) + 3 for name in table.header]
+        widths = [max(len(name), 5) + 3 for name in table.header]
         return texts[0].ljust(11) + "".join(map(str.rjust, texts[1:], widths[1:]))
 
     return "\n".join([table.title, *map(line, [table.header, *table.rows]), table.note])

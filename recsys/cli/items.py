@@ -1,7 +1,8 @@
 """`overlay-recsys items`: unrated items for every user."""
 
+import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ import click
 
 from recsys.cli.item_options import FILE, item_options
 from recsys.console import printable
-from recsys.datasets.output import check_target, write_csv
+from recsys.datasets.output import as_cell, check_target, write_lines
 from recsys.items.workers import Threads, Workers
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 @click.command()
 @item_options
 @click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="Picks for each user.")
-@click.option("--out", type=FILE, required=True, help="The CSV to write: user,rank,item,score.")
+@click.option("--out", type=FILE, required=True, help="The CSV to write, user,rank,item,score; - prints it.")
 @click.option("--why", is_flag=True, help="Add each pick's title, and why it is there.")
 @click.option(
     "--user", "only", multiple=True, metavar="ID", help="Pick for this user only, who may be new. Repeatable."
@@ -73,12 +74,11 @@ def items(
         picks = model.recommend(rows, top, closeness=inputs.closeness, explain=why)
 
     header = ["user", "rank", "item", "score"]
-    table = _rows(users, inputs.catalogue.items, picks)
+    reasons: Iterable[str] = itertools.repeat("")
     if why:
         header += ["title", "why"]
         reasons = _reasons(inputs, picks, (model.popularity == 0).tolist(), formula)
-        table = (row + reason for row, reason in zip(table, reasons, strict=True))
-    write_csv(out, header, table)
+    write_lines(out, header, _lines(users, inputs.catalogue.items, picks, iter(reasons)))
 
     count = int((picks.item >= 0).sum())
     if as_json:
@@ -96,16 +96,20 @@ def _workers(scheduler: str | None) -> AbstractContextManager[Workers]:
     return open_cluster(scheduler)
 
 
-def _rows(users: Sequence[str], items: Sequence[str], picks: "Picks") -> Iterator[tuple[object, ...]]:
-    for user, codes, scores in zip(users, picks.item, picks.score.round(9), strict=True):
-        for rank, (code, score) in enumerate(zip(codes.tolist(), scores.tolist(), strict=True), 1):
-            if code >= 0:
-                yield user, rank, items[code], score
+def _lines(users: Sequence[str], items: Sequence[str], picks: "Picks", ends: Iterator[str]) -> Iterator[str]:
+    cells = [as_cell(item) for item in items]
+    for user, codes, scores in zip(map(as_cell, users), picks.item, picks.score, strict=True):
+        yield "".join(
+            [
+                f"{user},{rank},{cells[code]},{score:.7g}{next(ends)}\n"
+                for rank, code, score in zip(itertools.count(1), codes.tolist(), scores.tolist())
+                if code >= 0
+            ]
+        )
 
 
-def _reasons(
-    inputs: "ItemInputs", picks: "Picks", new: Sequence[bool], formula: str
-) -> Iterator[tuple[str, str]]:
+def _reasons(inputs: "ItemInputs", picks: "Picks", new: Sequence[bool], formula: str) -> Iterator[str]:
+    """The last two cells of each pick's line."""
     from recsys.items.priorities import strengths
 
     catalogue = inputs.catalogue
@@ -119,4 +123,5 @@ def _reasons(
             taste = "new" if new[item] else "popular"
         else:
             taste = "not like anything that you rated well"
-        yield catalogue.titles[item], "; ".join(filter(None, [taste, strong[item]]))
+        why = "; ".join(filter(None, [taste, strong[item]]))
+        yield f",{as_cell(catalogue.titles[item])},{as_cell(why)}"

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recsys.datasets.codes import Column, coded_column
 from recsys.datasets.columns import Wanted
-from recsys.datasets.table import Column, Table, coded_column, open_table
+from recsys.datasets.table import Table, open_table
 from recsys.datasets.words import is_missing, scale_for, without_unit
 from recsys.errors import UserError
 from recsys.items.catalogue import Catalogue
@@ -39,8 +40,8 @@ def read_catalogue(
     """
     scales = {attribute_key(name): words for name, words in (orders or {}).items()}
     keep = set(map(attribute_key, needed))
-    with open_table(path, Wanted(("item",), ("title",), columns or {}, id_of="item"), None) as table:
-        item = table.ids("item")
+    with open_table(path, Wanted(("item",), ("title",), columns or {}, id_of="item")) as table:
+        item = table.load().ids("item")
         if not item.texts:
             raise UserError(f"{path} has a header but no items. Check the export.")
         found = _attribute_columns(table)

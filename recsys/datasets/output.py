@@ -1,9 +1,9 @@
 """Writing CSV that a spreadsheet shows as text, and that our readers read back unchanged."""
 
 import functools
-import itertools
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +22,8 @@ def unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def _guard(text: str) -> str:
+def as_cell(text: str) -> str:
+    """`text` as a CSV cell that no spreadsheet takes for a formula."""
     if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
@@ -38,22 +39,30 @@ def check_target(path: Path, inputs: Iterable[Path | None]) -> None:
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a table. A file that is already at `path` stays whole until the new one is."""
-    guard = functools.lru_cache(maxsize=1 << 16)(_guard)
+    cell = functools.lru_cache(maxsize=1 << 16)(as_cell)
+    lines = (",".join([cell(v) if isinstance(v, str) else str(v) for v in row]) + "\n" for row in rows)
+    write_lines(path, header, lines)
+
+
+def write_lines(path: Path, header: Sequence[str], lines: Iterable[str]) -> None:
+    """`write_csv` for a long table, whose caller has passed each distinct text through `as_cell`."""
     try:
         with _replacing(Path(path)) as out:
-            out.writelines(
-                ",".join([guard(cell) if isinstance(cell, str) else str(cell) for cell in row]) + "\n"
-                for row in itertools.chain([header], rows)
-            )
+            out.write(",".join(map(as_cell, header)) + "\n")
+            out.writelines(lines)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[TextIO]:
-    # A pipe or a device is written in place: /dev/stdout may lead to a file, but is not ours to replace.
-    if path.parent == Path("/dev") or (path.exists() and not path.is_file()):
-        with path.open("a", encoding="utf-8", newline="") as out:
+    if path in (Path("-"), Path("/dev/stdout")):
+        sys.stdout.flush()
+        with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
+            yield out
+        return
+    if path.exists() and not path.is_file():  # a pipe or a device
+        with path.open("w", encoding="utf-8", newline="") as out:
             yield out
         return
     path = path.resolve()

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from recsys.datasets.codes import Column
 from recsys.datasets.columns import Wanted, check_renames
-from recsys.datasets.table import Column, Table, open_table, read_header
+from recsys.datasets.table import Table, open_table, read_header
 from recsys.errors import UserError
 
 if TYPE_CHECKING:
@@ -60,16 +61,9 @@ def read_own_ratings(path: Path, columns: Mapping[str, str] | None = None) -> di
 def _read(path: Path, wanted: Wanted) -> Ratings:
     from scipy.sparse import csr_array
 
-    with open_table(path, wanted, _ROLES) as table:
+    with open_table(path, wanted) as table:
         check_renames(wanted.renamed, ("user", "rating", "time"), table.header)
-        item, rating = table.ids("item"), table.text("rating")
-        user = table.ids("user") if table.has("user") else Column("user", np.zeros_like(item.codes), [""])
-        if not item.texts:
-            raise UserError(f"{path} has a header but no ratings. Check the export.")
-        numbers = table.numbers(rating)
-        table.refuse_texts(rating, np.isnan(numbers), "is not a number. Correct it or remove the row.")
-        table.refuse_texts(rating, np.abs(numbers) > MAX_RATING, "is over a billion. Rescale the column.")
-        values = numbers.astype(np.float32)[rating.codes]
+        user, item, values = _cells(table)
         shape = (len(user.texts), len(item.texts))
         matrix = csr_array((values, (user.codes, item.codes)), shape=shape)
         rerated = 0
@@ -78,6 +72,20 @@ def _read(path: Path, wanted: Wanted) -> Ratings:
             pair = user.codes.astype(np.int64) * shape[1] + item.codes
             matrix.data, rerated = _settle(table, pair, values)
     return Ratings(user.texts, item.texts, matrix, rerated)
+
+
+def _cells(table: Table) -> tuple[Column, Column, NDArray[np.float32]]:
+    if (plain := table.plain(("user", "item"), "rating")) and np.abs(plain[1]).max() <= MAX_RATING:
+        (user, item), values = plain
+        return user, item, values
+    item, rating = table.load(_ROLES).ids("item"), table.text("rating")
+    user = table.ids("user") if table.has("user") else Column("user", np.zeros_like(item.codes), [""])
+    if not item.texts:
+        raise UserError(f"{table.path} has a header but no ratings. Check the export.")
+    numbers = table.numbers(rating)
+    table.refuse_texts(rating, np.isnan(numbers), "is not a number. Correct it or remove the row.")
+    table.refuse_texts(rating, np.abs(numbers) > MAX_RATING, "is over a billion. Rescale the column.")
+    return user, item, numbers.astype(np.float32)[rating.codes]
 
 
 def _settle(

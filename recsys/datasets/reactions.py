@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recsys.datasets.codes import share_codes
 from recsys.datasets.columns import Wanted, check_renames, name_key
 from recsys.datasets.log import KINDS, LIKE, Friendships, Queries, ReactionLog
-from recsys.datasets.table import Table, open_table, share_codes
+from recsys.datasets.table import Table, open_table
 from recsys.errors import UserError
 
 _Codes = NDArray[np.int32]
@@ -29,7 +30,7 @@ def read_log(
 
         def read(path: Path, required: Sequence[str], optional: Sequence[str]) -> Table:
             load = [role for role in (*required, *optional) if role != "time"]
-            return stack.enter_context(open_table(path, Wanted(required, optional, renamed), load))
+            return stack.enter_context(open_table(path, Wanted(required, optional, renamed))).load(load)
 
         reacted = read(reactions, ("user", "post", "author"), ("kind", "time"))
         listed = read(posts, ("post", "author", "time"), ("text",)) if posts else None
@@ -42,7 +43,8 @@ def read_log(
 def read_queries(path: Path, log: ReactionLog, columns: Mapping[str, str] | None = None) -> Queries:
     """Read `user,time`."""
     roles = ("user", "time")
-    with open_table(path, Wanted(roles, (), columns or {}), roles) as table:
+    with open_table(path, Wanted(roles, (), columns or {})) as table:
+        table.load(roles)
         user, written, time = table.ids("user"), table.text("time"), table.times()
     rows = _distinct_rows(user.codes, time, then=written.codes)
     ids = [user.texts[code] for code in user.codes[rows]]

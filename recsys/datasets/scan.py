@@ -76,6 +76,15 @@ class Scan:
         codes = self._select(*(f"enum_code(c{n}::e{n})" for n in positions))
         return list(zip(codes, texts, strict=True))
 
+    def plain(self, ids: Sequence[int], number: int) -> list[NDArray[Any]] | None:
+        """Columns of whole-number ids and one of numbers, in one pass; None at any other kind of cell."""
+        checked = [f"if(c{n}::UINTEGER::VARCHAR = c{n}, c{n}::UINTEGER, error('not plain'))" for n in ids]
+        fits = " AND ".join([f"c{n} = ''" for n in range(len(self.header), self.width)] or ["true"])
+        try:
+            return self._select(*checked, f"if({fits}, c{number}::FLOAT, error('not plain'))")
+        except (duckdb.ConversionException, duckdb.InvalidInputException):
+            return None
+
     def seconds(self, position: int) -> NDArray[np.float64]:
         """A column of numbers or ISO dates as numbers, with NaN for anything else."""
         return self._select(_SECONDS.format(f"c{position}"))[0]

@@ -3,19 +3,17 @@
 import itertools
 import re
 import tempfile
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recsys.datasets.codes import Column, coded_column, whole_number_column, without_rows
 from recsys.datasets.columns import Wanted, name_key
 from recsys.datasets.numbers import AmbiguousNumber, parse_numbers
-from recsys.datasets.output import unguard
 from recsys.datasets.scan import Scan, open_scan, too_many_cells
 from recsys.datasets.staging import Staged, layout_of, stage
 from recsys.errors import UserError
@@ -26,63 +24,38 @@ _MILLISECONDS_FROM = 1e11
 _ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d+")
 
 
-@dataclass(frozen=True)
-class Column:
-    """Row n holds `texts[codes[n]]`. The texts are distinct and sorted, so row order leaves no trace."""
-
-    name: str
-    codes: NDArray[np.int32]
-    texts: list[str]
-
-    def rows_with(self, text: str) -> NDArray[np.bool_]:
-        rows: NDArray[np.bool_] = self.codes == (self.texts.index(text) if text in self.texts else -1)
-        return rows
-
-
-def share_codes(columns: Sequence[Column]) -> tuple[list[str], list[NDArray[np.int32]]]:
-    """One sorted table of ids for several columns, and each column's rows as codes in it."""
-    ids, codes = _sorted_codes([text for column in columns for text in column.texts])
-    parts = np.split(codes, np.cumsum([len(column.texts) for column in columns]))
-    return ids, [part[column.codes] for part, column in zip(parts, columns, strict=False)]
-
-
-def _sorted_codes(texts: list[str]) -> tuple[list[str], NDArray[np.int32]]:
-    # The texts come in long sorted runs, which a stable sort merges in about linear time.
-    array = np.array(texts, dtype=object)
-    order = np.argsort(array, kind="stable")
-    array = array[order]
-    new = np.ones(len(array), dtype=bool)
-    new[1:] = array[1:] != array[:-1]
-    codes = np.empty(len(array), dtype=np.int32)
-    codes[order] = np.cumsum(new) - 1
-    return array[new].tolist(), codes
-
-
-def coded_column(name: str, codes: NDArray[Any], texts: list[str]) -> Column:
-    """A column from raw texts, of which those that differ only in outer spaces or Unicode form are one."""
-    used = np.zeros(len(texts), dtype=bool)
-    used[codes] = True
-    kept = [unguard(unicodedata.normalize("NFC", text.strip())) for text in itertools.compress(texts, used)]
-    recode = np.zeros(len(texts), dtype=np.int32)
-    distinct, recode[used] = _sorted_codes(kept)
-    return Column(name, recode[codes], distinct)
-
-
 class Table:
     """The rows of one file, without those that are empty or repeat the header."""
 
-    def __init__(self, path: Path, staged: Staged, scan: Scan, wanted: Wanted, load: Sequence[str] | None):
+    def __init__(self, path: Path, staged: Staged, scan: Scan, wanted: Wanted) -> None:
         self.path, self._staged, self._scan = path, staged, scan
         self.header = scan.header
         self._positions = wanted.find(self.header)
         self._kept: NDArray[np.bool_] | None = None
+        self._columns: dict[int, Column] = {}
         self._check_header(wanted)
-        positions = (
-            range(len(self.header)) if load is None else [self._positions[r] for r in load if self.has(r)]
-        )
-        self._columns = self._load(sorted({*positions, *range(len(self.header), scan.width)}))
-        if spare := self._columns.pop(len(self.header), None):
-            self.refuse(~spare.rows_with(""), too_many_cells(staged.layout.separator))
+
+    def load(self, roles: Sequence[str] | None = None) -> "Table":
+        """Read these roles' columns as text, or else all columns."""
+        named = len(self.header)
+        positions = range(named) if roles is None else [self._positions[r] for r in roles if self.has(r)]
+        self._columns = self._read(sorted({*positions, *range(named, self._scan.width)}))
+        if spare := self._columns.pop(named, None):
+            self.refuse(~spare.rows_with(""), too_many_cells(self._staged.layout.separator))
+        return self
+
+    def plain(self, ids: Sequence[str], number: str) -> tuple[list[Column], NDArray[np.float32]] | None:
+        """What `load`, `ids` and `numbers` would give, in half the time, if all cells are bare numbers."""
+        if self._commas_likely or not all(map(self.has, ids)):
+            return None
+        found = self._scan.plain([self._positions[role] for role in ids], self._positions[number])
+        if found is None or not len(found[-1]) or not np.isfinite(found[-1]).all():
+            return None
+        return [whole_number_column(role, found.pop(0)) for role in ids], found[0]
+
+    @property
+    def _commas_likely(self) -> bool:
+        return self._staged.layout.separator == ";"
 
     def has(self, role: str) -> bool:
         return role in self._positions
@@ -105,8 +78,7 @@ class Table:
     def numbers(self, column: Column, texts: Sequence[str] | None = None) -> NDArray[np.float64]:
         """The number in each of a column's distinct texts, or in `texts` in their place; NaN if none."""
         try:
-            commas_likely = self._staged.layout.separator == ";"
-            return np.array(parse_numbers(texts or column.texts, commas_likely=commas_likely))
+            return np.array(parse_numbers(texts or column.texts, commas_likely=self._commas_likely))
         except AmbiguousNumber as error:
             self.fail(int(np.argmax(column.codes == error.position)), f"the {column.name} {error}")
 
@@ -165,7 +137,7 @@ class Table:
             if keys.count(keys[position]) > 1:
                 raise UserError(f"{where}: two columns are called {self.header[position]!r}. Rename one.")
 
-    def _load(self, positions: Sequence[int]) -> dict[int, Column]:
+    def _read(self, positions: Sequence[int]) -> dict[int, Column]:
         names = [*self.header, ""]
         coded = self._scan.coded(positions)
         columns = {n: coded_column(names[n], *coded.pop(0)) for n in positions}
@@ -175,19 +147,12 @@ class Table:
         if not skipped.any():
             return columns
         self._kept = ~skipped
-        return {n: _without(column, skipped) for n, column in columns.items()}
+        return {n: without_rows(column, skipped) for n, column in columns.items()}
 
 
 def _rows_where(columns: dict[int, Column], cells: Sequence[str]) -> NDArray[np.bool_]:
     rows: NDArray[np.bool_] = np.logical_and.reduce([c.rows_with(cells[n]) for n, c in columns.items()])
     return rows
-
-
-def _without(column: Column, rows: NDArray[np.bool_]) -> Column:
-    codes = column.codes[~rows]
-    used = np.bincount(codes, minlength=len(column.texts)) > 0
-    recode = np.cumsum(used, dtype=np.int32) - 1
-    return Column(column.name, recode[codes], list(itertools.compress(column.texts, used)))
 
 
 def _are_packed_dates(values: NDArray[np.float64]) -> bool:
@@ -207,10 +172,9 @@ def _scanned(path: Path, wanted: Wanted) -> Iterator[tuple[Staged, Scan]]:
 
 
 @contextmanager
-def open_table(path: Path, wanted: Wanted, load: Sequence[str] | None) -> Iterator[Table]:
-    """Read a file. `load` lists the roles to hold as text; None holds every column."""
+def open_table(path: Path, wanted: Wanted) -> Iterator[Table]:
     with _scanned(Path(path), wanted) as (staged, scan):
-        yield Table(Path(path), staged, scan, wanted, load)
+        yield Table(Path(path), staged, scan, wanted)
 
 
 def read_header(path: Path, wanted: Wanted) -> Sequence[str]:

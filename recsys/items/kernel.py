@@ -10,6 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Array = NDArray[Any]
+# Waiting for memory was over half of the time, so each row of `right` is asked for a few steps early.
+_STEPS_AHEAD = 3
+_CELLS_AHEAD = 512
+_CELLS_PER_CACHE_LINE = 16
+
+
+def prefetch(array: _Array, index: Any) -> None:
+    """Hint that `array[index]` is needed soon. It takes effect only when compiled."""
 
 
 def best_products(
@@ -82,6 +90,11 @@ def best_products(
         heap = row if mirrored else position
         work = 0
         for entry in range(left_ends[row], left_ends[row + 1]):
+            start, end = span(min(entry + _STEPS_AHEAD, len(left_columns) - 1))
+            first = np.int64(start)
+            for soon in range(first, min(np.int64(end), first + _CELLS_AHEAD), _CELLS_PER_CACHE_LINE):
+                prefetch(right_columns, soon)
+                prefetch(right_values, soon)
             start, end = span(entry)
             weight = np.float64(right_values[mirrors[entry]] if mirrored else left_values[entry])
             work += np.int64(end - start)
