@@ -42,6 +42,11 @@ class Answer:
     reply: Message
 
 
+def _dialable(addresses: Sequence[Address]) -> tuple[Address, ...]:
+    """A server is reached directly, by an IP address."""
+    return tuple(a.of(None) for a in addresses if a.ip and not a.relay)[:MAX_ADDRESSES]
+
+
 class Dht:
     def __init__(self, host: Host, dialler: Dialler, *, server: bool) -> None:
         self._host = host
@@ -77,9 +82,7 @@ class Dht:
 
     def hear_of(self, peer: str, addresses: Sequence[Address]) -> None:
         """A server has announced itself. Its own word on its addresses replaces any other."""
-        direct = tuple(address.of(None) for address in addresses if address.ip and not address.relay)[
-            :MAX_ADDRESSES
-        ]
+        direct = _dialable(addresses)
         if any(map(self._dialler.filter.allows, direct)):
             self.table.add(Server(peer, direct))
 
@@ -182,18 +185,16 @@ class Dht:
         return [server for server in found if server]
 
     def _server(self, peer_id: bytes, packed: Sequence[bytes]) -> Server | None:
-        addresses = tuple(a.of(None) for a in unpack_all(packed[:MAX_ADDRESSES]) if a.ip and not a.relay)
+        addresses = _dialable(unpack_all(packed[:MAX_ADDRESSES]))
         peer = peer_text(peer_id)
         return Server(peer, addresses) if addresses and peer and peer != self._host.peer else None
 
     def _admit(self, server: Server) -> None:
-        # An answer over a connection that was already there says nothing for the addresses we were given.
+        # The addresses that we were given may be stale, or a name that others will not resolve.
         dialled = [c.remote for c in self._host.connections(server.peer) if c.dialled and not c.remote.relay]
-        if not all(address.ip for address in server.addresses):
-            # Others will not resolve a name that their users did not type.
-            server = Server(server.peer, tuple(dict.fromkeys([*server.addresses, *dialled])))
-        if server.peer not in self.table.servers or any(a in server.addresses for a in dialled):
-            self.table.add(server)
+        proven = tuple(address for address in dialled[:1] if address not in server.addresses)
+        if dialled or server.peer not in self.table.servers:
+            self.table.add(Server(server.peer, (proven + server.addresses)[:MAX_ADDRESSES]))
         self._shunned.pop(server, None)
 
     def shun(self, server: Server) -> None:
@@ -216,6 +217,7 @@ class Dht:
             with within(IDLE_SECONDS):
                 request = await receive_message(stream, Message)
                 async with turn:
+                    await asker.allowance.spend()
                     if request.type == Message.FIND_NODE and request.key == asker.peer_id.to_bytes():
                         with suppress(Unreachable):
                             await self._meet(asker)

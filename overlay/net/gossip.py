@@ -17,6 +17,7 @@ from libp2p.pubsub.pb.rpc_pb2 import RPC, Message
 from libp2p.pubsub.pubsub import Pubsub
 
 from overlay.net import patches
+from overlay.net.allowance import Allowance
 from overlay.net.dialler import exchange
 from overlay.net.host import Host, libp2p_id
 from overlay.net.limits import ANNOUNCEMENT_BURST, ANNOUNCEMENTS_PER_SECOND
@@ -43,31 +44,21 @@ def is_announcement(message: Message) -> bool:
     return card.server and list(message.topicIDs) == [TOPIC] and libp2p_id(card.peer_id) == message.from_id
 
 
-class _Allowance:
+def _allowance(shares: int = 1) -> Allowance:
     """Ids cost nothing, so whoever forwards announcements is held to a rate."""
-
-    def __init__(self, shares: int = 1) -> None:
-        self._shares = shares
-        self._full_at = 0.0
-
-    def take(self) -> bool:
-        now = trio.current_time()
-        full_at = max(self._full_at, now) + 1 / (ANNOUNCEMENTS_PER_SECOND * self._shares)
-        if allowed := full_at - now <= ANNOUNCEMENT_BURST / ANNOUNCEMENTS_PER_SECOND:
-            self._full_at = full_at
-        return allowed
+    return Allowance(shares * ANNOUNCEMENTS_PER_SECOND, shares * ANNOUNCEMENT_BURST)
 
 
 class Listener:
     def __init__(self, host: Host, deliver: Callable[[bytes], None]) -> None:
         self._deliver = deliver
-        self._sources: dict[str, _Allowance] = {}
+        self._sources: dict[str, Allowance] = {}
         self._recent: deque[int] = deque(maxlen=ANNOUNCEMENT_BURST)
         host.serve(floodsub.PROTOCOL_ID, self._hear)
 
     async def link(self, server: Connection) -> None:
         """Listen to `server` until it goes away. The open stream also tells it to keep the connection."""
-        self._sources[server.peer] = _Allowance(_MESH_SHARES)
+        self._sources[server.peer] = _allowance(_MESH_SHARES)
         try:
             async with exchange(server, floodsub.PROTOCOL_ID, math.inf) as stream:
                 send_message(stream, RPC(subscriptions=[_SUBSCRIBE]))
@@ -88,8 +79,8 @@ class Mesh:
     def __init__(self, host: Host, deliver: Callable[[bytes], None]) -> None:
         self._host = host
         self._deliver = deliver
-        self._allowances: WeakKeyDictionary[Connection, _Allowance] = WeakKeyDictionary()
-        self._overall = _Allowance(_MESH_SHARES)
+        self._allowances: WeakKeyDictionary[Connection, Allowance] = WeakKeyDictionary()
+        self._overall = _allowance(_MESH_SHARES)
         self._subscribers: set[Connection] = set()
         self._linking: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         protocols = [gossipsub.PROTOCOL_ID_V11, floodsub.PROTOCOL_ID]
@@ -131,7 +122,7 @@ class Mesh:
         """In place of the router's own reader, which starts a task for every entry that a stranger sends."""
         connection = stream.connection
         if connection not in self._allowances:
-            self._allowances[connection] = _Allowance()
+            self._allowances[connection] = _allowance()
             self._host.tasks.run_task(self._forget_when_closed, connection)
             await self.link(connection)
         while True:

@@ -6,8 +6,9 @@ The limits on connections and streams are part of the protocol, in `overlay.wire
 MAX_CONNECTIONS_PER_PEER = 4
 MAX_HANDSHAKES = 1024
 MAX_BUFFERED_BYTES = 64 * 2**20
-# Pings and refused streams that one connection may provoke in ten seconds.
-MAX_CHORES = 1000
+# On one connection, new streams and DHT requests past this rate wait; pings and refused streams end it.
+BURST = 2000
+PER_SECOND = 200
 # One DHT, relay or gossip message.
 MAX_MESSAGE_BYTES = 32 * 1024
 MAX_ADDRESSES = 12

@@ -14,6 +14,7 @@ from libp2p.relay.circuit_v2.protocol import PROTOCOL_ID as HOP
 from libp2p.relay.circuit_v2.protocol import STOP_PROTOCOL_ID as STOP
 
 from overlay.net.addresses import pack
+from overlay.net.allowance import Allowance
 from overlay.net.dialler import exchange, open_on
 from overlay.net.host import Host, peer_text
 from overlay.net.limits import (
@@ -115,16 +116,12 @@ async def _splice(source: Stream, reserved: Connection) -> None:
 
 
 async def _carry(source: Stream, sink: Stream, circuit_scope: trio.CancelScope) -> None:
-    free_at = 0.0
+    allowance = Allowance(CIRCUIT_BYTES_PER_SECOND, CIRCUIT_BYTES_PER_SECOND)
     while data := await source.pull(_CHUNK_BYTES):
         sink.push(data)
         if not await sink.drain():
             break
-        # A second's worth may pass at once.
-        now = trio.current_time()
-        free_at = max(free_at, now - 1) + len(data) / CIRCUIT_BYTES_PER_SECOND
-        if free_at > now:
-            await trio.sleep_until(free_at)
+        await allowance.spend(len(data))
     circuit_scope.cancel()
 
 

@@ -17,8 +17,9 @@ from libp2p.stream_muxer.exceptions import MuxedConnUnavailable, MuxedStreamEOF
 from multiaddr import Multiaddr
 
 from overlay.net.addresses import Address
+from overlay.net.allowance import Allowance
 from overlay.net.buffers import Buffers
-from overlay.net.limits import IDLE_SECONDS, MAX_CHORES
+from overlay.net.limits import BURST, IDLE_SECONDS, PER_SECOND
 from overlay.net.pipes import CRUMBS, Pipe, pace
 from overlay.wire.errors import Unreachable
 from overlay.wire.limits import MAX_STREAMS
@@ -189,7 +190,9 @@ class Connection(IMuxedConn):
         self._acceptors = trio.lowlevel.ParkingLot()
         self._life = trio.CancelScope()
         self._kept_until = 0.0
-        self._chores, self._chores_since = 0, self.last_heard
+        self._chores = Allowance(PER_SECOND, BURST)
+        # For new streams and DHT requests.
+        self.allowance = Allowance(PER_SECOND, BURST)
         self._set_idle_deadline()
 
     def keep_for(self, seconds: float) -> None:
@@ -290,13 +293,10 @@ class Connection(IMuxedConn):
 
     def _chore(self, kind: int, flags: int, number: int, length: int) -> None:
         """Send a frame that the other end provoked, unless it provokes too many."""
-        if self.last_heard - self._chores_since > 10:
-            self._chores, self._chores_since = 0, self.last_heard
-        self._chores += 1
-        if self._chores > MAX_CHORES:
-            self.abort()
-        else:
+        if self._chores.take():
             self.send_frame(kind, flags, number, length)
+        else:
+            self.abort()
 
     def _add_stream(self, number: int, flag: int) -> Stream:
         stream = self.streams[number] = Stream(self, number)
@@ -332,6 +332,7 @@ class Connection(IMuxedConn):
     async def accept_stream(self) -> Stream:
         # One stream per turn of the scheduler, so that a connection with many cannot crowd out the others.
         await trio.lowlevel.checkpoint()
+        await self.allowance.spend()
         while not self._arrivals:
             if self.is_closed:
                 raise MuxedConnUnavailable("Connection closed")

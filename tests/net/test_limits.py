@@ -9,7 +9,8 @@ from libp2p.utils.varint import encode_uvarint, encode_varint_prefixed
 
 from overlay.net import buffers, gossip, host, tcp
 from overlay.net.addresses import parse_all
-from overlay.net.limits import MAX_CHORES, MAX_CONNECTIONS_PER_PEER
+from overlay.net.allowance import Allowance
+from overlay.net.limits import BURST, MAX_CONNECTIONS_PER_PEER
 from overlay.net.messages import confirm, propose
 from overlay.net.yamux import DATA, HEADER, PING, RST, SYN, WINDOW, WINDOW_UPDATE
 from overlay.wire.errors import Unreachable
@@ -65,9 +66,9 @@ BROKEN_FRAMES = {
     "data past the window": (HEADER.pack(0, DATA, 0, 1, WINDOW // 2) + bytes(WINDOW // 2)) * 3,
     "a stream opened twice": HEADER.pack(0, WINDOW_UPDATE, SYN, 1, 0),
     "the other end's stream number": HEADER.pack(0, WINDOW_UPDATE, SYN, 2, 0),
-    "a flood of pings": HEADER.pack(0, PING, SYN, 0, 0) * (MAX_CHORES + 1),
+    "a flood of pings": HEADER.pack(0, PING, SYN, 0, 0) * (2 * BURST),
     "streams opened and reset at once": b"".join(
-        HEADER.pack(0, WINDOW_UPDATE, SYN | RST, number, 0) for number in range(3, 6 * MAX_CHORES, 2)
+        HEADER.pack(0, WINDOW_UPDATE, SYN | RST, number, 0) for number in range(3, 4 * BURST, 2)
     ),
 }
 
@@ -156,3 +157,12 @@ def test_gossip_control_for_other_topics_and_peers_never_reaches_the_router():
     rpc.control.prune.add(topicID=gossip.TOPIC).peers.add(peerID=b"dial me")
     kept = gossip._on_our_topic(rpc).control
     assert (len(kept.graft), [list(prune.peers) for prune in kept.prune]) == (0, [[]])
+
+
+async def test_an_allowance_gives_its_burst_and_then_its_rate(autojump_clock):
+    allowance = Allowance(per_second=2, burst=3)
+    assert [allowance.take() for _ in range(4)] == [True, True, True, False]
+    await allowance.spend(10)
+    assert trio.current_time() == 5
+    await trio.sleep(1000)
+    assert [allowance.take() for _ in range(4)] == [True, True, True, False]
