@@ -54,12 +54,9 @@ class Host:
         capacity = min(max(HEADROOM * self.view.usual_load, MIN_CAPACITY), MAX_CAPACITY)
         return len(self.held) < capacity and self._shares[author] < capacity * AUTHOR_SHARE
 
-    def accept(self, key: Key, vector: bytes) -> bool:
-        """Hold or renew a post, if there is room for it."""
-        if key not in self.held and not self.has_room(key.author):
-            return False
-        self.hold(key, vector)
-        return True
+    def admits(self, key: Key) -> bool:
+        """A post that is already here can always be renewed."""
+        return key in self.held or self.has_room(key.author)
 
     def hold(self, key: Key, vector: bytes) -> None:
         self.release(key)

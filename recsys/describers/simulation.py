@@ -64,7 +64,9 @@ class Simulation:
         )
         for _ in self._walk(author, placement):
             pass
-        self._holders[key] = [name for name in placement.chosen() if self.hosts[name].accept(key, vector)]
+        self._holders[key] = [name for name in placement.chosen() if self.hosts[name].admits(key)]
+        for name in self._holders[key]:
+            self.hosts[name].hold(key, vector)
         for name in before:
             if name not in self._holders[key]:
                 self.hosts[name].release(key)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 DIMENSIONS = 384
-DESCRIBER_BYTES = DIMENSIONS // 8
 _SIGNS: Floats = np.array([-1, 1], np.float32) / DIMENSIONS**0.5
 
 

@@ -6,7 +6,7 @@ from random import Random
 from statistics import median
 from typing import NamedTuple
 
-from recsys.describers.vectors import Floats, closest, unpack
+from recsys.describers.vectors import DIMENSIONS, Floats, closest, unpack
 
 NEAR = 32
 SAMPLE = 96
@@ -22,6 +22,12 @@ class Link(NamedTuple):
     weight: float  # That sum's length.
     load: int
     seen: float
+    address: bytes = b""  # How to reach it, in the network's own terms.
+
+
+def unknown(host: str) -> Link:
+    """A link to a host of which only the name is known."""
+    return Link(host, bytes(DIMENSIONS), 0, 0, 0)
 
 
 def nearest(links: Sequence[Link], target: Floats, count: int) -> list[Link]:

@@ -10,10 +10,11 @@ import numpy as np
 
 from recsys.describers.host import RETURNED, Answer, Key
 from recsys.describers.vectors import Floats, cosines, describer, unit, unpack
-from recsys.describers.view import Link, keep_fresher, nearest
+from recsys.describers.view import Link, keep_fresher, nearest, unknown
 
 # A search starts narrow, while each answer still changes its course, and then widens to save round trips.
 WAVES = (1, 1, 1, 2, 2, 3, 5, 5)
+HOSTS = sum(WAVES)
 COPIES = 4
 SPREAD = 0.4
 PLACING_CONTACTS = 16
@@ -41,7 +42,7 @@ class Walk(ABC):
         self.answered[answer.link.host] = answer.link
         keep_fresher(self.known, answer.links)
 
-    def _untried(self) -> list[Link]:
+    def untried(self) -> list[Link]:
         return [link for link in self.known.values() if link.host not in self.contacted]
 
     def _contact(self, wave: list[Link]) -> list[Link]:
@@ -54,13 +55,14 @@ class Search(Walk):
 
     wanted = RETURNED
 
-    def __init__(self, asker: str, vector: Floats, links: Iterable[Link]) -> None:
+    def __init__(self, asker: str, vector: Floats, links: Iterable[Link], hosts: int = HOSTS) -> None:
         super().__init__(asker, vector, links)
+        self._hosts = hosts
         self.posts: dict[Key, bytes] = {}
 
     def waves(self) -> Iterator[list[Link]]:
         for width in WAVES:
-            if wave := nearest(self._untried(), self.vector, width):
+            if wave := nearest(self.untried(), self.vector, min(width, self._hosts + 1 - len(self.contacted))):
                 yield self._contact(wave)
 
     def heard(self, answer: Answer) -> None:
@@ -97,9 +99,9 @@ class Placement(Walk):
 
     def waves(self) -> Iterator[list[Link]]:
         if self._holders:
-            yield self._contact([Link(host, bytes(len(self.vector)), 0, 0, 0) for host in self._holders])
+            yield self._contact([self.known.get(host) or unknown(host) for host in self._holders])
         while len(self.contacted) <= PLACING_CONTACTS:
-            best = self._choose([*self._willing.values(), *self._untried()])
+            best = self._choose([*self._willing.values(), *self.untried()])
             wave = [link for link in best if link.host not in self.contacted]
             if not wave:
                 return

@@ -1,0 +1,137 @@
+"""Peer sampling: swapping links with other hosts, and reaching the hosts that links name."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from math import ceil
+from random import Random
+
+import trio
+from google.protobuf.message import Message
+
+from overlay.delivery.context import Context
+from overlay.delivery.delivery import Delivery
+from overlay.discover.budget import GOSSIP, Budget
+from overlay.wire import limits
+from overlay.wire.cards import split_address
+from overlay.wire.discover import MAX_LINKS, check_link
+from overlay.wire.errors import Code, Refused, Unreachable, Violation, WireError
+from overlay.wire.records import M, check_count
+from overlay.wire.schema.discover_pb2 import HostLink, Swap
+from recsys.describers.host import Host
+from recsys.describers.view import Link, unknown
+
+REPLY_SECONDS = 10
+_LINK_SECONDS = limits.DAY
+_INTRODUCERS = 4
+_GONE = 4096
+
+
+class Gossip:
+    """A server whose own Discover is off still keeps a view, through which newcomers meet other hosts."""
+
+    def __init__(
+        self, context: Context, delivery: Delivery, host: Host, friends: Callable[[], Sequence[str]]
+    ) -> None:
+        self._context, self._delivery, self._host, self._friends = context, delivery, host, friends
+        self._random = Random()
+        # When each host last failed us. Older hearsay does not bring it back.
+        self._gone: dict[str, float] = {}
+        self.budget = Budget(*GOSSIP)
+        self.on_growth: Callable[[], None] = lambda: None
+
+    def links(self) -> list[Link]:
+        oldest = self._context.clock() - _LINK_SECONDS
+        return [link for link in self._host.view.links.values() if link.seen > oldest]
+
+    async def introduce(self) -> None:
+        """Swap with servers and friends, who are all that a newcomer knows."""
+        servers = [split_address(address) for address in self._delivery.servers.known()]
+        async with trio.open_nursery() as nursery:
+            for peer, address in self._some(servers) + self._some([(peer, "") for peer in self._friends()]):
+                nursery.start_soon(self._swap, unknown(peer), address)
+
+    async def round(self) -> None:
+        async with trio.open_nursery() as nursery:
+            for partner in self._host.view.partners(self._random):
+                nursery.start_soon(self._swap, partner)
+
+    def answer(self, peer: str, swap: Swap, hosting: bool) -> Swap:
+        own, links = self.read_own(peer, swap.own), self.read_links(swap.links)
+        offered = self._host.view.offer(own, self._random)
+        self.learn([own, *links])
+        return Swap(own=self.own() if hosting else None, links=self.write_links(offered))
+
+    async def request(
+        self, link: Link, message: Message, reply: type[M], budget: Budget | None, via: str = ""
+    ) -> M | None:
+        """None if the host is away or refuses."""
+        with suppress(Violation):
+            if link.address:
+                self._delivery.directory.learn(link.address, link.host)
+        try:
+            with trio.fail_after(REPLY_SECONDS):
+                answer = await self._delivery.request(link.host, message, reply, via=via)
+        except (WireError, Unreachable, trio.TooSlowError) as error:
+            answer = None
+            if not (isinstance(error, Refused) and error.code in (Code.QUOTA, Code.RATE_LIMITED)):
+                self.forget(link.host)
+        if budget:
+            budget.spend(message.ByteSize() + (answer.ByteSize() if answer else 0))
+        return answer
+
+    def learn(self, links: Iterable[Link]) -> None:
+        before = len(self._host.view.links)
+        self._host.learn(links)
+        if len(self._host.view.links) > before:
+            self.on_growth()
+
+    def forget(self, host: str) -> None:
+        self._host.view.forget(host)
+        self._gone.pop(host, None)
+        self._gone[host] = self._context.clock()
+        if len(self._gone) > _GONE:
+            del self._gone[next(iter(self._gone))]
+
+    def own(self) -> HostLink:
+        link = self._host.link(self._context.clock())
+        return self.write_links([link._replace(address=self._delivery.directory.signed)])[0]
+
+    def write_links(self, links: Iterable[Link]) -> list[HostLink]:
+        now = self._context.clock()
+        return [
+            HostLink(host=host, card=card, summary=summary, weight=weight, load=load, age=ceil(abs(now - seen)))
+            for host, summary, weight, load, seen, card in links
+            if abs(now - seen) < _LINK_SECONDS
+        ]
+
+    def read_own(self, peer: str, link: HostLink) -> Link:
+        if link.host != peer:
+            raise Violation(Code.MALFORMED, "`own` must be the sender's own link")
+        return self._read(link, 0)
+
+    def read_links(self, links: Sequence[HostLink]) -> list[Link]:
+        """Hearsay counts as at least a second old, so that a host's own word outranks it."""
+        check_count("links", len(links), MAX_LINKS)
+        return [
+            link
+            for link in (self._read(link, max(link.age, 1)) for link in links if link.age < _LINK_SECONDS)
+            if link.seen > self._gone.get(link.host, 0) and not self._delivery.gate.is_blocked(link.host)
+        ]
+
+    def _read(self, link: HostLink, age: float) -> Link:
+        check_link(link)
+        return Link(link.host, link.summary, link.weight, link.load, self._context.clock() - age, link.card)
+
+    async def _swap(self, partner: Link, via: str = "") -> None:
+        offer = Swap(own=self.own(), links=self.write_links(self._host.view.offer(partner, self._random)))
+        if reply := await self.request(partner, offer, Swap, self.budget, via):
+            try:
+                own = [self.read_own(partner.host, reply.own)] if reply.HasField("own") else []
+                self.learn(own + self.read_links(reply.links))
+            except Violation:
+                own = []
+            if not own:
+                self.forget(partner.host)
+
+    def _some(self, peers: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        return self._random.sample(peers, min(len(peers), _INTRODUCERS))

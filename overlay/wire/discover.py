@@ -1,0 +1,53 @@
+"""Discover's limits, and what makes a listing or a link well formed."""
+
+from overlay.wire import limits
+from overlay.wire.errors import Code, Violation
+from overlay.wire.identity import Identity, public_key
+from overlay.wire.posts import check_time
+from overlay.wire.records import check_id, check_size, open_record, sign_record
+from overlay.wire.schema.core_pb2 import Signed
+from overlay.wire.schema.discover_pb2 import HostLink, Listing
+
+VECTOR_BYTES = 384
+DESCRIBER_BYTES = 48
+MAX_EXCERPT = 2 * limits.KIB
+MAX_LISTING = 3 * limits.KIB
+MAX_LINKS = 24
+MAX_WANTED = 64
+MAX_TOMBSTONES_SENT = 32
+MAX_LOAD = 2048
+LISTING_SECONDS = 7 * limits.DAY
+CLOCK_SLACK = 2 * limits.DAY
+
+
+def sign_listing(identity: Identity, listing: Listing) -> Signed:
+    return sign_record(identity, "listing", listing)
+
+
+def open_listing(signed: Signed) -> Listing:
+    check_size("listing", signed.body, MAX_LISTING)
+    listing = open_record(Listing, "listing", signed, "author")
+    check_id(listing.post)
+    check_size("text", listing.text, MAX_EXCERPT)
+    check_size("name", listing.author_name, limits.MAX_NAME)
+    check_time(max(listing.created, listing.expires))
+    if listing.version > limits.MAX_VERSION:
+        raise Violation(Code.MALFORMED, "the version is out of range")
+    if listing.withdrawn and (listing.vector or listing.text):
+        raise Violation(Code.MALFORMED, "a tombstone has no vector and no text")
+    if not listing.withdrawn and not (len(listing.vector) == VECTOR_BYTES and any(listing.vector)):
+        raise Violation(Code.MALFORMED, f"a vector has {VECTOR_BYTES} bytes, not all zero")
+    return listing
+
+
+def is_current(listing: Listing, now: float) -> bool:
+    """Not yet expired, and not made to outlast what is allowed."""
+    return 0 < listing.expires / 1000 - now <= LISTING_SECONDS + CLOCK_SLACK
+
+
+def check_link(link: HostLink) -> None:
+    public_key(link.host)
+    check_size("card", link.card, limits.MAX_CARD)
+    # The comparisons also fail for NaN.
+    if len(link.summary) != VECTOR_BYTES or not (link.load <= MAX_LOAD and 0 <= link.weight <= link.load + 1):
+        raise Violation(Code.MALFORMED, "a link's summary, weight or load is out of range")
