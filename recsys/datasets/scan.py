@@ -12,7 +12,7 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.datasets.staging import Staged
+from recsys.datasets.staging import BAD_QUOTE, Staged
 from recsys.errors import UserError
 
 # DuckDB alone would read 01/02/03 as a day in the year 1, so a date must start with its year.
@@ -139,7 +139,7 @@ def _explain(path: Path, staged: Staged, message: str) -> str:
             line = next((n for n, cells in staged.rows() if any(cells[len(layout.header) :])), None)
             line = line or int(found[1]) + layout.lines_above
             return f"{path}, line {line}: {too_many_cells(layout.separator)}"
-        cause = "a quote is never closed, or text follows it. Double any quote inside a quoted cell."
+        cause = BAD_QUOTE
         if "quote" not in message.split("Possible")[0].lower():
             cause = "the row is too long or is not text. Save the table again as CSV."
         return f"{path}, line {int(found[1]) + layout.lines_above}: {cause}"

@@ -10,7 +10,8 @@ import io
 import itertools
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from recsys.errors import UserError
 
 MAX_LINE = 1_000_000
 MAX_LINES_ABOVE = 50
+BAD_QUOTE = "a quote is never closed, or text follows it. Double any quote inside a quoted cell."
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Staged:
     layout: Layout
     has_quotes: bool = False
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
+    def rows(self, then: Sequence[str] = ()) -> Iterator[tuple[int, list[str]]]:
         """Each row with the line where it starts in the user's file. Slow: it serves error messages."""
         layout = self.layout
         with self.copy.open(encoding="utf-8") as text:
@@ -39,7 +41,10 @@ class Staged:
                 yield from ((number, [row]) for number, row in enumerate(text, line) if row.strip())
                 return
             # The csv module splits on one character only, and refuses very long cells.
-            lines = (row[:100_000].replace(layout.separator, layout.separator[0]) for row in text)
+            lines = (
+                row[:100_000].replace(layout.separator, layout.separator[0])
+                for row in itertools.chain(text, then)
+            )
             reader = csv.reader(
                 lines,
                 delimiter=layout.separator[0],
@@ -66,12 +71,23 @@ def stage(path: Path, wanted: Wanted, folder: Path) -> Staged:
         if layout.format == "parquet":
             shutil.copyfileobj(rest, out)
             return Staged(copy, layout)
-        has_quotes = False
-        for chunk in itertools.chain([start], iter(lambda: rest.read(MAX_LINE), "")):
-            _check_length(path, chunk)
-            has_quotes |= '"' in chunk
+        has_quotes = may_be_open = False
+        chunk = start or rest.read(MAX_LINE)
+        while chunk:
+            chunk += _check_length(path, rest.readline(MAX_LINE))
             out.write(chunk.encode())
-    return Staged(copy, layout, has_quotes)
+            if layout.format == "csv" and layout.quoted and '"' in chunk:
+                has_quotes = True
+                before, quote, _ = chunk.replace('""', "").rpartition('"')
+                may_be_open = before[-1:] in f"\n {layout.separator}" if quote else may_be_open
+            chunk = rest.read(MAX_LINE)
+    staged = Staged(copy, layout, has_quotes)
+    if may_be_open:
+        # DuckDB would take all that follows an unclosed quote for one cell, and say nothing.
+        ((line, cells),) = deque(staged.rows(then=["\n", "end"]), maxlen=1)
+        if cells != ["end"]:
+            raise UserError(f"{path}, line {line}: {BAD_QUOTE}")
+    return staged
 
 
 @contextmanager
