@@ -44,6 +44,10 @@ def read_catalogue(
         item = table.load().ids("item")
         if not item.texts:
             raise UserError(f"{path} has a header but no items. Check the export.")
+        if (last_item := item.texts[item.codes[-1]]).casefold() in ("total", "totals", "grand total", "```"):
+            table.fail(
+                len(item.codes) - 1, f"{last_item!r} looks like a footer. Remove it, or move the item up."
+            )
         found = _attribute_columns(table)
         for key in scales.keys() - found.keys():
             known = ", ".join(column.name for column in found.values())

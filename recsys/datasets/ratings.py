@@ -101,7 +101,7 @@ def _settle(
     disputed[cell[settled[cell] != values]] = True
     rows = np.flatnonzero(disputed[cell])
     if len(rows) and table.has("time"):
-        time = table.times()[order[rows]]
+        time = table.times(from_zero=True)[order[rows]]
         latest = np.full(len(settled), -np.inf)
         np.maximum.at(latest, cell[rows], time)
         rows = rows[time == latest[cell[rows]]]

@@ -45,11 +45,17 @@ def read_queries(path: Path, log: ReactionLog, columns: Mapping[str, str] | None
     roles = ("user", "time")
     with open_table(path, Wanted(roles, (), columns or {})) as table:
         table.load(roles)
-        user, written, time = table.ids("user"), table.text("time"), table.times()
+        user, written = table.ids("user"), table.text("time")
+        time = table.times(from_zero=_counts_from_zero(log.time))
     rows = _distinct_rows(user.codes, time, then=written.codes)
     ids = [user.texts[code] for code in user.codes[rows]]
     codes = np.array([_code_of(id_, log.people) for id_ in ids], dtype=np.int32)
     return Queries(codes, time[rows], ids, [written.texts[code] for code in written.codes[rows]])
+
+
+def _counts_from_zero(time: NDArray[np.float64]) -> bool:
+    """Whether a log's clock is not Unix's but its own, as in made-up data."""
+    return bool(time.max(initial=0) < 1e8)
 
 
 def _code_of(id_: str, ids: Sequence[str]) -> int:
@@ -78,7 +84,8 @@ def _join(reacted: Table, listed: Table | None, paired: Table | None) -> Reactio
         known = post_codes[1]
         post_listed[known] = True
         _check_overlap(listed, reacted, "post", post_listed[post])
-        post_time[known] = _per_post(posts, "times", [(listed, known, listed.times())])[known]
+        dated = listed.times(from_zero=_counts_from_zero(time))
+        post_time[known] = _per_post(posts, "times", [(listed, known, dated)])[known]
         if listed.has("text"):
             text = listed.text("text")
             codes = _per_post(posts, "texts", [(listed, known, text.codes)])
@@ -88,7 +95,7 @@ def _join(reacted: Table, listed: Table | None, paired: Table | None) -> Reactio
 
     friendships = None
     if paired:
-        friendships = _friendships(paired, *others[-2:])
+        friendships = _friendships(paired, others[-2], others[-1], _counts_from_zero(time))
         _check_overlap(paired, reacted, "user", np.isin(user, others[-2:]))
     rows = _distinct_rows(time, user.astype(np.int64) * len(posts) + post, kind)
     reactions = (user[rows], post[rows], kind[rows], time[rows])
@@ -138,8 +145,8 @@ def _check_overlap(table: Table, reacted: Table, role: str, shared: NDArray[np.b
         )
 
 
-def _friendships(table: Table, user: _Codes, friend: _Codes) -> Friendships:
-    time = table.times() if table.has("time") else np.full(len(user), -np.inf)
+def _friendships(table: Table, user: _Codes, friend: _Codes, from_zero: bool) -> Friendships:
+    time = table.times(from_zero=from_zero) if table.has("time") else np.full(len(user), -np.inf)
     rows = _distinct_rows(user, friend, then=time)
     return Friendships(user[rows], friend[rows], time[rows])
 

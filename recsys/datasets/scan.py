@@ -136,17 +136,26 @@ def _explain(path: Path, staged: Staged, message: str) -> str:
     layout = staged.layout
     if layout.format == "csv" and (found := re.search(r"CSV Error on Line: (\d+)", message)):
         if "Expected Number of Columns" in message:
-            line = next((n for n, cells in staged.rows() if any(cells[len(layout.header) :])), None)
-            line = line or int(found[1]) + layout.lines_above
-            return f"{path}, line {line}: {too_many_cells(layout.separator)}"
-        cause = BAD_QUOTE
-        if "quote" not in message.split("Possible")[0].lower():
+            cause = too_many_cells(layout.separator)
+        elif "unterminated quote" in message:
+            cause = BAD_QUOTE
+        else:
             cause = "the row is too long or is not text. Save the table again as CSV."
-        return f"{path}, line {int(found[1]) + layout.lines_above}: {cause}"
+        return f"{path}, line {_true_line(staged, int(found[1]))}: {cause}"
     if layout.format == "json" and (line := _first_bad_json(staged)):
         return f"{path}, line {line}: this is not valid JSON. Put one whole object on each line."
     detail = message.splitlines()[0].replace(str(staged.copy), path.name)
     return f"Cannot read {path}: {detail}. Export or copy it again."
+
+
+def _true_line(staged: Staged, reported: int) -> int:
+    """DuckDB counts neither the lines above the table nor the line breaks inside cells."""
+    line = reported + staged.layout.lines_above
+    for start, cells in staged.rows():
+        if start >= line:
+            break
+        line += "".join(cells).count("\n")
+    return line
 
 
 def _first_bad_json(staged: Staged) -> int | None:

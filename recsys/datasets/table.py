@@ -21,7 +21,7 @@ from recsys.errors import UserError
 MAX_COLUMNS = 2000
 # As seconds this is the year 5138, and as milliseconds 1973.
 _MILLISECONDS_FROM = 1e11
-_ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d+")
+_DAMAGED_ID = re.compile(r"\d[.,]\d+[eE]\+\d+|#(N/A|REF!|DIV/0!|VALUE!|NAME\?|NUM!)")
 
 
 class Table:
@@ -70,9 +70,9 @@ class Table:
     def ids(self, role: str) -> Column:
         column = self.text(role)
         self.refuse(column.rows_with(""), f"the {role} is empty. Fill it in or remove the row.")
-        if rounded := next(filter(_ROUNDED_ID.fullmatch, column.texts), None):
-            cause = "looks like an id that a spreadsheet rounded. Export the column as text."
-            self.refuse(column.rows_with(rounded), f"the {role} {rounded!r} {cause}")
+        if damaged := next(filter(_DAMAGED_ID.fullmatch, column.texts), None):
+            cause = "looks like an id that a spreadsheet rounded or lost. Export the column as text."
+            self.refuse(column.rows_with(damaged), f"the {role} {damaged!r} {cause}")
         return column
 
     def numbers(self, column: Column, texts: Sequence[str] | None = None) -> NDArray[np.float64]:
@@ -82,14 +82,14 @@ class Table:
         except AmbiguousNumber as error:
             self.fail(int(np.argmax(column.codes == error.position)), f"the {column.name} {error}")
 
-    def times(self) -> NDArray[np.float64]:
-        """The time of each row, in Unix seconds."""
+    def times(self, *, from_zero: bool = False) -> NDArray[np.float64]:
+        """The time of each row, in Unix seconds. `from_zero` says that small numbers are to be expected."""
         position = self._positions["time"]
         seconds = self._scan.seconds(position)
         if self._kept is not None:
             seconds = seconds[self._kept]
         seconds = np.where(np.abs(seconds) >= _MILLISECONDS_FROM, seconds / 1000, seconds)
-        bad = ~(np.abs(seconds) < _MILLISECONDS_FROM) | _are_packed_dates(seconds)
+        bad = ~(np.abs(seconds) < _MILLISECONDS_FROM) | (not from_zero and _are_days(seconds))
         if bad.any():
             row = int(np.argmax(bad))
             text = self._scan.cell(self._file_row(row), position)
@@ -127,6 +127,8 @@ class Table:
         if len(self.header) > MAX_COLUMNS:
             raise UserError(f"{where}: there are over {MAX_COLUMNS:,} columns. Remove those not needed.")
         for role in wanted.missing(self.header):
+            if "".join(self.header).startswith(("[", "{")):
+                raise UserError(f"{where}: JSON is read only as one whole object on each line, and no more.")
             name = wanted.renamed.get(role, role)
             raise UserError(
                 f"{where}: no column is called {name!r}; there are {', '.join(self.header)[:200]}. "
@@ -155,8 +157,10 @@ def _rows_where(columns: dict[int, Column], cells: Sequence[str]) -> NDArray[np.
     return rows
 
 
-def _are_packed_dates(values: NDArray[np.float64]) -> bool:
-    """Whether every value reads as YYYYMMDD, which as seconds would put years within hours."""
+def _are_days(values: NDArray[np.float64]) -> bool:
+    """Whether all read as YYYYMMDD or a spreadsheet's day number: as seconds, years become hours."""
+    if len(values) and 36_526 <= values.min() <= values.max() <= 54_789:  # 2000 to 2050
+        return True
     if not len(values) or not 1971_01_01 <= values.min() <= values.max() <= 2100_12_31:
         return False
     month, day = values // 100 % 100, values % 100

@@ -52,7 +52,12 @@ def test_an_order_can_be_given(save):
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [("c,about 5", "line 4: the price 'about 5'"), ("c,5k", "line 4"), ("a,9", "item 'a' has another price")],
+    [
+        ("c,about 5", "line 4: the price 'about 5'"),
+        ("c,5k", "line 4"),
+        ("Total,5", "line 4: 'Total' looks like a footer"),
+        ("a,9", "item 'a' has another price"),
+    ],
 )
 def test_a_bad_value_is_refused(save, row, cause):
     with pytest.raises(UserError, match=cause):

@@ -61,7 +61,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(save, form):
 
 def test_parquet_keeps_long_ids_and_reads_timestamps(tmp_path):
     """NicolasHug/Surprise 140"""
-    row = "SELECT 1234567890123456789 AS user, 12.0::DOUBLE post, 'a' author, TIMESTAMP '2023-11-14 22:13:20' AS time"
+    row = "SELECT 1234567890123456789 AS user, 12.0::DOUBLE post, 'a' author, to_timestamp(17e8) AS time"
     duckdb.connect().sql(row).write_parquet(str(tmp_path / "log"))
     assert events(read_log(tmp_path / "log")) == [("1234567890123456789", "12", "a", "like", 1700000000)]
 
@@ -89,6 +89,7 @@ def test_a_pipe_is_read(tmp_path):
         ("a,p1,7,like", "cannot read the time ''"),
         (",,,,1700000000", "the user is empty"),
         ("1.23457E+18,p1,7,like,1", "spreadsheet rounded"),
+        ("#N/A,p1,7,like,1", "rounded or lost"),
         ("a,p1,7,like,1,x", "more cells than the header"),
         ("a,p1,7,like,1,,,x", "more cells than the header"),
         ('a,"p1,7,like,1', "quote"),
@@ -111,6 +112,8 @@ def test_a_mistake_names_its_line_and_cause(save, row, cause):
         ("user,post\na,b\n", "no column is called 'author'.*--column author=NAME"),
         ("user,post,author,User\na,b,c,d\n", "two columns are called 'user'"),
         (HEADER + "a,p,b,like,20240131\n", "cannot read the time '20240131'"),
+        (HEADER + "a,p,b,like,45322.5\n", "cannot read the time '45322.5'"),
+        ('[{"user": "a", "post": "p", "author": "b"}]', "one whole object on each line"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (gzip.compress(CLEAN.encode())[:-9], "cut-off gzip"),
         (b"PK\x03\x04", "workbook"),
