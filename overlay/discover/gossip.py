@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from itertools import count
 from math import ceil
 from random import Random
 
@@ -18,9 +19,11 @@ from overlay.wire.errors import Code, Refused, Unreachable, Violation, WireError
 from overlay.wire.records import M, check_count
 from overlay.wire.schema.discover_pb2 import HostLink, Swap
 from recsys.describers.host import Host
-from recsys.describers.view import Link, unknown
+from recsys.describers.view import SWAPPED, Link, unknown
 
 REPLY_SECONDS = 10
+ROUND_SECONDS = 300
+_ROUNDS_BETWEEN_SERVERS = 12
 _LINK_SECONDS = limits.DAY
 _INTRODUCERS = 4
 _GONE = 4096
@@ -37,11 +40,25 @@ class Gossip:
         # When each host last failed us. Older hearsay does not bring it back.
         self._gone: dict[str, float] = {}
         self.budget = Budget(*GOSSIP)
-        self.on_growth: Callable[[], None] = lambda: None
+        self.on_growth: Callable[[int], None] = lambda known_before: None
 
     def links(self) -> list[Link]:
         oldest = self._context.clock() - _LINK_SECONDS
         return [link for link in self._host.view.links.values() if link.seen > oldest]
+
+    def is_sparse(self) -> bool:
+        return len(self.links()) < SWAPPED
+
+    async def run(self) -> None:
+        """Rounds come quickly after joining, and then slow down."""
+        for number in count():
+            await trio.sleep(self.budget.debt_seconds())
+            with self._context.contained("swapping links"):
+                # Going back to the servers now and then mends a network that has split.
+                if self.is_sparse() or number % _ROUNDS_BETWEEN_SERVERS == 0:
+                    await self.introduce()
+                await self.round()
+            await trio.sleep(min(2 << min(number, 16), ROUND_SECONDS))
 
     async def introduce(self) -> None:
         """Swap with servers and friends, who are all that a newcomer knows."""
@@ -83,7 +100,7 @@ class Gossip:
         before = len(self._host.view.links)
         self._host.learn(links)
         if len(self._host.view.links) > before:
-            self.on_growth()
+            self.on_growth(before)
 
     def forget(self, host: str) -> None:
         self._host.view.forget(host)
@@ -99,7 +116,9 @@ class Gossip:
     def write_links(self, links: Iterable[Link]) -> list[HostLink]:
         now = self._context.clock()
         return [
-            HostLink(host=host, card=card, summary=summary, weight=weight, load=load, age=ceil(abs(now - seen)))
+            HostLink(
+                host=host, card=card, summary=summary, weight=weight, load=load, age=ceil(abs(now - seen))
+            )
             for host, summary, weight, load, seen, card in links
             if abs(now - seen) < _LINK_SECONDS
         ]

@@ -100,5 +100,4 @@ class Hosting:
         if keys := self._db.rows(f"SELECT author, post FROM hosted WHERE {condition}", *values):
             with self._db.transaction(durable=False):
                 self._db.write(f"DELETE FROM hosted WHERE {condition}", *values)
-            for key in keys:
-                self._host.release(Key(*key))
+                self._db.after_commit(lambda: [self._host.release(Key(*key)) for key in keys])

@@ -1,7 +1,8 @@
 """The sentence embedding model: fetched by name or read from a folder, and run at home."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,12 +16,38 @@ FILES = _TOKENIZER, _WEIGHTS = ("tokenizer.json", "onnx/model_quantized.onnx")
 _MAX_TOKENS = 256
 
 
-def download() -> Path:
-    """The model's folder in the Hugging Face cache. What is missing is fetched, with a progress bar."""
+class Embedder(Protocol):
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """One unit vector for each text."""
+
+
+def download(progress: Callable[[float], None] | None = None) -> Path:
+    """The model's folder in the Hugging Face cache. What is missing is fetched.
+
+    `progress` is told what share of each file has come. Without it, a terminal shows a bar.
+    """
     from huggingface_hub import hf_hub_download
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # type: ignore[misc]
+        def __init__(self, total: int | None = None, initial: int = 0, desc: str = "", **_: Any) -> None:
+            quiet = True if progress else None
+            super().__init__(
+                total=total, initial=initial, desc=desc, unit="B", unit_scale=True, disable=quiet
+            )
+            self.arrived = initial
+
+        def update(self, n: int = 1) -> None:
+            super().update(n)
+            self.arrived += n
+            if progress and self.total:
+                progress(self.arrived / self.total)
 
     try:
-        paths = [hf_hub_download(NAME, file, revision=REVISION) for file in FILES]
+        # No token: the model is public, and the hub need not learn whose peer this is.
+        paths = [
+            hf_hub_download(NAME, file, revision=REVISION, token=False, tqdm_class=Bar) for file in FILES
+        ]
     except Exception as error:  # The hub's client lets its HTTP library's own errors through.
         raise UserError(
             f"Could not download {NAME} from Hugging Face ({type(error).__name__}). "
@@ -51,12 +78,13 @@ class Model:
             raise UserError(f"{folder} does not hold a working {NAME}. Fetch its files again.") from error
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        """One unit vector for each text."""
         # The model quantises a batch as a whole, so in a batch a text's vector would depend on the others.
         return unit(np.array([self._embed_one(text) for text in texts], np.float32).reshape(-1, DIMENSIONS))
 
     def _embed_one(self, text: str) -> Floats:
-        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64)
+        ids = np.array(
+            [self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64
+        )
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         pooled: Floats = self._session.run(None, inputs)[0][0].mean(axis=0).reshape(DIMENSIONS)
         return pooled

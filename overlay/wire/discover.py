@@ -3,15 +3,16 @@
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.identity import Identity, public_key
-from overlay.wire.posts import check_time
-from overlay.wire.records import check_id, check_size, open_record, sign_record
-from overlay.wire.schema.core_pb2 import Signed
+from overlay.wire.posts import check_time, read_post
+from overlay.wire.records import check_id, check_size, content_id, open_record, sign_record
+from overlay.wire.schema.core_pb2 import Post, Signed
 from overlay.wire.schema.discover_pb2 import HostLink, Listing
 
 VECTOR_BYTES = 384
 DESCRIBER_BYTES = 48
-MAX_EXCERPT = 2 * limits.KIB
-MAX_LISTING = 3 * limits.KIB
+MAX_LISTING = limits.MAX_POST + limits.KIB
+MAX_FOUND = 128 * limits.KIB  # of listings in one reply
+MAX_TOMBSTONE = 256
 MAX_LINKS = 24
 MAX_WANTED = 64
 MAX_TOMBSTONES_SENT = 32
@@ -28,16 +29,26 @@ def open_listing(signed: Signed) -> Listing:
     check_size("listing", signed.body, MAX_LISTING)
     listing = open_record(Listing, "listing", signed, "author")
     check_id(listing.post)
-    check_size("text", listing.text, MAX_EXCERPT)
-    check_size("name", listing.author_name, limits.MAX_NAME)
-    check_time(max(listing.created, listing.expires))
+    check_time(listing.expires)
     if listing.version > limits.MAX_VERSION:
         raise Violation(Code.MALFORMED, "the version is out of range")
-    if listing.withdrawn and (listing.vector or listing.text):
-        raise Violation(Code.MALFORMED, "a tombstone has no vector and no text")
-    if not listing.withdrawn and not (len(listing.vector) == VECTOR_BYTES and any(listing.vector)):
+    if listing.withdrawn:
+        check_size("tombstone", signed.body, MAX_TOMBSTONE)
+        return listing
+    if len(listing.vector) != VECTOR_BYTES or not any(listing.vector):
         raise Violation(Code.MALFORMED, f"a vector has {VECTOR_BYTES} bytes, not all zero")
+    post = read_post(listing.body)
+    if (post.author, content_id(listing.body)) != (listing.author, listing.post):
+        raise Violation(Code.MALFORMED, "the listing holds another post than it names")
+    if not post.public:
+        raise Violation(Code.FORBIDDEN, "only a public post can be listed")
     return listing
+
+
+def words(post: Post) -> str:
+    """What a listing's vector describes: the text, and the pictures' descriptions."""
+    text = post.text if post.content_type.startswith("text/") or not post.content_type else ""
+    return "\n".join([text, *(picture.alt for picture in post.pictures)]).strip()
 
 
 def is_current(listing: Listing, now: float) -> bool:

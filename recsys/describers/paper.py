@@ -117,7 +117,9 @@ class PaperNetwork:
 
     def _by_host(self, values: Floats) -> Floats:
         count = len(self.places)
-        at = csr_array((self.held.astype(np.float32), self.places, np.arange(count + 1)), (count, self._hosts))
+        at = csr_array(
+            (self.held.astype(np.float32), self.places, np.arange(count + 1)), (count, self._hosts)
+        )
         totals: Floats = at.T @ values
         return totals
 

@@ -62,7 +62,9 @@ class Search(Walk):
 
     def waves(self) -> Iterator[list[Link]]:
         for width in WAVES:
-            if wave := nearest(self.untried(), self.vector, min(width, self._hosts + 1 - len(self.contacted))):
+            if wave := nearest(
+                self.untried(), self.vector, min(width, self._hosts + 1 - len(self.contacted))
+            ):
                 yield self._contact(wave)
 
     def heard(self, answer: Answer) -> None:
@@ -90,7 +92,12 @@ class Placement(Walk):
     wanted = 0
 
     def __init__(
-        self, asker: str, vector: Floats, links: Iterable[Link], holders: Iterable[str], spread: float = SPREAD
+        self,
+        asker: str,
+        vector: Floats,
+        links: Iterable[Link],
+        holders: Iterable[str],
+        spread: float = SPREAD,
     ) -> None:
         super().__init__(asker, vector, links)
         self._holders = list(holders)

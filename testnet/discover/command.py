@@ -14,7 +14,11 @@ MAX_REAL = 100
 @click.option("--simulate", is_flag=True, help="Start no real peers, however few the hosts.")
 @click.option("--texts", type=click.Path(exists=True, dir_okay=False, path_type=Path),
               help="A UTF-8 file with one post a line. Default: sentences from installed docstrings.")  # fmt: skip
-@click.option("--queries", type=click.IntRange(1), help="Texts held back to search for. Default: 500, or 100 on real peers.")
+@click.option(
+    "--queries",
+    type=click.IntRange(1),
+    help="Texts held back to search for. Default: 500, or 100 on real peers.",
+)
 @click.option("--rounds", type=click.IntRange(15), default=30, show_default=True,
               help="Rounds of gossip. In each, a host places one of its 15 posts.")  # fmt: skip
 @click.option("--model", type=click.Path(exists=True, file_okay=False, path_type=Path),

@@ -78,13 +78,18 @@ class Outcome:
 
 def measure(plan: Plan) -> Outcome:
     posts = plan.hosts * POSTS
-    sample = texts.draw(texts.read(plan.texts) if plan.texts else texts.built_in(), posts + plan.queries, plan.seed)
+    sample = texts.draw(
+        texts.read(plan.texts) if plan.texts else texts.built_in(), posts + plan.queries, plan.seed
+    )
     vectors = texts.embed(sample, plan.model)
     benchmark = Benchmark(vectors[:posts], vectors[posts:], plan.hosts, plan.seed)
     ways = {}
     simulation = benchmark.settle(plan.rounds)
     ways["ours, simulated"] = benchmark.ours(simulation), simulation.loads()
-    ways[f"ours, {DEAD_SHARE:.0%} of hosts dead"] = benchmark.ours_with_dead_hosts(simulation), simulation.loads()
+    ways[f"ours, {DEAD_SHARE:.0%} of hosts dead"] = (
+        benchmark.ours_with_dead_hosts(simulation),
+        simulation.loads(),
+    )
     ways["LSH buckets"] = benchmark.lsh()
     ways["the paper's walk"] = benchmark.paper_walk()
     ways["random hosts"] = benchmark.random_hosts()

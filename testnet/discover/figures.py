@@ -69,16 +69,23 @@ def redraw(seed: int) -> tuple[dict[str, float], list[Drawing | Figure | Table]]
 
     ends = {label: runs[setting] for label, setting in labelled.items()}
     return {label: round(end.rates[-1], 4) for label, end in ends.items()}, [
-        Drawing("Figure 1a: 200 hosts at the start; 3 bits are red, green and blue", partial(_picture, seed, 0)),
+        Drawing(
+            "Figure 1a: 200 hosts at the start; 3 bits are red, green and blue", partial(_picture, seed, 0)
+        ),
         Drawing("Figure 1b: the same hosts after 50,000 time units", partial(_picture, seed, _STEPS // 2)),
-        figure("Figure 2: traffic, by the length of a jump", "hops per host and time unit", _JUMPS, "traffic"),
+        figure(
+            "Figure 2: traffic, by the length of a jump", "hops per host and time unit", _JUMPS, "traffic"
+        ),
         figure("Figure 3: sorting, by the length of a describer", "similarity rate", _LENGTHS, "rates"),
         figure("Figure 4: sorting, by the size of the network", "similarity rate", _SIZES, "rates"),
         Table(
             "paper",
             "The paper's algorithm",
             ["setting", "first similarity rate", "last", "share still travelling", "top load"],
-            [[label, end.rates[0], end.rates[-1], end.travelling, end.top_load] for label, end in ends.items()],
+            [
+                [label, end.rates[0], end.rates[-1], end.travelling, end.top_load]
+                for label, end in ends.items()
+            ],
             f"Unless a row says otherwise: 2,500 hosts, 4 bits, jumps of {JUMP} hops and α = {ALPHA}.",
         ),
     ]
@@ -99,5 +106,7 @@ def _picture(seed: int, steps: int, axes: "Axes") -> None:
     axes.plot(ends.real, ends.imag, color="0.85", linewidth=0.3, zorder=0)
     held = [network.describers[network.held & (network.places == host)] for host in part]
     colours = [bits.sum(axis=0) / max(len(bits), 1) for bits in held]
-    axes.scatter(points.real, points.imag, [3 * len(bits) for bits in held], colours, edgecolors="0.5", lw=0.3)
+    axes.scatter(
+        points.real, points.imag, [3 * len(bits) for bits in held], colours, edgecolors="0.5", lw=0.3
+    )
     axes.set_axis_off()

@@ -15,7 +15,9 @@ from recsys.describers.vectors import Floats
 from recsys.errors import UserError
 from recsys.evaluation.progress import with_progress
 
-BUILT_IN = "sentences from the docstrings of the installed Python, NumPy, SciPy, Matplotlib and other libraries"
+BUILT_IN = (
+    "sentences from the docstrings of the installed Python, NumPy, SciPy, Matplotlib and other libraries"
+)
 _LIBRARIES = ("numpy", "scipy", "matplotlib", "numba", "libp2p", "trio", "rich", "PIL", "onnxruntime")
 _DOCSTRING = re.compile(r'"""(.*?)"""', re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n\s*\n|\n\s*-+\n| : .*\n")

@@ -19,4 +19,6 @@ CREATE TABLE listings (
 );
 
 -- Each host that may hold one of them. The row is written before the listing leaves, so that a deletion follows it.
-CREATE TABLE copies (post TEXT, host TEXT, expires REAL NOT NULL, PRIMARY KEY (post, host)) WITHOUT ROWID;
+CREATE TABLE copies (
+    post TEXT, host TEXT, expires REAL NOT NULL, withdrawn INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (post, host)
+) WITHOUT ROWID;

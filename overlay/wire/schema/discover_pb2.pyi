@@ -100,10 +100,8 @@ class Listing(_message.Message):
     EXPIRES_FIELD_NUMBER: _builtins.int
     WITHDRAWN_FIELD_NUMBER: _builtins.int
     VECTOR_FIELD_NUMBER: _builtins.int
-    TEXT_FIELD_NUMBER: _builtins.int
-    CUT_FIELD_NUMBER: _builtins.int
-    AUTHOR_NAME_FIELD_NUMBER: _builtins.int
-    CREATED_FIELD_NUMBER: _builtins.int
+    BODY_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
     author: _builtins.str
     post: _builtins.str
     version: _builtins.int
@@ -111,12 +109,11 @@ class Listing(_message.Message):
     withdrawn: _builtins.bool
     """a tombstone, which has none of the fields below"""
     vector: _builtins.bytes
-    """384 signed bytes: the embedding of `text`"""
-    text: _builtins.str
-    cut: _builtins.bool
-    """the post goes on past `text`"""
-    author_name: _builtins.str
-    created: _builtins.int
+    """384 signed bytes: the embedding of the post's words"""
+    body: _builtins.bytes
+    """the Post"""
+    signature: _builtins.bytes
+    """the Post's own, which lets a reader share it"""
     def __init__(
         self,
         *,
@@ -126,14 +123,12 @@ class Listing(_message.Message):
         expires: _builtins.int = ...,
         withdrawn: _builtins.bool = ...,
         vector: _builtins.bytes = ...,
-        text: _builtins.str = ...,
-        cut: _builtins.bool = ...,
-        author_name: _builtins.str = ...,
-        created: _builtins.int = ...,
+        body: _builtins.bytes = ...,
+        signature: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "author_name", b"author_name", "created", b"created", "cut", b"cut", "expires", b"expires", "post", b"post", "text", b"text", "vector", b"vector", "version", b"version", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "body", b"body", "expires", b"expires", "post", b"post", "signature", b"signature", "vector", b"vector", "version", b"version", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,64 @@
+"""The peer's use of the model: loaded when first needed, with the latest vectors remembered."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+import trio
+
+from overlay.discover.model import FILES, Embedder, Model, download
+from overlay.store.database import Database
+from recsys.describers.vectors import Floats
+from recsys.errors import UserError
+
+_FOLDER = "discover_model"
+_REMEMBERED = 512
+
+
+class Embedding:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._embed: Callable[[str], Floats] | None = None
+        self._loading = trio.Lock()
+        self.downloaded: float | None = None  # The share so far, while a download runs.
+
+    async def load(self, model: Path | Embedder | None) -> None:
+        """With no `model`: the folder used before if it is still there, or else a download."""
+        async with self._loading:
+            if model is None:
+                model = self._saved() or await self._download()
+            if isinstance(model, Path):
+                folder = model.expanduser().absolute()
+                model = await trio.to_thread.run_sync(Model, folder)
+                self._db.set_setting(_FOLDER, str(folder))
+            embedder = model
+            self._embed = lru_cache(_REMEMBERED)(lambda text: embedder.embed([text])[0])
+
+    def unload(self) -> None:
+        self._embed = None
+
+    async def embed(self, text: str) -> Floats:
+        await trio.lowlevel.checkpoint()  # A text takes up to 25 ms, so other tasks get a turn between texts.
+        if self._embed is None:
+            if not (folder := self._saved()):
+                raise UserError("Discover's model is no longer where it was. Run 'discover on' again.")
+            await self.load(folder)
+        assert self._embed
+        return self._embed(text)
+
+    def _saved(self) -> Path | None:
+        folder = self._db.setting(_FOLDER)
+        return Path(folder) if folder and all((Path(folder) / file).is_file() for file in FILES) else None
+
+    async def _download(self) -> Path:
+        finished = False
+
+        def note(share: float) -> None:
+            if not finished:
+                self.downloaded = share
+
+        note(0)
+        try:
+            return await trio.to_thread.run_sync(download, note, abandon_on_cancel=True)
+        finally:
+            finished, self.downloaded = True, None

@@ -1,0 +1,82 @@
+"""The asker's side: walking to the listings like a text, and checking them before they are shown."""
+
+from collections.abc import Awaitable, Callable, Iterable
+
+
+from overlay.delivery.context import Context
+from overlay.discover.gossip import Gossip
+from overlay.discover.walker import Walker
+from overlay.social.people import People
+from overlay.social.shelves import Shelves
+from overlay.timeline.items import Item, Items
+from overlay.wire.discover import words
+from overlay.wire.errors import Violation
+from overlay.wire.identity import verify
+from overlay.wire.schema.core_pb2 import Answer, Entry, Post, Signed
+from overlay.wire.schema.discover_pb2 import Listing
+from recsys.describers.vectors import Floats, unpack
+from recsys.describers.walks import Search
+
+_PATIENCE = 0.75
+_TRUE_VECTOR = 0.9  # The least cosine between a listing's vector and the one that we get from its words.
+_FORGERS = 32  # Each costs an embedding, so a search gives up after this many.
+
+
+class Searching:
+    def __init__(
+        self,
+        context: Context,
+        people: People,
+        shelves: Shelves,
+        items: Items,
+        gossip: Gossip,
+        embed: Callable[[str], Awaitable[Floats]],
+    ) -> None:
+        self._context, self._people, self._shelves, self._items = context, people, shelves, items
+        self._gossip, self._embed = gossip, embed
+
+    async def walk(self, search: Search, local: Iterable[bytes]) -> list[Listing]:
+        """The standing listings that the search finds, here and on other hosts, best first."""
+        walker = Walker(self._context, self._gossip, search, _PATIENCE)
+        for signed in local:
+            search.posts |= walker.take(Signed.FromString(signed))
+        await walker.run()
+        listings = (walker.listings[key] for key, _ in search.ranked())
+        return [listing for listing in listings if self._may_show(listing)]
+
+    async def show(self, listings: Iterable[Listing], vector: Floats, limit: int, why: str) -> list[Item]:
+        """Each is embedded again here, so that an author cannot rise by signing a false vector."""
+        shown: list[Item] = []
+        forgers: set[str] = set()
+        for listing in listings:
+            if len(shown) == limit or len(forgers) == _FORGERS:
+                break
+            if listing.author in forgers:
+                continue
+            true = await self._embed(words(Post.FromString(listing.body)))
+            if unpack([listing.vector])[0] @ true < _TRUE_VECTOR or not _is_signed(listing):
+                forgers.add(listing.author)
+                continue
+            # Held like a browsed post, so that the reader can react to it.
+            answer = Answer(entries=[Entry(post=listing.body, signature=listing.signature)])
+            for held in self._shelves.remember(listing.author, answer):
+                item = self._items.held(held)
+                item.score, item.why = round(float(true @ vector), 4), why
+                shown.append(item)
+        return sorted(shown, key=lambda item: -item.score)
+
+    def _may_show(self, listing: Listing) -> bool:
+        author = listing.author
+        return not (
+            listing.withdrawn
+            or self._people.is_blocked(author)
+            or self._shelves.is_deleted(author, listing.post)
+        )
+
+
+def _is_signed(listing: Listing) -> bool:
+    try:
+        verify(listing.author, "post", listing.body, listing.signature)
+    except Violation:
+        return False
+    return True

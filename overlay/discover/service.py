@@ -1,0 +1,238 @@
+"""Discover, assembled: `peer.discover`."""
+
+import os
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from overlay.delivery.context import Context
+from overlay.delivery.delivery import Delivery
+from overlay.delivery.events import Event
+from overlay.discover.budget import Answering
+from overlay.discover.embedding import Embedding
+from overlay.discover.gossip import Gossip
+from overlay.discover.hosting import Hosting
+from overlay.discover.model import Embedder
+from overlay.discover.placing import Placing
+from overlay.discover.searching import Searching
+from overlay.discover.suggestions import Suggestion, Suggestions
+from overlay.social.people import PUBLIC, People
+from overlay.social.posts import Posts
+from overlay.social.reactions import Reactions
+from overlay.social.shelves import Shelves
+from overlay.timeline.items import Item, Items
+from overlay.wire import limits
+from overlay.wire.discover import DESCRIBER_BYTES, MAX_FOUND, MAX_WANTED, words
+from overlay.wire.errors import Code, Violation
+from overlay.wire.records import check_size, parse
+from overlay.wire.rules.discover import HOST, LISTER, PLACE
+from overlay.wire.schema.core_pb2 import Post, Signed
+from overlay.wire.schema.discover_pb2 import Find, Found, Listing, Place, Swap, Withdraw
+from recsys.describers.host import Host, Key
+from recsys.describers.vectors import closest
+from recsys.describers.walks import HOSTS, Search, VeiledSearch
+from recsys.errors import UserError
+
+MAX_RESULTS = 100
+_ON = "discover"
+_JOIN_SECONDS = 3
+_EXPIRY_SECONDS = 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    discover: bool
+    hosts: int  # known to this one
+    listed: int  # our own posts
+    hosted: int  # others' posts
+    gossip_bytes: int  # since the peer started
+    answer_bytes: int
+    downloaded: float | None  # the share of the model, while it is being fetched
+
+
+class Discover:
+    def __init__(
+        self,
+        context: Context,
+        delivery: Delivery,
+        people: People,
+        posts: Posts,
+        shelves: Shelves,
+        reactions: Reactions,
+        items: Items,
+    ) -> None:
+        self._context, self._delivery, self._posts, self._reactions = context, delivery, posts, reactions
+        self.on = bool(context.db.setting(_ON))
+        self._running = trio.CancelScope()
+        self._embedding, self._answering = Embedding(context.db), Answering()
+        embed = self._embedding.embed
+        self.host = host = Host(context.me)
+        self.gossip = gossip = Gossip(context, delivery, host, people.members)
+        self.placing = Placing(context, delivery, posts, host, gossip, embed)
+        self._hosting = Hosting(context, host)
+        self._searching = Searching(context, people, shelves, items, gossip, embed)
+        self._suggestions = Suggestions(context, people, posts, shelves, embed)
+        self.placing.on_met = self._suggestions.meet
+
+        delivery.resolve(HOST, lambda peer, message: self.on)
+        delivery.resolve(LISTER, lambda peer, place: parse(Listing, place.listing.body).author == peer)
+        delivery.resolve(PLACE, self._may_place)
+        delivery.handle(Swap, self._swap)
+        delivery.handle(Find, self._find)
+        delivery.handle(Place, self._place)
+        delivery.handle(Withdraw, self._withdraw)
+        context.events.on("posted", lambda event: self.placing.wake())
+        context.events.on("deleted", lambda event: self.placing.withdraw(everything=False))
+        context.events.on("blocked", self._blocked)
+
+    def start(self) -> None:
+        """Call once the peer has joined."""
+        self.placing.withdraw(everything=not self.on)  # In case the peer stopped just after a deletion.
+        self._context.every(_EXPIRY_SECONDS, self._expire, first=0)
+        if self.on:
+            self._context.spawn(self._run, self._running)
+
+    async def turn_on(self, model: str | os.PathLike[str] | Embedder | None = None) -> None:
+        """List our public posts, host others', and allow searches.
+
+        `model` is a folder with the embedding model. Without it, the model is downloaded the first time.
+        """
+        await self._embedding.load(Path(model) if isinstance(model, str | os.PathLike) else model)
+        if not self.on:
+            self._context.db.set_setting(_ON, True)
+            self.on, self._running = True, trio.CancelScope()
+            self._context.spawn(self._run, self._running)
+            self._context.emit("discover")
+        self.placing.wake()
+        await self._join()
+
+    def turn_off(self) -> None:
+        """Withdraw our listings, and drop those that we host."""
+        with self._context.db.transaction():
+            self._context.db.set_setting(_ON, False)
+            self.placing.withdraw(everything=True)
+            self._hosting.clear()
+            self._context.emit("discover")
+        self.on = False
+        self._running.cancel()
+        self._suggestions.clear()
+        self._embedding.unload()
+
+    def status(self) -> Status:
+        host, spent = self.host, (self.gossip.budget.spent, self._answering.total.spent)
+        known = len(self.gossip.links()) if self.on else 0
+        return Status(self.on, known, len(host.own), len(host.held), *spent, self._embedding.downloaded)
+
+    async def search(self, text: str, limit: int = 10, hosts: int = HOSTS) -> list[Item]:
+        """Public posts that mean something like `text`, best first, from at most `hosts` hosts."""
+        self._check(limit)
+        if not (text := text.strip()):
+            raise UserError("The search is empty. Say what you are looking for.")
+        check_size("search", text, limits.MAX_TEXT)
+        found = await self._search(Search, text, limit, hosts, "Matches your search")
+        self._suggestions.searches.append(text)
+        return found
+
+    async def similar(self, prefix: str, limit: int = 10) -> list[Item]:
+        """Public posts like one that we hold. Hosts get no describer of a post that is not public."""
+        self._check(limit)
+        post_id = self._reactions.resolve(prefix)
+        own = self._posts.get(post_id)
+        post = Post.FromString(own.body) if own else self._reactions.find(post_id).post
+        if not (text := words(post)):
+            raise UserError("That post has no words to compare. Choose another, or search for some words.")
+        kind = Search if post.public else VeiledSearch
+        return await self._search(kind, text, limit, HOSTS, "Like the post that you chose", post_id)
+
+    async def people(self, limit: int = 10) -> list[Suggestion]:
+        """Strangers who write about what we write, react to and search for. Nothing is sent."""
+        self._check(limit)
+        self._suggestions.meet(self._hosting.listings())
+        return await self._suggestions.people(limit)
+
+    async def _search(
+        self, kind: type[Search], text: str, limit: int, hosts: int, why: str, left_out: str = ""
+    ) -> list[Item]:
+        vector = await self._embedding.embed(text)
+        await self.placing.list_new()
+        await self._join()
+        here = list((self.host.held | self.host.own).items())
+        nearest = [here[i][0] for i in closest([packed for _, packed in here], vector, MAX_RESULTS)]
+        search = kind(self._context.me, vector, self.gossip.links(), hosts)
+        listings = await self._searching.walk(search, self._signed(nearest))
+        self._suggestions.meet(listings)
+        others = (listing for listing in listings if listing.post != left_out)
+        return await self._searching.show(others, vector, limit, why)
+
+    def _check(self, limit: int) -> None:
+        if not self.on:
+            raise UserError("Discover is off. Turn it on with 'discover on'.")
+        if not 1 <= limit <= MAX_RESULTS:
+            raise UserError(f"Ask for between 1 and {MAX_RESULTS} results.")
+
+    async def _join(self) -> None:
+        if self.gossip.is_sparse():
+            with trio.move_on_after(_JOIN_SECONDS):
+                await self.gossip.introduce()
+
+    async def _run(self, scope: trio.CancelScope) -> None:
+        with scope:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self.gossip.run)
+                nursery.start_soon(self.placing.run)
+
+    def _expire(self) -> None:
+        self._hosting.expire()
+        self.placing.expire()
+
+    def _blocked(self, event: Event) -> None:
+        self._hosting.drop_author(event.peer)
+        self.gossip.forget(event.peer)
+
+    def _may_place(self, peer: str, place: Any) -> bool:
+        post = self._posts.get(parse(Listing, place.listing.body).post)
+        return bool(self.on and post and post.audience == PUBLIC)
+
+    def _admit(self, peer: str, despite_off: bool = False) -> None:
+        if not (self.on or despite_off):
+            raise Violation(Code.UNKNOWN_MESSAGE, "Discover is off on this peer")
+        self._answering.check(peer)
+
+    def _swap(self, peer: str, swap: Swap) -> Swap:
+        self._admit(peer, despite_off=self._delivery.directory.own.server)
+        reply = self.gossip.answer(peer, swap, hosting=self.on)
+        self._answering.spend(peer, swap.ByteSize() + reply.ByteSize())
+        return reply
+
+    def _find(self, peer: str, find: Find) -> Found:
+        self._admit(peer)
+        if len(find.describer) != DESCRIBER_BYTES:
+            raise Violation(Code.MALFORMED, f"a describer has {DESCRIBER_BYTES} bytes")
+        answer = self.host.answer(peer, find.describer, min(find.wanted, MAX_WANTED), self._context.clock())
+        found = Found(own=self.gossip.own(), room=answer.room, links=self.gossip.write_links(answer.links))
+        listings = self._signed(list(answer.posts)) if find.wanted else []
+        for signed, total in zip(listings, accumulate(map(len, listings)), strict=True):
+            if total <= MAX_FOUND:
+                found.listings.append(Signed.FromString(signed))
+        self._answering.spend(peer, found.ByteSize())
+        return found
+
+    def _place(self, peer: str, place: Place) -> None:
+        self._admit(peer)
+        self._answering.spend(peer, place.ByteSize())
+        self._hosting.place(peer, place)
+
+    def _withdraw(self, peer: str, withdraw: Withdraw) -> None:
+        if self.on:
+            self._hosting.withdraw(peer, withdraw)
+
+    def _signed(self, keys: list[Key]) -> list[bytes]:
+        """Our tombstones, and then these listings."""
+        me = self._context.me
+        listings = (
+            self.placing.signed(key.post) if key.author == me else self._hosting.signed(key) for key in keys
+        )
+        return [*self._hosting.tombstones(), *listings]
