@@ -108,6 +108,7 @@ def evaluate(
         "protocol": protocol,
         "queries": len(trial.queries),
         "min_candidates": trial.min_candidates,
+        "reachable": trial.reachable() if protocol == "holdout" else 1.0,
         "sample": sample,
         "seed": seed,
         "offline": offline,
@@ -159,7 +160,9 @@ def _show(result: Mapping[str, Any]) -> None:
     console.print("\nBrackets hold 95% confidence intervals.")
     if result["offline"] is not None:
         console.print(f"Indented rows have {result['offline']:.0%} of friends away.")
-    if "for-you" in result["rankers"]:
+    if result["reachable"] < 1:
+        console.print(f"Only friends' posts are ranked, so no recall can pass {result['reachable']:.3f}.")
+    if "for-you" in result["rankers"] and result["protocol"] == "replay":
         console.print(
             f"for-you has a half-life of {result['rankers']['for-you']['parameters']['half_life']} hours."
         )

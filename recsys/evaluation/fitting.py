@@ -24,9 +24,9 @@ _RIDGE = 1e-3
 _LEAST_SPREAD = 0.3  # a rare feature hardly varies, and would otherwise get a huge leeway
 _ROWS_KEPT = 25
 
-# Only a log with open reactions says anything of formula 3, and there it doubles as a sign of age. The floor
-# keeps the promise that a post rises when friends of like taste share it.
-_FLOORS = {"similar_friends": 0.5}
+# Only a log with open reactions says anything of formula 3, and there it doubles as a sign of age, which
+# drags its pooled weight below zero. On such a log, NDCG rises with the weight.
+_FLOORS = {"similar_friends": 2.0}
 
 
 @dataclass(frozen=True)

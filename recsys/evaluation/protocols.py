@@ -8,11 +8,11 @@ from recsys.datasets.log import ReactionLog
 from recsys.errors import UserError
 from recsys.evaluation.groups import Groups
 from recsys.evaluation.history import History
-from recsys.p2pcf import step_end
 from recsys.p2pcf.arrays import Flags, Ints
 
 MIN_CANDIDATES = 21  # with fewer, most orders put the post in the top ten
 HIDDEN_SHARE = 0.2
+_A_DAY = 86400.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,11 @@ class Trial:
     queries: list[Query]
     posts: int  # how many there are to cover
     min_candidates: int = 0
+
+    def reachable(self) -> float:
+        """The recall of a list that holds every candidate. A hidden reaction can take a friendship with it."""
+        shares = [np.isin(q.wanted, self.history.candidates(q.user, q.time)).mean() for q in self.queries]
+        return float(np.mean(shares))
 
 
 def replay(log: ReactionLog, sample: int, seed: int) -> Trial:
@@ -59,7 +64,7 @@ def replay(log: ReactionLog, sample: int, seed: int) -> Trial:
 
 
 def holdout(log: ReactionLog, sample: int, seed: int) -> Trial:
-    """Hide a fifth of the posts that each user reacted to, and ask for them back at the end of the log."""
+    """Hide a fifth of the posts that each user reacted to, and ask for them back."""
     rng = np.random.default_rng(seed)
     pair = log.user.astype(np.int64) * len(log.posts) + log.post
     pairs = rng.permutation(np.unique(pair[log.user != log.post_author[log.post]]))
@@ -71,14 +76,11 @@ def holdout(log: ReactionLog, sample: int, seed: int) -> Trial:
     place = np.arange(len(pairs)) - np.repeat(by_user.starts[:-1], by_user.sizes)
     hidden = pairs[by_user.rows[place < np.repeat(quota, by_user.sizes)]]
     kept = _keep(log, ~np.isin(pair, hidden))
-    exists = np.isfinite(kept.post_time)
-    # Late enough for the first tallies, which are the only ones in a log without times.
-    now = step_end(max(kept.time.max(), kept.post_time[exists].max()), 0)
     queries = [
-        Query(int(user), float(now), pairs[by_user[user][: quota[user]]] % len(log.posts))
+        Query(int(user), _A_DAY, pairs[by_user[user][: quota[user]]] % len(log.posts))
         for user in np.sort(rng.permutation(users)[:sample])
     ]
-    return Trial(History(kept), queries, int(exists.sum()))
+    return Trial(History(_timeless(kept)), queries, int(np.isfinite(kept.post_time).sum()))
 
 
 def _keep(log: ReactionLog, rows: Flags) -> ReactionLog:
@@ -92,4 +94,18 @@ def _keep(log: ReactionLog, rows: Flags) -> ReactionLog:
         kind=log.kind[rows],
         time=log.time[rows],
         post_time=np.where(log.post_listed, log.post_time, first_reaction),
+    )
+
+
+def _timeless(log: ReactionLog) -> ReactionLog:
+    """Everything happens at time 0, and posts keep only their order.
+
+    A hidden reaction may be from any date, so a post's age at the end of the log would only mislead.
+    """
+    dates, place = np.unique(log.post_time, return_inverse=True)
+    return replace(
+        log,
+        time=np.zeros(len(log.time)),
+        post_time=np.where(np.isfinite(log.post_time), place / len(dates) - 1, np.inf),
+        friends=log.friends and replace(log.friends, time=np.zeros(len(log.friends.time))),
     )

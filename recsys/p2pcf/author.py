@@ -110,10 +110,11 @@ def best_offer(
     priority: Numbers | None = None,
 ) -> Offer:
     """The `limit` unrated posts of highest `priority` (by default, score). Newer posts win ties."""
-    post = (matrix.own == 0).nonzero()[0]
+    post = np.logical_not(matrix.own).nonzero()[0]
     if len(post) > limit:
-        order = np.argsort((score if priority is None else priority)[post], kind="stable")
-        post = np.sort(post[order[len(post) - limit :]])
+        order = (score if priority is None else priority)[post].argsort(kind="stable")
+        post = post[order[len(post) - limit :]]
+        post.sort()
     rated = matrix.own.nonzero()[0]
     return Offer(
         post,

@@ -37,6 +37,7 @@ def feature_matrix(inbox: Inbox, now: float, habits: Habits) -> Floats:
     age, log_popularity = log_minutes(ages), np.log1p(popularity)
     offered = np.bincount(author, minlength=len(ties.reactions))
     visits = _ages_of_visits(np.concatenate([ties.last_reaction, habits.times]), now).searchsorted(ages)
+    growth = (popularity + 2) / (ages + 86400)  # smoothed, since a young post's count is mostly noise
     has_habits = habits.count > 0
     features = {
         "age": age,
@@ -48,6 +49,7 @@ def feature_matrix(inbox: Inbox, now: float, habits: Habits) -> Floats:
         "newer_by_author": np.log1p(_newer_by_author(author, ages, offered)),
         "popularity": log_popularity,
         "share_of_top_popularity": popularity / popularity.max(initial=_FEW),
+        "share_of_top_growth": growth / growth.max(initial=1e-12),
         "unusual_popularity": np.abs(log_popularity - habits.popularity) * has_habits,
         "similar_friends": np.sqrt(inbox.bounded_scores()),
         "reactions_to_author": np.log(np.maximum(ties.reactions, 1))[author],

@@ -21,7 +21,12 @@ _BEHIND = {
     reason: np.isin(list(FITTED), names)
     for reason, names in {
         REASONS[Basis.SIMILAR]: ["similar_friends"],
-        REASONS[Basis.POPULAR]: ["popularity", "share_of_top_popularity", "unusual_popularity"],
+        REASONS[Basis.POPULAR]: [
+            "popularity",
+            "share_of_top_popularity",
+            "share_of_top_growth",
+            "unusual_popularity",
+        ],
         REASONS[Basis.NEW]: ["age", "age_past_ten_days", "unusual_age", "since_last_visit", "visits_missed"],
         _CLOSE: ["reactions_to_author", "never_reacted", "idle"],
     }.items()

@@ -15,6 +15,7 @@ FITTED: Mapping[str, tuple[float, float]] = MappingProxyType(
         "newer_by_author": (-0.12, 0.98),
         "popularity": (0.07, 0.93),
         "share_of_top_popularity": (1.68, 0.3),
+        "share_of_top_growth": (0.0, 0.3),
         "unusual_popularity": (-0.25, 0.63),
         "similar_friends": (0.5, 0.3),
         "reactions_to_author": (0.23, 0.71),
