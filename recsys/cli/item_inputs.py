@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -45,7 +46,8 @@ class ItemInputs:
                 note(f"user {user!r} has no ratings, so their picks go by popularity and priorities.")
         ratings = self.ratings
         ends = np.append(ratings.indptr, ratings.indptr[-1])
-        with_empty_row = csr_array((ratings.data, ratings.indices, ends), (len(ends) - 1, ratings.shape[1]))
+        shape = (len(ends) - 1, ratings.shape[1])
+        with_empty_row: csr_array[Any] = csr_array((ratings.data, ratings.indices, ends), shape)
         return chosen, with_empty_row[[position.get(user, len(self.users)) for user in chosen]]
 
 

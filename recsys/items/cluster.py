@@ -1,11 +1,13 @@
 """Blocks of work on a Dask cluster."""
 
+import itertools
 import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from recsys.errors import UserError
@@ -31,15 +33,9 @@ class Cluster:
             warnings.filterwarnings("ignore", "Sending large graph")
             held = self._client.submit(_hold, job, key=f"job-{uuid.uuid4().hex}")
         # Left to itself, the scheduler would queue every block at the one worker that has the job.
-        names = list(self._client.nthreads())
-        futures = deque(
-            self._client.submit(
-                run, held, block, pure=False, workers=names[n % len(names)], allow_other_workers=True
-            )
-            if names
-            else self._client.submit(run, held, block, pure=False)
-            for n, block in enumerate(blocks)
-        )
+        names = itertools.cycle(self._client.nthreads() or ["any"])
+        submit = partial(self._client.submit, run, held, pure=False, allow_other_workers=True)
+        futures = deque(submit(block, workers=next(names)) for block in blocks)
         while futures:
             yield futures.popleft().result()
 
@@ -54,7 +50,7 @@ def open_cluster(address: str, *, wait: float = WAIT_SECONDS) -> Iterator[Cluste
     try:
         if not address.strip():
             raise ValueError("Dask would start a cluster of its own")
-        client = Client(address, timeout=wait, set_as_default=False)
+        client = Client(address, timeout=wait, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError):
         raise UserError(
             f"No Dask scheduler answers at {address!r}. Start one with `dask scheduler` and give its address."

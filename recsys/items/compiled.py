@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import njit, types
 from numba.core.cgutils import int32_t, voidptr_t
 from numba.extending import intrinsic, overload
@@ -22,7 +22,7 @@ def _llvm_prefetch(_typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), emit
 
 
-_prefetch = intrinsic(_llvm_prefetch)
+_prefetch: Any = intrinsic(_llvm_prefetch)
 overload(kernel.prefetch, strict=False)(lambda array, index: lambda array, index: _prefetch(array, index))
 
 best_products = njit(cache=True, nogil=True)(kernel.best_products)

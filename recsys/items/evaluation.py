@@ -11,7 +11,7 @@ from recsys.errors import UserError
 from recsys.evaluation import metrics
 from recsys.items import prediction
 from recsys.items.model import ItemModel
-from recsys.items.products import as_ratings, row_of_each
+from recsys.items.products import as_ratings, no_links, row_of_each
 from recsys.items.ranking import recommend
 from recsys.items.similarity import cosine_neighbours
 
@@ -108,7 +108,7 @@ def evaluate(
         "sum": (model.recommend(top=TOP, closeness=closeness).item, model.predict(users, items)),
         "paper": (picks(wide, formula="paper", closeness=closeness), product),
         "traditional": (picks(wide, formula="traditional"), means),
-        "popular": (picks(csr_array((width, width), dtype=np.float32)), item_means[items]),
+        "popular": (picks(no_links(width)), item_means[items]),
     }
     # For one to five stars these are the paper's: 0.5, 1.5, 2.5 and 3.5, with 4.5 added.
     low, high = float(kept.data.min()), float(kept.data.max())

@@ -88,7 +88,7 @@ def best_products(
 
     for position, row in enumerate(rows):
         heap = row if mirrored else position
-        work = 0
+        work = np.int64(0)
         for entry in range(left_ends[row], left_ends[row + 1]):
             start, end = span(min(entry + _STEPS_AHEAD, len(left_columns) - 1))
             first = np.int64(start)

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array
 
 from recsys.items import prediction
 from recsys.items.best import row_blocks
-from recsys.items.products import as_ratings
+from recsys.items.products import as_ratings, no_links
 from recsys.items.ranking import Formula, Picks, recommend
 from recsys.items.similarity import attribute_neighbours, cosine_neighbours
 from recsys.items.workers import Workers
@@ -45,7 +44,7 @@ class ItemModel:
         for cells in row_blocks(self.ratings.nnz, 1):
             self.popularity += np.bincount(self.ratings.indices[cells], minlength=width)
         new = self.popularity == 0
-        self._resembles = csr_array((width, width), dtype=np.float32)
+        self._resembles = no_links(width)
         if attributes is not None and new.any():
             self._resembles = attribute_neighbours(attributes, k, of=new, among=~new)
         # A perfect lookalike gets as much from a rated item as that item's average neighbour does.

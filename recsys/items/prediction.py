@@ -52,7 +52,7 @@ def weighted_means(
 ) -> NDArray[np.float64]:
     """Formula 3 for each pair, or NaN where the user has rated none of the item's neighbours."""
     total, weight = _neighbour_sums(as_ratings(ratings), neighbours, users, items)
-    return np.divide(total, weight, out=np.full(len(total), np.nan), where=weight > 0)
+    return total / np.where(weight > 0, weight, np.nan)
 
 
 def _neighbour_sums(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import coo_array, csr_array
 
 from recsys.items import kernel
 from recsys.items.best import Best, best_of, row_blocks, stacked
@@ -17,9 +17,9 @@ _INTERPRETED_STEPS = 400_000
 
 def as_ratings(matrix: Any) -> "csr_array[np.float32]":
     """Any scipy sparse matrix of users × items in the form used here. The original is not changed."""
-    if not issparse(matrix) or matrix.ndim != 2:
+    if np.ndim(matrix) != 2 or not hasattr(matrix, "tocsr"):
         raise TypeError("ratings must be a scipy sparse matrix of users × items")
-    ratings = csr_array(matrix, dtype=np.float32)
+    ratings: csr_array[np.float32] = csr_array(matrix, dtype=np.float32)
     if not ratings.has_canonical_format:
         ratings = ratings.copy()
         ratings.sum_duplicates()
@@ -33,6 +33,11 @@ def as_ratings(matrix: Any) -> "csr_array[np.float32]":
 def with_values(matrix: "csr_array[Any]", values: NDArray[Any]) -> "csr_array[Any]":
     """`matrix` with other values in the same cells."""
     return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def no_links(width: int) -> "csr_array[np.float32]":
+    """Items × items, with no item like any other."""
+    return as_ratings(coo_array((width, width)))
 
 
 def row_of_each(matrix: "csr_array[Any]") -> NDArray[np.int32]:

@@ -121,7 +121,7 @@ def _by_mean(job: _MeanRatings, users: slice) -> Best:
     parts = []
     for rows in row_blocks(height, width):
         ratings = block[rows]
-        weight = (with_values(ratings, np.ones(ratings.nnz)) @ links).toarray()
+        weight = csr_array(with_values(ratings, np.ones(ratings.nnz)) @ links).toarray()
         scores = np.full((len(weight), max(width, job.top)), -np.inf)
         if job.closeness is not None:
             scores[:, :width] = 1

@@ -63,10 +63,11 @@ def attribute_neighbours(
     table[np.abs(table) < 1e-9] = 0
     table *= _inverse_lengths(np.square(table).sum(axis=1))[:, None]
     asking, offered = (np.arange(width) if some is None else np.flatnonzero(some) for some in (of, among))
-    others = table[offered].T
+    mine, others = table[asking].astype(np.float32), table[offered].astype(np.float32).T
     parts = []
-    for rows in row_blocks(len(asking), len(offered)):
-        cosines = table[asking[rows]] @ others
+    # Blocks of only a few rows would spend their time rereading `others`.
+    for rows in row_blocks(len(asking), min(len(offered), 1 << 14)):
+        cosines = mine[rows] @ others
         cosines[asking[rows, None] == offered] = 0
         parts.append(best_of(cosines, _keep(k, width), offered.astype(np.int32)))
     found = stacked(parts).as_matrix(width).tocoo()
