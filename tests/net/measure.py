@@ -1,5 +1,6 @@
 """The figures in docs/network.md: `python -m tests.net.measure [PEERS]`. Every end is in this process."""
 
+import gc
 import random
 import resource
 import sys
@@ -74,4 +75,6 @@ async def main():
 
 
 if __name__ == "__main__":
+    # Else the collector rescans every host in the process, and that cost grows with the crowd.
+    gc.set_threshold(50_000, 20, 100)
     trio.run(main)
