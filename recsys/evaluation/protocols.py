@@ -32,7 +32,7 @@ class Trial:
     min_candidates: int = 0
 
     def reachable(self) -> float:
-        """The recall of a list that holds every candidate. A hidden reaction can take a friendship with it."""
+        """The recall of a list that holds every candidate. Hiding a reaction can hide a friendship."""
         shares = [np.isin(q.wanted, self.history.candidates(q.user, q.time)).mean() for q in self.queries]
         return float(np.mean(shares))
 
