@@ -37,6 +37,7 @@ MAX_REACTIONS = 20  # by one peer to one post
 MAX_REPLIES = 200  # to one post
 MAX_WRITER_REPLIES = 50  # by one peer to one post
 MAX_ENTRIES = 80
+MAX_ANSWER_REPLIES = 400  # in all of an answer's entries together
 MAX_ANSWER = 960 * KIB
 
 FRIEND_STORAGE = 64 * MIB  # reactions and replies

@@ -44,7 +44,9 @@ def check_reactions(react: React) -> None:
         check_size("comment", reaction.text, limits.MAX_REMARK)
         # A reply is open, so only a signed one may count as such.
         if not _KIND.fullmatch(reaction.kind) or reaction.kind == "reply":
-            raise Violation(Code.MALFORMED, "A reaction's kind is one short lower-case word, and not 'reply'.")
+            raise Violation(
+                Code.MALFORMED, "A reaction's kind is one short lower-case word, and not 'reply'."
+            )
 
 
 def check_time(milliseconds: int) -> None:

@@ -61,6 +61,9 @@ class Transport(Protocol):
     async def lookup(self, peer: str) -> bytes | None:
         """The newest signed card that the DHT holds for `peer`."""
 
+    def health(self) -> dict[str, int | str]:
+        """Counts and states for `doctor` and metrics. They name no peer."""
+
     async def announce(self, card: bytes) -> None:
         """Gossip this server's signed card."""
 

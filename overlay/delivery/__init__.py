@@ -1,0 +1,1 @@
+"""The only ways in and out of a peer: the gate, live requests, the outbox and mailboxes."""

@@ -1,0 +1,75 @@
+"""What every part of one peer shares."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import structlog
+import trio
+
+from overlay.delivery.events import Event, Events
+from overlay.store.database import Database
+from overlay.wire.identity import Identity
+from recsys.errors import UserError
+
+
+@dataclass
+class Context:
+    identity: Identity
+    db: Database
+    clock: Callable[[], float]  # Unix seconds; waiting goes by trio's clock
+    nursery: trio.Nursery
+    strict: bool = False  # let a bug end the peer, as tests want
+    events: Events = field(default_factory=Events)
+
+    def __post_init__(self) -> None:
+        self.me = self.identity.peer_id
+        # Logs name peers, kinds of message and errors. They never hold a post, a reaction or a key.
+        self.log: structlog.typing.FilteringBoundLogger = structlog.get_logger(peer=self.me[-6:])
+        self._version: int = self.db.setting("version", 0)
+
+    def next_version(self) -> int:
+        """max(the clock, the last version + 1). Saved with the open transaction, if there is one."""
+        self._version = max(int(self.clock() * 1000), self._version + 1)
+        if self.db.connection.in_transaction:
+            self.db.set_setting("version", self._version)
+        return self._version
+
+    def emit(self, kind: str, peer: str = "", post: str = "") -> None:
+        """Tell listeners, once the open transaction has committed."""
+        self.db.after_commit(lambda: self.events.emit(Event(kind, peer, post)))
+
+    def spawn(self, work: Callable[..., Awaitable[object]], *args: object) -> None:
+        """Run `work` in the background until it ends or the peer closes."""
+
+        async def task() -> None:
+            with self.contained(getattr(work, "__qualname__", "task")):
+                await work(*args)
+
+        self.nursery.start_soon(task)
+
+    def every(self, seconds: float, work: Callable[[], Awaitable[object] | None], first: float) -> None:
+        """Run `work` after `first` seconds, and then again each `seconds` after it ends."""
+
+        async def repeat() -> None:
+            await trio.sleep(first)
+            while True:
+                with self.contained(work.__qualname__):
+                    if (waiting := work()) is not None:
+                        await waiting
+                await trio.sleep(seconds)
+
+        self.nursery.start_soon(repeat)
+
+    @contextmanager
+    def contained(self, doing: str) -> Iterator[None]:
+        """A failure inside ends this piece of work, and not the peer."""
+        try:
+            yield
+        except* UserError as errors:
+            self.log.debug("failed", doing=doing, error=type(errors.exceptions[0]).__name__)
+        except* Exception as errors:
+            if self.strict:
+                raise
+            # An exception's text may quote a message, so only its type is logged.
+            self.log.error("bug", doing=doing, error=type(errors.exceptions[0]).__name__)

@@ -1,0 +1,88 @@
+"""Delivery, assembled. A service has two ways out, `request` and `send`, and one way in, `handle`."""
+
+from collections.abc import Sequence
+
+import trio
+
+from overlay.delivery.context import Context
+from overlay.delivery.directory import Directory
+from overlay.delivery.gate import Gate
+from overlay.delivery.listener import Listener
+from overlay.delivery.live import Live
+from overlay.delivery.mail import MailClient
+from overlay.delivery.mailbox import Mailbox
+from overlay.delivery.outbox import Outbox
+from overlay.delivery.servers import Servers
+from overlay.wire.errors import Unreachable
+from overlay.wire.transport import Transport
+
+_FIRST_MAIL_SECONDS = 10
+
+
+class Delivery:
+    def __init__(self, context: Context, transport: Transport, server: bool) -> None:
+        self._context, self._transport, self._server = context, transport, server
+        self.gate = Gate(context)
+        self.directory = Directory(context)
+        self.live = Live(context, transport, self.gate, self.directory)
+        self.outbox = Outbox(context, self.gate, self.directory, self.live)
+        self.servers = Servers(context, transport, self.directory)
+        self.mail = MailClient(context, self.gate, self.directory, self.live, self.outbox, self.servers)
+        self.mailbox = Mailbox(context, self.gate) if server else None
+        self._listener = Listener(context, transport, self.gate, self.directory)
+        self._listener.on_contact = self.outbox.heard_from
+
+        self.request, self.send = self.live.request, self.outbox.send
+        self.handle, self.resolve = self.gate.handle, self.gate.resolve
+        context.events.on("mailboxes", lambda event: self._describe())
+        context.events.on("servers", lambda event: self.outbox.retry())
+
+    async def start(self, bootstrap: Sequence[str]) -> None:
+        """Join, read waiting mail and publish our card. A peer that has joined before also starts offline."""
+        self._describe()
+        context, servers = self._context, self.servers
+        newcomer = not servers.known()
+        if bootstrap:
+            servers.allow(bootstrap)
+        try:
+            if bootstrap or not newcomer:
+                await servers.join(bootstrap)
+        except Unreachable:
+            if newcomer:
+                raise
+            context.log.warning("no server answers; trying again in the background")
+            servers.rejoin()
+        collected = trio.Event()
+        context.spawn(self._collect_first, collected)
+        with trio.move_on_after(_FIRST_MAIL_SECONDS):
+            await collected.wait()
+        if servers.live or self._server:
+            with context.contained("publishing"):
+                self._describe()
+                if not newcomer:
+                    await servers.outrank_old_card()
+                await servers.publish()
+        self.outbox.start()
+        servers.start()
+        context.spawn(self._follow_addresses)
+
+    def close(self) -> None:
+        self._listener.close()
+        with self._context.contained("closing"):
+            self.gate.record.save()
+            self.directory.save()
+
+    def _describe(self) -> None:
+        self.directory.describe(self._transport.addrs, self.mail.mailboxes, self._server)
+
+    async def _collect_first(self, collected: trio.Event) -> None:
+        with self._context.contained("collecting"):
+            await self.mail.collect()
+        collected.set()
+        await self.mail.poll()
+
+    async def _follow_addresses(self) -> None:
+        while True:
+            with self._context.contained("signing a card"):
+                self._describe()
+            await self._transport.addrs_changed()

@@ -1,0 +1,121 @@
+"""The one gate. Every message is sealed or opened here, and checked against the table on its way."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from inspect import isawaitable
+from typing import Any
+
+from google.protobuf.message import Message
+
+from overlay.delivery.context import Context
+from overlay.delivery.record import Record
+from overlay.wire import limits
+from overlay.wire.envelope import seal, unseal
+from overlay.wire.errors import Code, Violation, Withheld
+from overlay.wire.records import M, parse
+from overlay.wire.rules import ANYONE, TABLE, Role, Rule
+from overlay.wire.schema.core_pb2 import Ack, Letter
+
+# Returns the rule's reply; None stands for a plain Ack. Raises `Violation` to refuse.
+Handler = Callable[[str, M], Message | Awaitable[Message | None] | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A message going through the gate, as a tap sees it."""
+
+    outbound: bool
+    peer: str
+    message: Message
+    size: int
+
+
+class Gate:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._roles: dict[Role, Callable[[str, Any], bool]] = {ANYONE: lambda peer, message: True}
+        self._handlers: dict[str, Handler[Any]] = {}
+        self.is_blocked: Callable[[str], bool] = lambda peer: False
+        self.record = Record(context)
+        self.taps: list[Callable[[Passage], None]] = []
+
+    def resolve(self, role: Role, test: Callable[[str, Any], bool]) -> None:
+        """`test(peer, message)` says whether that peer holds `role`."""
+        self._roles[role] = test
+
+    def handle(self, kind: type[M], handler: Handler[M]) -> None:
+        self._handlers[TABLE[kind.__name__].kind] = handler
+
+    def holds(self, peer: str, role: Role, message: Message | None = None) -> bool:
+        test = self._roles.get(role)
+        return bool(test and (role.despite_block or not self.is_blocked(peer)) and test(peer, message))
+
+    def check_outbound(self, peer: str, message: Message) -> Rule:
+        rule = TABLE.get(type(message).__name__)
+        if rule is None:
+            raise Withheld(Code.UNKNOWN_MESSAGE, f"{type(message).__name__} is not in the gate's table.")
+        if not self.holds(peer, rule.recipient, message):
+            raise Withheld(Code.FORBIDDEN, f"{rule.kind} goes only to {rule.recipient.meaning}.")
+        return rule
+
+    def seal_request(self, peer: str, key: bytes, message: Message, card: bytes, token: bytes) -> bytes:
+        self.check_outbound(peer, message)
+        letter = Letter(reply_key=self._context.identity.box_public, card=card, token=token)
+        return self._seal(peer, key, message, letter)
+
+    def open_reply(self, peer: str, request: Message, envelope: bytes) -> Message:
+        letter = unseal(self._context.identity, envelope, peer)
+        rule = self.check_outbound(peer, request)  # the friendship may have ended while we waited
+        if letter.kind != rule.reply.__name__:
+            raise Violation(Code.MALFORMED, f"the reply to {rule.kind} is {rule.reply.__name__}")
+        reply = parse(rule.reply, letter.body)
+        self._tap(False, peer, reply, len(envelope))
+        return reply
+
+    def open_request(self, envelope: bytes, peer: str | None) -> Letter:
+        """`peer` is the connection's peer, or None for collected mail."""
+        return unseal(self._context.identity, envelope, peer)
+
+    async def admit(self, letter: Letter, protocol: str | None) -> Message:
+        """Hand a letter to its service, and return the reply. `protocol` is None for collected mail."""
+        rule, peer = TABLE.get(letter.kind), letter.sender
+        if rule is None or not (rule.durable if protocol is None else rule.protocol == protocol):
+            raise Violation(Code.UNKNOWN_MESSAGE, "no such message on this protocol")
+        body = letter.body
+        message = parse(rule.message, body)
+        self._tap(False, peer, message, len(body))
+        if rule.kind not in self._handlers:
+            raise Violation(Code.UNKNOWN_MESSAGE, "this peer does not offer that service")
+        if rule.durable and getattr(message, "version", 0) > limits.MAX_VERSION:
+            raise Violation(Code.MALFORMED, "the version is out of range")
+        self._check_inbound(peer, rule, message)
+        reply = self._handlers[rule.kind](peer, message)
+        if isawaitable(reply):
+            reply = await reply
+        if reply is None:
+            reply = Ack()
+        if not isinstance(reply, rule.reply):
+            raise TypeError(f"the table allows only {rule.reply.__name__} in reply to {rule.kind}")
+        return reply
+
+    async def answer(self, letter: Letter, protocol: str) -> bytes:
+        """`admit`, with the reply sealed for a live stream."""
+        if len(letter.reply_key) != 32:
+            raise Violation(Code.MALFORMED, "a request needs a 32-byte reply key")
+        return self._seal(letter.sender, letter.reply_key, await self.admit(letter, protocol), Letter())
+
+    def _check_inbound(self, peer: str, rule: Rule, message: Message) -> None:
+        if not self.holds(peer, rule.sender, message):
+            raise Violation(Code.FORBIDDEN, f"{rule.kind} is taken only from: {rule.sender.name}")
+
+    def _seal(self, peer: str, key: bytes, message: Message, letter: Letter) -> bytes:
+        letter.sender, letter.recipient = self._context.me, peer
+        letter.kind, letter.body = type(message).__name__, message.SerializeToString()
+        envelope = seal(self._context.identity, letter, key)
+        self.record.add(peer, letter.kind, len(envelope))
+        self._tap(True, peer, message, len(envelope))
+        return envelope
+
+    def _tap(self, outbound: bool, peer: str, message: Message, size: int) -> None:
+        for tap in self.taps:
+            tap(Passage(outbound, peer, message, size))

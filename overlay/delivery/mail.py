@@ -1,0 +1,138 @@
+"""Our side of mail: choosing two mailboxes, collecting from them, and moving on when one dies."""
+
+import hashlib
+import json
+from collections import Counter
+
+import trio
+
+from overlay.delivery.context import Context
+from overlay.delivery.directory import Directory
+from overlay.delivery.gate import Gate
+from overlay.delivery.live import Live
+from overlay.delivery.outbox import Outbox
+from overlay.delivery.servers import Servers
+from overlay.wire import limits
+from overlay.wire.cards import split_address
+from overlay.wire.envelope import digest
+from overlay.wire.errors import Refused, Unreachable, Violation
+from overlay.wire.frames import describe
+from overlay.wire.rules.core import CONTACT, MAILBOX
+from overlay.wire.schema.core_pb2 import Ack, Collect, Letter, Mail, Receipt
+
+_POLL_SECONDS = 300
+_RETRY_SECONDS = 10
+_PATIENCE = 3  # failed collections in a row before we move on
+_MAX_BATCHES = 1024  # a full mailbox takes fewer
+
+
+class MailClient:
+    def __init__(
+        self, context: Context, gate: Gate, directory: Directory, live: Live, outbox: Outbox, servers: Servers
+    ) -> None:
+        self._context, self._gate, self._directory = context, gate, directory
+        self._live, self._outbox, self._servers = live, outbox, servers
+        self._trying: set[str] = set()
+        self._turn = trio.Lock()
+        self._due = trio.Event()
+        self.failures: Counter[str] = Counter()
+        self.mailboxes: list[str] = json.loads(context.db.setting("mailboxes", "[]"))
+        gate.resolve(MAILBOX, lambda peer, message: peer in self._trying or peer in self.server_ids())
+        context.events.on("servers", lambda event: self._due.set())
+
+    def server_ids(self) -> list[str]:
+        return [split_address(mailbox)[0] for mailbox in self.mailboxes]
+
+    async def poll(self) -> None:
+        while True:
+            failing = any(0 < self.failures[server] < _PATIENCE for server in self.server_ids())
+            with trio.move_on_after(_RETRY_SECONDS if failing else _POLL_SECONDS):
+                await self._due.wait()
+            self._due = trio.Event()
+            with self._context.contained("collecting"):
+                await self.collect()
+
+    async def collect(self) -> None:
+        """Empty our mailboxes, and fill any vacancy among them."""
+        async with self._turn:
+            # A server that has moved keeps its place under its new address.
+            live = {split_address(address)[0]: address for address in self._servers.live}
+            current = [live.get(split_address(mailbox)[0], mailbox) for mailbox in self.mailboxes]
+            async with trio.open_nursery() as nursery:
+                for mailbox in current:
+                    nursery.start_soon(self._visit, mailbox)
+            good = [box for box in current if self.failures[split_address(box)[0]] < _PATIENCE]
+            for server in sorted(live.keys() - {self._context.me, *self.server_ids()}, key=self._preference):
+                if len(good) < limits.MAILBOXES and await self._visit(live[server]):
+                    good.append(live[server])
+            # A dead one stays until another can take its place: it may be we who are cut off.
+            chosen = [*good, *(box for box in current if box not in good)][: limits.MAILBOXES]
+            if set(chosen) != set(self.mailboxes):
+                self._context.db.set_setting("mailboxes", json.dumps(chosen))
+                added = {split_address(box)[0] for box in chosen} - set(self.server_ids())
+                self.mailboxes = chosen
+                self._context.emit("mailboxes")
+                for server in added:
+                    self._context.emit("mailbox", server)
+
+    def _preference(self, server: str) -> bytes:
+        """Differs from peer to peer, which spreads owners evenly over servers."""
+        return hashlib.sha256((self._context.me + server).encode()).digest()
+
+    async def _visit(self, mailbox: str) -> bool:
+        server, address = split_address(mailbox)
+        self._trying.add(server)
+        try:
+            collect = Collect()
+            for _ in range(_MAX_BATCHES):
+                mail = await self._live.request(server, collect, Mail, via=address)
+                collect = Collect()
+                for item in mail.items[:256]:
+                    if not await self._take(item.envelope):
+                        collect.revoke.append(item.id)
+                    collect.done.append(item.id)
+                    await trio.lowlevel.checkpoint()
+                if not mail.items:
+                    break
+        except (Unreachable, Refused):
+            self.failures[server] += 1
+            if self.failures[server] == 1:
+                self._servers.rejoin()
+            return False
+        finally:
+            self._trying.discard(server)
+        del self.failures[server]
+        return True
+
+    async def _take(self, envelope: bytes) -> bool:
+        """Returns False if its sender is blocked, whose token should then stop working."""
+        try:
+            letter = self._gate.open_request(envelope, None)
+            if self._gate.is_blocked(letter.sender):
+                return False
+            self._directory.learn(letter.card, letter.sender)
+        except Violation:
+            return True
+        receipt = Receipt(digest=digest(letter.kind, letter.body))
+        try:
+            ack = await self._gate.admit(letter, None)
+            receipt.held = ack.version if isinstance(ack, Ack) else 0
+        except Violation as error:
+            if error.passing:
+                return True
+            receipt.error.CopyFrom(describe(error))
+        if letter.kind != "Receipt":
+            self._acknowledge(letter, receipt)
+        return True
+
+    def _acknowledge(self, letter: Letter, receipt: Receipt) -> None:
+        peer = letter.sender
+        # Anyone with a copy of an invite can mail us, and must not fill our outbox that way.
+        if not self._gate.holds(peer, CONTACT) and len(self._outbox) > 10_000:
+            return
+        try:
+            self._directory.keep(peer, letter.token)
+        except Violation:
+            return
+        with self._context.db.transaction(durable=False):
+            self._outbox.send(peer, receipt, receipt.digest.hex())

@@ -1,0 +1,152 @@
+"""A server's side of mail: it holds sealed envelopes and pictures for their owners, and can read none."""
+
+from overlay.delivery.context import Context
+from overlay.delivery.gate import Gate
+from overlay.wire import limits
+from overlay.wire.cards import open_token
+from overlay.wire.errors import Code, Violation
+from overlay.wire.records import check_id, check_size, content_id, parse
+from overlay.wire.rules.core import DEPOSITOR, OWNER
+from overlay.wire.schema.core_pb2 import (
+    Ack,
+    Blob,
+    Collect,
+    Deposit,
+    GetBlob,
+    Mail,
+    PutBlob,
+    Signed,
+    Token,
+)
+
+_ITEM_OVERHEAD = 512  # so that a quota also bounds the number of items
+_BATCH = 256
+
+
+class Mailbox:
+    def __init__(self, context: Context, gate: Gate) -> None:
+        self._context, self._db = context, context.db
+        gate.resolve(DEPOSITOR, self._may_deposit)
+        gate.resolve(OWNER, lambda peer, message: self._is_owner(peer))
+        gate.handle(Deposit, self._deposit)
+        gate.handle(Collect, self._collect)
+        gate.handle(PutBlob, self._put_blob)
+        gate.handle(GetBlob, self._get_blob)
+        context.every(3600, self._expire, first=60)
+
+    def usage(self) -> dict[str, int]:
+        """Totals, which say nothing of any one person."""
+        owners = self._db.value("SELECT count(*) FROM mailboxes")
+        items, size = self._db.row("SELECT count(*), total(size) FROM mail")
+        blobs = self._db.value("SELECT total(size) FROM blobs")
+        return {"owners": owners, "items": items, "mail_bytes": int(size), "picture_bytes": int(blobs)}
+
+    def _is_owner(self, peer: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM mailboxes WHERE owner = ?", peer))
+
+    def _may_deposit(self, peer: str, deposit: Deposit) -> bool:
+        try:
+            token = open_token(deposit.token)
+        except Violation:
+            return False
+        revoked = "SELECT 1 FROM revoked WHERE owner = ? AND token = ?"
+        return (
+            token.holder in ("", peer)
+            and self._is_owner(token.owner)
+            and not self._db.value(revoked, token.owner, _read_token(deposit)[1])
+        )
+
+    def _deposit(self, peer: str, deposit: Deposit) -> None:
+        envelope, (owner, token) = deposit.envelope, _read_token(deposit)
+        check_size("envelope", envelope, limits.MAX_MAIL)
+        check_size("slot", deposit.slot, 32)
+        self._check_room()
+        with self._db.transaction():
+            self._db.write(
+                "INSERT OR REPLACE INTO mail VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                owner, token, deposit.slot, len(envelope) + _ITEM_OVERHEAD, self._context.clock(), envelope,
+            )  # fmt: skip
+            everyone, this = self._db.row(
+                "SELECT total(size), total(size * (token = ?)) FROM mail WHERE owner = ?", token, owner
+            )
+            if this > limits.TOKEN_QUOTA or everyone > limits.MAILBOX_QUOTA:
+                raise Violation(Code.QUOTA, "the mailbox is full")
+
+    def _collect(self, owner: str, collect: Collect) -> Mail:
+        if len(collect.done) > _BATCH or len(collect.revoke) > _BATCH:
+            raise Violation(Code.TOO_LARGE, f"at most {_BATCH} items at a time")
+        now = self._context.clock()
+        renewed = self._db.value("SELECT renewed FROM mailboxes WHERE owner = ?", owner)
+        if renewed is None and self._db.value("SELECT count(*) FROM mailboxes") >= limits.MAX_MAILBOX_OWNERS:
+            raise Violation(Code.QUOTA, "this server has no free mailbox")
+        if renewed is None or abs(now - renewed) > 3600:
+            self._db.write("INSERT OR REPLACE INTO mailboxes VALUES (?, ?)", owner, now)
+        if collect.done or collect.revoke:
+            with self._db.transaction(durable=False):
+                self._db.write_many(
+                    "INSERT OR REPLACE INTO revoked SELECT owner, token, ? FROM mail WHERE owner = ? AND id = ?",
+                    [(now + limits.DAY, owner, _row_id(item)) for item in collect.revoke],
+                )
+                done = [(owner, _row_id(item)) for item in collect.done]
+                self._db.write_many("DELETE FROM mail WHERE owner = ? AND id = ?", done)
+        mail, room = Mail(), limits.MAX_MAIL + _ITEM_OVERHEAD
+        for item, size in self._db.rows(
+            "SELECT id, size FROM mail WHERE owner = ? ORDER BY id LIMIT ?", owner, _BATCH
+        ):
+            if (room := room - size) < 0:
+                break
+            mail.items.add(id=item, envelope=self._db.value("SELECT envelope FROM mail WHERE id = ?", item))
+        return mail
+
+    def _put_blob(self, owner: str, put: PutBlob) -> Ack:
+        data = put.data
+        check_id(put.id)
+        check_size("picture", data, limits.MAX_PICTURE)
+        if data and content_id(data) != put.id:
+            raise Violation(Code.MALFORMED, "the id does not match the bytes")
+        held = self._db.value("SELECT version FROM blobs WHERE owner = ? AND id = ?", owner, put.id) or 0
+        if held >= put.version:
+            return Ack(version=held)
+        if data:
+            self._check_room()
+        with self._db.transaction():
+            self._db.write(
+                "INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?, ?)",
+                owner, put.id, put.version, len(data) + 8 * _ITEM_OVERHEAD, data,
+            )  # fmt: skip
+            self._db.write(
+                """DELETE FROM blobs WHERE rowid IN (SELECT id FROM (
+                       SELECT rowid AS id, sum(size) OVER (ORDER BY rowid DESC) AS newer FROM blobs WHERE owner = ?
+                   ) WHERE newer > ?)""",
+                owner, limits.BLOB_QUOTA,
+            )  # fmt: skip
+        return Ack()
+
+    def _get_blob(self, peer: str, get: GetBlob) -> Blob:
+        data = self._db.value("SELECT data FROM blobs WHERE owner = ? AND id = ?", get.owner, get.id)
+        if not data:
+            raise Violation(Code.NOT_FOUND, "no such picture")
+        return Blob(data=data)
+
+    def _check_room(self) -> None:
+        pages = self._db.value("PRAGMA page_count") - self._db.value("PRAGMA freelist_count")
+        if pages * self._db.value("PRAGMA page_size") > limits.SERVER_QUOTA:
+            raise Violation(Code.QUOTA, "this server is full")
+
+    def _expire(self) -> None:
+        now = self._context.clock()
+        with self._db.transaction():
+            self._db.write("DELETE FROM revoked WHERE until < ?", now)
+            self._db.write("DELETE FROM mail WHERE arrived < ?", now - limits.MAIL_SECONDS)
+            self._db.write("DELETE FROM mailboxes WHERE renewed < ?", now - 6 * limits.MAIL_SECONDS)
+            self._db.write("DELETE FROM blobs WHERE owner NOT IN (SELECT owner FROM mailboxes)")
+
+
+def _read_token(deposit: Deposit) -> tuple[str, str]:
+    """Its owner and its id. The id covers only the signed bytes, so that padding gives no second quota."""
+    body = parse(Signed, deposit.token).body
+    return parse(Token, body).owner, content_id(body)
+
+
+def _row_id(item: int) -> int:
+    return min(item, limits.MAX_VERSION)  # SQLite's integers are signed

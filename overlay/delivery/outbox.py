@@ -1,0 +1,247 @@
+"""Durable messages: saved with the change that they report, and kept until their recipient acknowledges them."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import trio
+from google.protobuf.message import Message
+
+from overlay.delivery.context import Context
+from overlay.delivery.directory import Directory
+from overlay.delivery.gate import Gate
+from overlay.delivery.live import Live
+from overlay.wire import limits
+from overlay.wire.cards import split_address
+from overlay.wire.envelope import digest
+from overlay.wire.errors import Refused, Unreachable, WireError, Withheld
+from overlay.wire.records import M
+from overlay.wire.rules import TABLE
+from overlay.wire.schema.core_pb2 import Ack, Deposit, Receipt
+from recsys.errors import UserError
+
+_COURIERS = 64
+_LONGEST_WAIT = 3600
+_REMAIL_SECONDS = 6 * 3600  # a mailbox may have dropped it
+
+# Called, inside the transaction that empties the row, with the recipient's refusal if there was one.
+Settled = Callable[[str, M, Refused | None], None]
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    id: int
+    recipient: str
+    kind: str
+    subject: str
+    body: bytes | None
+    reissues: int
+
+
+@dataclass(slots=True)
+class _Courier:
+    wake: trio.Event = field(default_factory=trio.Event)
+    absent: bool = False
+
+
+class Outbox:
+    def __init__(self, context: Context, gate: Gate, directory: Directory, live: Live) -> None:
+        self._context, self._db = context, context.db
+        self._gate, self._directory, self._live = gate, directory, live
+        self._composers: dict[str, Callable[[str], Message]] = {}
+        self._settled: dict[str, Settled[Any]] = {}
+        self._couriers: dict[str, _Courier] = {}
+        self._turns = trio.CapacityLimiter(_COURIERS)
+        self._started = False
+        gate.handle(Receipt, self._take_receipt)
+
+    def send(self, peers: str | Iterable[str], message: Message, subject: str = "") -> None:
+        """Queue `message`, in the open transaction if there is one, and give it a version if it has none.
+
+        It replaces any waiting message of the same kind and `subject` for the same peer.
+        """
+        with self._db.transaction():
+            stamped: Any = message
+            stamped.version = stamped.version or self._context.next_version()
+            self._queue(peers, type(message), subject, message.SerializeToString())
+
+    def send_fresh(self, peers: str | Iterable[str], kind: type[Message]) -> None:
+        """Queue a message that is composed for each peer only as it leaves."""
+        self._queue(peers, kind, "", None)
+
+    def composes(self, kind: type[M], compose: Callable[[str], M]) -> None:
+        self._composers[kind.__name__] = compose
+
+    def on_settled(self, kind: type[M], settled: Settled[M]) -> None:
+        self._settled[kind.__name__] = settled
+
+    def cancel(self, peer: str, *kinds: type[Message]) -> None:
+        rows = [(peer, kind.__name__) for kind in kinds]
+        self._db.write_many("DELETE FROM outbox WHERE recipient = ? AND kind = ?", rows)
+
+    def holds(self, peer: str, kind: type[Message], subject: str = "") -> bool:
+        sql = "SELECT 1 FROM outbox WHERE recipient = ? AND kind = ? AND subject = ?"
+        return bool(self._db.value(sql, peer, kind.__name__, subject))
+
+    def untaken(self) -> int:
+        """Messages that neither their recipient nor a mailbox has taken."""
+        return int(self._db.value("SELECT count(*) FROM outbox WHERE mailed IS NULL"))
+
+    def __len__(self) -> int:
+        """Messages that their recipient has not acknowledged."""
+        return int(self._db.value("SELECT count(*) FROM outbox"))
+
+    def start(self) -> None:
+        self._started = True
+        self.retry()
+
+    def retry(self) -> None:
+        """Try every waiting message now."""
+        self._wake(self._db.column("SELECT DISTINCT recipient FROM outbox"))
+
+    def heard_from(self, peer: str) -> None:
+        if (courier := self._couriers.get(peer)) and courier.absent:
+            courier.absent = False
+            courier.wake.set()
+
+    def _queue(
+        self, peers: str | Iterable[str], kind: type[Message], subject: str, body: bytes | None
+    ) -> None:
+        if not TABLE[kind.__name__].durable:
+            raise TypeError(f"{kind.__name__} is not a durable message")
+        recipients = [peers] if isinstance(peers, str) else list(peers)
+        with self._db.transaction():
+            self._db.write_many(
+                "INSERT OR REPLACE INTO outbox (recipient, kind, subject, body) VALUES (?, ?, ?, ?)",
+                [(peer, kind.__name__, subject, body) for peer in recipients],
+            )
+            self._db.after_commit(lambda: self._wake(recipients))
+
+    def _wake(self, peers: Iterable[str]) -> None:
+        for peer in peers if self._started else ():
+            if peer in self._couriers:
+                self._couriers[peer].wake.set()
+            else:
+                self._couriers[peer] = _Courier()
+                self._context.spawn(self._carry, peer, self._couriers[peer])
+
+    async def _carry(self, peer: str, courier: _Courier) -> None:
+        """One task per recipient, for as long as anything waits for it."""
+        wait = 1.0
+        while True:
+            courier.wake = trio.Event()
+            with self._context.contained("delivering"):
+                async with self._turns:
+                    await self._deliver(peer, courier)
+            if not self._db.value("SELECT 1 FROM outbox WHERE recipient = ?", peer):
+                del self._couriers[peer]
+                return
+            with trio.move_on_after(wait) as waiting:
+                await courier.wake.wait()
+            wait = min(wait * 2, _LONGEST_WAIT) if waiting.cancelled_caught else 1.0
+
+    async def _deliver(self, peer: str, courier: _Courier) -> None:
+        try:
+            while row := self._first("recipient = ?", peer):
+                await self._hand_over(row)
+            courier.absent = False
+        except Unreachable:
+            courier.absent = True
+            due = "recipient = ? AND id > ? AND (mailed IS NULL OR abs(mailed - ?) > ?)"
+            last = 0
+            with suppress(Unreachable):
+                while row := self._first(due, peer, last, self._context.clock(), _REMAIL_SECONDS):
+                    last = row.id
+                    await self._mail(row)
+            self._context.emit("absent", peer)
+
+    def _first(self, condition: str, *values: object) -> _Row | None:
+        row = self._db.row(
+            f"""SELECT id, recipient, kind, subject, body, reissues FROM outbox
+                WHERE {condition} ORDER BY id LIMIT 1""",
+            *values,
+        )
+        return row and _Row(*row)  # type: ignore[no-any-return]
+
+    def _message(self, row: _Row) -> Any:
+        if row.body is not None:
+            return TABLE[row.kind].message.FromString(row.body)
+        message: Any = self._composers[row.kind](row.recipient)
+        message.version = self._context.next_version()
+        return message
+
+    async def _hand_over(self, row: _Row) -> None:
+        message = self._message(row)
+        try:
+            ack = await self._live.request(row.recipient, message, Ack)
+        except Withheld:
+            self._remove(row)  # no longer ours to send: the friendship ended, say
+        except Refused as refusal:
+            if refusal.passing:
+                raise
+            self._settle(row, message, 0, refusal)
+        else:
+            self._settle(row, message, ack.version, None)
+
+    async def _mail(self, row: _Row) -> None:
+        peer, message = row.recipient, self._message(row)
+        card, token = self._directory.card(peer), self._directory.token(peer)
+        try:
+            rule = self._gate.check_outbound(peer, message)
+        except WireError:
+            self._remove(row)
+            return
+        if not (card and token and card.mailboxes):
+            return
+        slot = self._context.identity.derive(f"slot/{peer}/{row.kind}/{row.subject}")[:16]
+        deposit = Deposit(token=token, slot=slot, envelope=self._live.seal(peer, card.box_key, rule, message))
+        taken: list[bool] = []
+        async with trio.open_nursery() as nursery:
+            for mailbox in card.mailboxes:
+                nursery.start_soon(self._deposit, mailbox, deposit, taken)
+        if not taken:
+            raise Unreachable("No mailbox answered.")
+        if any(taken) and isinstance(message, Receipt):
+            self._remove(row)  # if it is lost, the message that it answers comes again
+        elif any(taken):
+            mailed = digest(row.kind, message.SerializeToString())
+            self._db.write(
+                "UPDATE outbox SET mailed = ?, digest = ? WHERE id = ?", self._context.clock(), mailed, row.id
+            )
+
+    async def _deposit(self, mailbox: str, deposit: Deposit, taken: list[bool]) -> None:
+        server, address = split_address(mailbox)
+        try:
+            await self._live.request(server, deposit, Ack, via=address)
+            taken.append(True)
+        except Refused:
+            taken.append(False)
+        except UserError:
+            pass
+
+    def _take_receipt(self, peer: str, receipt: Receipt) -> None:
+        if row := self._first("recipient = ? AND digest = ?", peer, receipt.digest):
+            error = receipt.error
+            refusal = Refused(error.code, error.reason[: limits.MAX_REASON]) if error.code else None
+            self._settle(row, row.body and self._message(row), receipt.held, refusal)
+
+    def _settle(self, row: _Row, message: Any, held: int, refusal: Refused | None) -> None:
+        # Losing this to a power cut only sends the message again.
+        with self._db.transaction(durable=False):
+            if not self._remove(row) or not row.body:
+                return  # a newer message took its place while it travelled
+            if message.version < held < limits.MAX_VERSION and row.reissues:
+                # We were restored from a backup, or our clock went back: what we said last must still win.
+                message.version = held + 1
+                self.send(row.recipient, message, row.subject)
+                self._db.write(
+                    "UPDATE outbox SET reissues = ? WHERE recipient = ? AND kind = ? AND subject = ?",
+                    row.reissues - 1, row.recipient, row.kind, row.subject,
+                )  # fmt: skip
+            elif settled := self._settled.get(row.kind):
+                settled(row.recipient, message, refusal)
+
+    def _remove(self, row: _Row) -> bool:
+        with self._db.transaction(durable=False):
+            return bool(self._db.write("DELETE FROM outbox WHERE id = ?", row.id))

@@ -1,0 +1,137 @@
+"""The server peers that we know: joining through them, and keeping our card published."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+
+import trio
+
+from overlay.delivery.context import Context
+from overlay.delivery.directory import Directory
+from overlay.wire.cards import Card, open_card, split_address
+from overlay.wire.errors import Unreachable, Violation
+from overlay.wire.transport import Transport
+
+_KEPT = 32
+_TRIED = 8
+_REFRESH_SECONDS = 3600
+_ANNOUNCE_SECONDS = 6 * 3600
+_LONGEST_RETRY = 300
+
+
+class Servers:
+    def __init__(self, context: Context, transport: Transport, directory: Directory) -> None:
+        self._context, self._db, self._transport, self._directory = context, context.db, transport, directory
+        self._due = trio.Event()
+        self._published = b""
+        self._rejoin = False
+        self.live: list[str] = []  # those that answered the last join
+        transport.allow(self._named())
+        transport.on_announcement(self._hear)
+        context.events.on("card", lambda event: self._due.set())
+
+    def known(self) -> list[str]:
+        """Addresses that end in /p2p/ID, those that answered last first."""
+        return self._db.column("SELECT address FROM servers ORDER BY answered DESC")
+
+    def _named(self) -> list[str]:
+        named: list[str] = json.loads(self._db.setting("named", "[]"))
+        return named
+
+    def allow(self, addrs: Sequence[str]) -> None:
+        """The user pointed this peer at these addresses, in a flag or an invite."""
+        named = list(dict.fromkeys([*addrs, *self._named()]))[: 8 * _KEPT]
+        self._db.set_setting("named", json.dumps(named))
+        self._transport.allow(addrs)
+
+    def add(self, addresses: Sequence[str], answered: float = 0) -> None:
+        rows = [(split_address(address)[0], address, answered) for address in reversed(addresses)]
+        before = self.known()
+        with self._db.transaction(durable=False):
+            self._db.write_many(
+                """INSERT INTO servers VALUES (?, ?, ?) ON CONFLICT DO UPDATE
+                   SET address = excluded.address, answered = excluded.answered
+                   WHERE excluded.answered OR NOT answered""",
+                [row for row in rows if row[0] != self._context.me],
+            )
+            self._db.write(
+                "DELETE FROM servers WHERE peer IN (SELECT peer FROM servers ORDER BY answered DESC LIMIT -1 OFFSET ?)",
+                _KEPT,
+            )
+        if not answered and len(self.live) < _TRIED and set(self.known()) - set(before):
+            self.rejoin()
+
+    def rejoin(self) -> None:
+        self._rejoin = True
+        self._due.set()
+
+    async def join(self, bootstrap: Sequence[str] = ()) -> None:
+        """Raises `Unreachable` if no server answers."""
+        known = self.known()
+        self._rejoin = False
+        try:
+            self.live = await self._transport.join(list(dict.fromkeys([*bootstrap, *known[:_TRIED]])))
+        except Unreachable:
+            self.live = []
+            if len(known) <= _TRIED:
+                raise
+            self.live = await self._transport.join(known[_TRIED:])
+        self.add(self.live, answered=self._context.clock())
+
+    async def publish(self) -> None:
+        signed = self._directory.signed
+        await self._transport.publish(signed)
+        self._published = signed
+
+    async def outrank_old_card(self) -> None:
+        """After a restore or a clock set back, the DHT may hold a card of ours with a higher version."""
+        signed = await self._transport.lookup(self._context.me)
+        own = self._directory.own
+        if signed and signed != self._directory.signed and (held := open_card(signed).version) >= own.version:
+            self._directory.reissue(Card(addrs=own.addrs, mailboxes=own.mailboxes, server=own.server), held)
+
+    def start(self) -> None:
+        self._context.spawn(self._stay_joined)
+        if self._directory.own.server:
+            # Gossip's mesh takes a moment to form.
+            self._context.every(_ANNOUNCE_SECONDS, self._announce, first=5)
+
+    async def _announce(self) -> None:
+        await self._transport.announce(self._directory.signed)
+
+    def _hear(self, signed: bytes) -> None:
+        with self._context.contained("hearing of a server"), suppress(Violation):
+            card = self._directory.learn(signed)
+            if card.server and card.addrs:
+                self.add([f"{card.addrs[0]}/p2p/{card.peer_id}"])
+
+    async def _stay_joined(self) -> None:
+        retry = 1.0
+        while True:
+            alone = not self.known() and not self._directory.own.server
+            settled = alone or (self._published == self._directory.signed and not self._rejoin)
+            with trio.move_on_after(_REFRESH_SECONDS if settled else retry) as waiting:
+                await self._due.wait()
+            self._due = trio.Event()
+            if waiting.cancelled_caught:
+                self._rejoin, self._published = True, b""
+            retry = min(retry * 2, _LONGEST_RETRY)
+            with self._context.contained("joining"):
+                await self._refresh()
+                retry = 1.0
+
+    async def _refresh(self) -> None:
+        if self._rejoin and self.known():
+            before = set(self.live)
+            try:
+                await self.join()
+            except Unreachable:
+                self._rejoin = not self._directory.own.server  # the last server standing is on its own
+                if self._rejoin:
+                    raise
+            if set(self.live) != before:
+                self._published = b""
+                self._context.emit("servers")
+        self._rejoin = False
+        if self._published != self._directory.signed:
+            await self.publish()

@@ -1,0 +1,170 @@
+"""Opens a home and starts the services. This is the Python API."""
+
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+
+import numpy as np
+import trio
+
+from overlay.delivery.context import Context
+from overlay.delivery.delivery import Delivery
+from overlay.social.deletions import Deletions
+from overlay.social.friends import Friends
+from overlay.social.notifications import Notifications
+from overlay.social.people import People
+from overlay.social.pictures import Pictures
+from overlay.social.posts import Posts
+from overlay.social.profile import OwnProfile
+from overlay.social.ratings import Ratings
+from overlay.social.reactions import Reactions
+from overlay.social.recovery import Recovery
+from overlay.social.replies import Replies
+from overlay.social.reposts import Reposts
+from overlay.social.shelves import Shelves
+from overlay.social.tallies import Noise, Tallies, system_noise
+from overlay.store import home as homes
+from overlay.store.database import Database
+from overlay.timeline.answers import Answers
+from overlay.timeline.asking import Asking
+from overlay.timeline.board import Boards
+from overlay.timeline.feed import Timeline
+from overlay.timeline.items import Items
+from overlay.timeline.reading import Reading
+from overlay.wire.transport import OpenTransport, Transport
+from recsys import p2pcf
+
+
+class Peer:
+    """One running peer. Each attribute is a service; `docs/python.md` lists their calls."""
+
+    def __init__(
+        self,
+        home: Path,
+        context: Context,
+        transport: Transport,
+        server: bool,
+        ranker: p2pcf.Ranker,
+        kinds: Mapping[str, float],
+        noise: Noise,
+        rng: np.random.Generator,
+    ) -> None:
+        self.home, self.context, self.transport, self.server = home, context, transport, server
+        self.peer_id, self.events = context.me, context.events
+        self.delivery = delivery = Delivery(context, transport, server)
+
+        self.people = people = People(context, delivery)
+        self.profile = profile = OwnProfile(context, delivery, people)
+        self.notifications = notices = Notifications(context, people)
+        self.tallies = tallies = Tallies(context, people, noise)
+        self.friends = friends = Friends(context, delivery, people, profile, tallies, notices)
+        self.pictures = pictures = Pictures(context, delivery)
+        self.posts = posts = Posts(context, delivery, people, pictures)
+        self.ratings = ratings = Ratings(context, delivery, people, posts, tallies, notices, kinds)
+        self.shelves = shelves = Shelves(context, people)
+        reposts = Reposts(context, delivery, posts)
+        self.reactions = reactions = Reactions(context, delivery, posts, shelves, reposts, notices, kinds)
+        self.replies = replies = Replies(context, delivery, people, posts, ratings, reactions, notices)
+        deletions = Deletions(context, delivery, people, posts, shelves, reposts, pictures)
+        Recovery(
+            context,
+            delivery,
+            people,
+            friends,
+            (profile.send, deletions.resend, reactions.resend, replies.resend),
+        )
+
+        self.answers = Answers(context, delivery, people, posts, ratings, tallies, reposts, ranker, rng)
+        self.items = items = Items(context, people, posts, ratings, shelves, reactions, replies)
+        self._boards = boards = Boards(context, shelves, reactions)
+        self.asking = asking = Asking(context, delivery, people, shelves, notices, boards)
+        self.timeline = Timeline(context, people, posts, shelves, reactions, boards, asking, items, ranker)
+        self.reading = Reading(context, delivery, people, posts, pictures, shelves, reactions, asking, items)
+
+    @property
+    def addrs(self) -> list[str]:
+        """Where this peer can be dialled. A server's can be given to others as `bootstrap`."""
+        return [f"{address}/p2p/{self.peer_id}" for address in self.transport.addrs]
+
+    def _close(self) -> None:
+        self.delivery.close()
+        with self.context.contained("closing"):
+            self._boards.save()
+
+
+@asynccontextmanager
+async def open_peer(
+    home: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    listen: Sequence[str] | None = None,
+    bootstrap: Sequence[str] = (),
+    server: bool = False,
+    announce: Sequence[str] = (),
+    scoring: str | p2pcf.Ranker = "private",
+    kinds: Mapping[str, float] | None = None,
+    transport: OpenTransport | None = None,
+    clock: Callable[[], float] = time.time,
+    noise: Noise = system_noise,
+    rng: np.random.Generator | None = None,
+    strict: bool = False,
+) -> AsyncIterator[Peer]:
+    """Run the peer that lives in the folder `home`, creating it if need be.
+
+    `bootstrap` names servers to join through, and is needed once. `kinds` adds kinds of reaction, or changes
+    weights. `transport`, `clock`, `noise`, `rng` and `strict` are for tests and testnets.
+    """
+    folder = Path(home).expanduser()
+    ranker = p2pcf.load_ranker(scoring) if isinstance(scoring, str) else scoring
+    try:
+        with homes.locked(folder):
+            identity = homes.load_identity(folder)
+            with closing(Database(folder / homes.DATABASE)) as db:
+                if transport is None:
+                    from overlay.net import libp2p_transport
+
+                    listen = _default_listen(db, server) if listen is None else listen
+                    transport = libp2p_transport(
+                        listen=listen, server=server, named=bootstrap, announce=announce
+                    )
+                async with transport(identity) as network, trio.open_nursery() as nursery:
+                    context = Context(identity, db, clock, nursery, strict)
+                    weights = {**p2pcf.KINDS, **(kinds or {})}
+                    peer = Peer(
+                        folder,
+                        context,
+                        network,
+                        server,
+                        ranker,
+                        weights,
+                        noise,
+                        rng or np.random.default_rng(),
+                    )
+                    try:
+                        if name is not None:
+                            peer.profile.update(name=name)
+                        await peer.delivery.start(bootstrap)
+                        _remember_port(db, peer)
+                        yield peer
+                    finally:
+                        peer._close()
+                        nursery.cancel_scope.cancel()
+    except BaseExceptionGroup as group:
+        # The nurseries are our own affair: the caller's `except` should see the error that was raised.
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+            error = error.exceptions[0]
+        raise error from error.__cause__
+
+
+def _default_listen(db: Database, server: bool) -> list[str]:
+    """Others remember a server's address, so it keeps the port that it was first given."""
+    return [f"/ip4/0.0.0.0/tcp/{db.setting('port', 0) if server else 0}"]
+
+
+def _remember_port(db: Database, peer: Peer) -> None:
+    direct = [address for address in peer.transport.addrs if "/tcp/" in address and "/p2p" not in address]
+    if peer.server and direct:
+        db.set_setting("port", int(direct[-1].rpartition("/")[2]))

@@ -1,0 +1,1 @@
+"""People, friendships, posts and reactions."""

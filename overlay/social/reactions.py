@@ -1,0 +1,178 @@
+"""Our own reactions to others' posts. Each goes to the post's author, and to nobody else."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from overlay.delivery.context import Context
+from overlay.delivery.delivery import Delivery
+from overlay.social.notifications import Notifications
+from overlay.social.posts import Posts, clean_prefix, only_match
+from overlay.social.reposts import Reposts
+from overlay.social.shelves import Held, Shelves
+from overlay.wire.errors import Code, Refused
+from overlay.wire.posts import check_reactions
+from overlay.wire.rules.core import AUTHOR
+from overlay.wire.schema.core_pb2 import React, Reaction, Reply
+from recsys.errors import UserError
+
+
+class History(NamedTuple):
+    """Our reactions to one author."""
+
+    posts: int
+    last: float | None
+    newest_post: float | None
+
+
+class Reactions:
+    def __init__(
+        self,
+        context: Context,
+        delivery: Delivery,
+        posts: Posts,
+        shelves: Shelves,
+        reposts: Reposts,
+        notifications: Notifications,
+        kinds: Mapping[str, float],
+    ) -> None:
+        self._context, self._db, self._delivery = context, context.db, delivery
+        self._posts, self._shelves, self._reposts, self._notifications = (
+            posts,
+            shelves,
+            reposts,
+            notifications,
+        )
+        self.kinds = [kind for kind in kinds if kind != "reply"]
+        self._histories: dict[str, History] | None = None
+        self.before_first: Callable[[str], None] = lambda post: None
+        delivery.resolve(AUTHOR, self._is_author)
+        delivery.outbox.on_settled(React, self._settled)
+        delivery.outbox.on_settled(Reply, self._settled)
+
+    def add(self, prefix: str, kind: str = "like", text: str = "") -> str:
+        """Like, comment on or share a post. Only its author learns of a like or a comment."""
+        if kind not in self.kinds:
+            raise UserError(f"'{kind}' is not a kind of reaction. Use {', '.join(self.kinds)}.")
+        if kind == "comment" and not text.strip():
+            raise UserError("The comment is empty. Add its text.")
+        if kind in ("like", "share") and text:
+            raise UserError(f"A {kind} has no text. Use a comment for that.")
+        held = self.find(prefix)
+        reactions, reaction = self.mine(held.id), Reaction(kind=kind, text=text)
+        with self._db.transaction():
+            if kind == "share":
+                self._reposts.add(held)
+            self.note(held)
+            self._send(
+                held.id, held.post.author, reactions if reaction in reactions else [*reactions, reaction]
+            )
+        return held.id
+
+    def remove(self, prefix: str, kind: str | None = None) -> str:
+        """Take back all our reactions to a post, or those of one kind."""
+        if kind is not None and kind not in self.kinds:
+            raise UserError(f"'{kind}' is not a kind of reaction. Use {', '.join(self.kinds)}.")
+        prefix = clean_prefix(prefix)
+        reacted = self._db.column(
+            "SELECT post FROM my_reactions WHERE post BETWEEN ?1 AND ?1 || 'g' LIMIT 2", prefix
+        )
+        with self._db.transaction():
+            if reacted:
+                post = only_match(prefix, reacted, "post")
+            else:  # a restore may have lost our record of a reaction that the author still holds
+                post = self._open_row(self.find(prefix))
+            if kind in (None, "share"):
+                self._reposts.remove(post)
+            kept = [reaction for reaction in self.mine(post) if kind not in (None, reaction.kind)]
+            self._send(post, self._db.value("SELECT author FROM my_reactions WHERE post = ?", post), kept)
+        return post
+
+    def mine(self, post: str) -> list[Reaction]:
+        body = self._db.value("SELECT reactions FROM my_reactions WHERE post = ?", post)
+        return list(React.FromString(body).reactions) if body else []
+
+    def resolve(self, prefix: str) -> str:
+        """The whole id of a post that we hold, our own or another's."""
+        prefix = clean_prefix(prefix)
+        return only_match(
+            prefix, list({*self._shelves.matching(prefix), *self._posts.matching(prefix)}), "post"
+        )
+
+    def find(self, prefix: str) -> Held:
+        held = self._shelves.get(self.resolve(prefix))
+        if held is None or held.post.author == self._context.me:
+            raise UserError("That post is your own. React to someone else's.")
+        return held
+
+    def histories(self) -> Mapping[str, History]:
+        if self._histories is None:
+            rows = self._db.rows(
+                "SELECT author, count(*), max(at), max(created) FROM my_reactions WHERE active GROUP BY author"
+            )
+            self._histories = {author: History(*history) for author, *history in rows}
+        return self._histories
+
+    def note(self, held: Held) -> None:
+        """Call before a reaction or a reply to `held`."""
+        if not self._db.value("SELECT active FROM my_reactions WHERE post = ?", held.id):
+            self.before_first(held.id)
+            self._open_row(held)
+
+    def update(self, post: str) -> None:
+        """Call after one is added or taken back."""
+        author, active = self._db.row(
+            """UPDATE my_reactions SET resent = 0, active = length(reactions) > 0
+                   OR EXISTS (SELECT 1 FROM my_replies WHERE post = ?1 AND NOT withdrawn)
+               WHERE post = ?1 RETURNING author, active""",
+            post,
+        )
+        self._db.after_commit(lambda: self._remember(post, author, bool(active)))
+        self._context.emit("reacted", author, post)
+
+    def resend(self, author: str) -> None:
+        """For an author who was restored from a backup."""
+        self._db.write("UPDATE my_reactions SET resent = 1 WHERE author = ?", author)
+        for post, body in self._db.rows("SELECT post, reactions FROM my_reactions WHERE author = ?", author):
+            if not self._shelves.is_deleted(author, post):
+                self._delivery.send(
+                    author, React(post=post, reactions=React.FromString(body).reactions), post
+                )
+
+    def _open_row(self, held: Held) -> str:
+        self._db.write(
+            "INSERT OR REPLACE INTO my_reactions VALUES (?, ?, ?, ?, 0, 0, x'')",
+            held.id, held.post.author, held.date, self._context.clock(),
+        )  # fmt: skip
+        return held.id
+
+    def _send(self, post: str, author: str, reactions: list[Reaction]) -> None:
+        check_reactions(react := React(reactions=reactions))
+        self._db.write(
+            "UPDATE my_reactions SET reactions = ? WHERE post = ?", react.SerializeToString(), post
+        )
+        react.post = post
+        self._delivery.send(author, react, post)
+        self.update(post)
+
+    def _remember(self, post: str, author: str, active: bool) -> None:
+        for shelf, row in self._shelves.places(post):
+            shelf.reacted[row] = active
+        if self._histories is not None:
+            sql = "SELECT count(*), max(at), max(created) FROM my_reactions WHERE active AND author = ?"
+            self._histories[author] = History(*self._db.row(sql, author))
+
+    def _is_author(self, peer: str, message: Any) -> bool:
+        author = self._db.value("SELECT author FROM my_reactions WHERE post = ?", message.post)
+        if author is None and (held := self._shelves.get(message.post)):
+            author = held.post.author
+        return bool(author == peer)
+
+    def _settled(self, author: str, message: React | Reply, refusal: Refused | None) -> None:
+        if refusal and not self._db.value("SELECT resent FROM my_reactions WHERE post = ?", message.post):
+            what = "reply" if isinstance(message, Reply) else "reaction"
+            why = (
+                "the post is deleted, or no longer yours to read"
+                if refusal.code == Code.FORBIDDEN
+                else refusal
+            )
+            self._notifications.add("refused", author, message.post, f"Your {what} was not delivered: {why}.")

@@ -1,0 +1,161 @@
+"""Replies: signed by their writer, and passed on to a post's audience by its author, who may remove them."""
+
+from overlay.delivery.context import Context
+from overlay.delivery.delivery import Delivery
+from overlay.social.notifications import Notifications
+from overlay.social.people import People
+from overlay.social.posts import OwnPost, Posts, clean_prefix, only_match
+from overlay.social.ratings import Ratings
+from overlay.social.reactions import Reactions
+from overlay.wire import limits
+from overlay.wire.errors import Code, Violation
+from overlay.wire.posts import open_remark
+from overlay.wire.records import check_count, check_size, content_id, sign_record
+from overlay.wire.schema.core_pb2 import Remark, Reply, Signed
+from recsys.errors import UserError
+
+_TOMBSTONE_BYTES = 128
+
+
+class Replies:
+    def __init__(
+        self,
+        context: Context,
+        delivery: Delivery,
+        people: People,
+        posts: Posts,
+        ratings: Ratings,
+        reactions: Reactions,
+        notifications: Notifications,
+    ) -> None:
+        self._context, self._db, self._delivery, self._people = context, context.db, delivery, people
+        self._posts, self._ratings, self._reactions, self._notifications = (
+            posts,
+            ratings,
+            reactions,
+            notifications,
+        )
+        delivery.handle(Reply, self._receive)
+        context.events.on("blocked", lambda event: self._remove_all(event.peer))
+
+    def add(self, prefix: str, text: str) -> str:
+        """Reply under a post, our own included, for all its audience to read. Returns the reply's id."""
+        if not text.strip():
+            raise UserError("The reply is empty. Add its text.")
+        check_size("reply", text, limits.MAX_REMARK)
+        post = self._reactions.resolve(prefix)
+        me = self._context.me
+        with self._db.transaction():
+            # The version, unlike the clock, never repeats, so the same words twice are two replies.
+            remark = Remark(writer=me, writer_name=self._people.label(me), post=post, text=text)
+            remark.created = self._context.next_version()
+            signed = sign_record(self._context.identity, "remark", remark)
+            if own := self._posts.get(post):
+                self._keep(own, signed, remark)
+            else:
+                held = self._reactions.find(post)
+                self._reactions.note(held)
+                self._send(post, held.post.author, signed, withdrawn=False)
+        return content_id(signed.body)
+
+    def remove(self, prefix: str) -> str:
+        """Take back a reply of ours, or remove anyone's from under a post of ours."""
+        matches = self._db.column(
+            """SELECT id FROM replies WHERE id BETWEEN ?1 AND ?1 || 'g' AND remark IS NOT NULL UNION
+               SELECT id FROM my_replies WHERE id BETWEEN ?1 AND ?1 || 'g' LIMIT 2""",
+            clean_prefix(prefix),
+        )
+        reply = only_match(prefix, matches, "reply that you can remove")
+        with self._db.transaction():
+            if row := self._db.row("SELECT post, author, remark FROM my_replies WHERE id = ?", reply):
+                self._send(row[0], row[1], Signed.FromString(row[2]), withdrawn=True)
+            else:
+                self._erase(reply)
+        return reply
+
+    def unconfirmed(self, post: str) -> tuple[list[Signed], set[str]]:
+        """Our replies that the author has yet to take, and the ids of those that we took back."""
+        rows = self._db.rows("SELECT id, author, withdrawn, remark FROM my_replies WHERE post = ?", post)
+        waiting = [
+            Signed.FromString(remark)
+            for reply, author, withdrawn, remark in rows
+            if not withdrawn and self._delivery.outbox.holds(author, Reply, reply)
+        ]
+        return waiting, {reply for reply, _, withdrawn, _ in rows if withdrawn}
+
+    def resend(self, author: str) -> None:
+        for reply, post, withdrawn, remark in self._db.rows(
+            "SELECT id, post, withdrawn, remark FROM my_replies WHERE author = ?", author
+        ):
+            self._delivery.send(
+                author, Reply(post=post, remark=Signed.FromString(remark), withdrawn=withdrawn), reply
+            )
+
+    def _send(self, post: str, author: str, signed: Signed, withdrawn: bool) -> None:
+        reply = content_id(signed.body)
+        self._db.write(
+            "INSERT OR REPLACE INTO my_replies VALUES (?, ?, ?, ?, ?)",
+            reply, post, author, withdrawn, signed.SerializeToString(),
+        )  # fmt: skip
+        self._delivery.send(author, Reply(post=post, remark=signed, withdrawn=withdrawn), reply)
+        self._reactions.update(post)
+
+    def _receive(self, peer: str, message: Reply) -> None:
+        """A reply is added once and removed for good, so the order of arrival makes no difference."""
+        signed = Signed(body=message.remark.body, signature=message.remark.signature)
+        remark, reply = open_remark(signed, message.post), content_id(signed.body)
+        if remark.writer != peer:
+            raise Violation(Code.FORBIDDEN, "only its writer sends a reply")
+        post = self._posts.get(message.post)
+        assert post  # the gate has checked
+        known = self._db.value("SELECT 1 FROM replies WHERE id = ?", reply)
+        with self._db.transaction():
+            if known and message.withdrawn:
+                self._erase(reply)
+            elif message.withdrawn:
+                self._ratings.charge(peer, _TOMBSTONE_BYTES)
+                self._db.write("INSERT INTO replies VALUES (?, ?, ?, NULL)", reply, post.seq, peer)
+            elif not known:
+                self._ratings.open_row(post.seq, peer, signed.ByteSize() + _TOMBSTONE_BYTES)
+                self._keep(post, signed, remark)
+                self._ratings.recompute(post.seq, peer)
+                self._notifications.add("reply", peer, post.id, remark.text)
+
+    def _keep(self, post: OwnPost, signed: Signed, remark: Remark) -> None:
+        everyone, writer = self._db.row(
+            "SELECT count(*), total(writer = ?) FROM replies WHERE post = ? AND remark IS NOT NULL",
+            remark.writer,
+            post.seq,
+        )
+        check_count("replies to one post", everyone + 1, limits.MAX_REPLIES)
+        check_count("replies by one person to one post", int(writer) + 1, limits.MAX_WRITER_REPLIES)
+        self._db.write(
+            "INSERT INTO replies VALUES (?, ?, ?, ?)",
+            content_id(signed.body), post.seq, remark.writer, signed.SerializeToString(),
+        )  # fmt: skip
+        self._posts.refresh_answers(post.audience)
+        self._context.emit("reply", remark.writer, post.id)
+
+    def _erase(self, reply: str) -> None:
+        seq, writer, signed, post, audience = self._db.row(
+            "SELECT seq, writer, remark, posts.id, audience FROM replies JOIN posts ON seq = post WHERE replies.id = ?",
+            reply,
+        )
+        if signed is None:
+            return
+        self._db.write("UPDATE replies SET remark = NULL WHERE id = ?", reply)
+        if writer != self._context.me:
+            self._ratings.charge(writer, -len(signed))
+            self._ratings.recompute(seq, writer)
+            self._notifications.withdraw(
+                "reply", writer, post, Remark.FromString(Signed.FromString(signed).body).text
+            )
+        self._posts.refresh_answers(audience)
+        self._context.emit("reply", writer, post)
+
+    def _remove_all(self, writer: str) -> None:
+        with self._db.transaction():
+            for reply in self._db.column(
+                "SELECT id FROM replies WHERE writer = ? AND remark IS NOT NULL", writer
+            ):
+                self._erase(reply)

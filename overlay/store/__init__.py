@@ -1,0 +1,1 @@
+"""The home folder: a key, and one SQLite file."""

@@ -1,0 +1,138 @@
+"""The SQLite file: its format version, transactions and settings."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from recsys.errors import UserError
+
+# MIGRATIONS[n] takes a file from format n + 1 to n + 2. `tables/` always describes the newest format.
+MIGRATIONS: tuple[str, ...] = ()
+FORMAT = 1 + len(MIGRATIONS)
+
+
+class StorageError(UserError):
+    """A write failed, and changed nothing."""
+
+
+class Database:
+    """Never await inside `transaction`: all of a peer's tasks share this one connection."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._committed: list[Callable[[], object]] = []
+        self._durable = True
+        with self._explained():
+            path.touch(mode=0o600)
+            self.connection = sqlite3.connect(path, isolation_level=None, cached_statements=256)
+            try:
+                self._prepare()
+            except BaseException:
+                self.close()
+                raise
+
+    def _prepare(self) -> None:
+        found = self.value("PRAGMA user_version")
+        if found > FORMAT:
+            raise UserError(f"{self.path} has format {found}, and this release reads {FORMAT}. Upgrade it.")
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON"):
+            self.connection.execute(f"PRAGMA {pragma}")
+        if found < FORMAT:
+            steps = "\n".join(MIGRATIONS[found - 1 :] if found else _tables())
+            self.connection.executescript(f"BEGIN; {steps}\nPRAGMA user_version={FORMAT}; COMMIT;")
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        return self.connection.execute(sql, values).fetchall()
+
+    def row(self, sql: str, *values: object) -> Any:
+        """The first row, or None."""
+        return self.connection.execute(sql, values).fetchone()
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first row's first column, or None."""
+        row = self.connection.execute(sql, values).fetchone()
+        return row and row[0]
+
+    def column(self, sql: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.connection.execute(sql, values)]
+
+    def write(self, sql: str, *values: object) -> int:
+        """Run one change, in the open transaction or in its own. Returns how many rows it changed."""
+        with self.transaction():
+            return self.connection.execute(sql, values).rowcount
+
+    def write_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        with self.transaction():
+            self.connection.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self, durable: bool = True) -> Iterator[None]:
+        """All or nothing. One inside another joins it.
+
+        Without `durable`, a power cut (though not a crash) may undo it, which suits what can be fetched again.
+        """
+        if self.connection.in_transaction:
+            yield
+            return
+        with self._explained():
+            if durable != self._durable:
+                self.connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                self._durable = durable
+            self.connection.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.connection.commit()
+            except BaseException:
+                self._committed.clear()
+                self.connection.rollback()
+                raise
+        callbacks, self._committed = self._committed, []
+        for callback in callbacks:
+            callback()
+
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        """Keeps memory true to the file: `callback` runs only if the open transaction commits."""
+        if self.connection.in_transaction:
+            self._committed.append(callback)
+        else:
+            callback()
+
+    def setting(self, name: str, default: Any = None) -> Any:
+        value = self.value("SELECT value FROM settings WHERE name = ?", name)
+        return default if value is None else value
+
+    def set_setting(self, name: str, value: str | bytes | float | None) -> None:
+        self.write("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
+
+    def scrub(self) -> None:
+        """Empty the write-ahead log, where deleted text would otherwise linger."""
+        with self._explained():
+            self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+                raise StorageError(f"{self.path} is damaged. Restore a backup into a new --home.") from None
+            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+                raise StorageError(
+                    f"Nothing was saved: the disk that holds {self.path.parent} is full or failing. "
+                    "Free some space and try again."
+                ) from None
+            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY):
+                raise StorageError(f"Nothing was saved to {self.path}: {error}. Release the file.") from None
+            raise
+
+
+def _tables() -> list[str]:
+    scripts = sorted((files("overlay.store") / "tables").iterdir(), key=lambda script: script.name)
+    return [script.read_text(encoding="utf-8") for script in scripts]

@@ -1,0 +1,42 @@
+CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+-- How to reach other peers, and the tokens for their mailboxes.
+CREATE TABLE cards (peer TEXT PRIMARY KEY, card BLOB, token BLOB, seen REAL) WITHOUT ROWID;
+
+CREATE TABLE servers (peer TEXT PRIMARY KEY, address TEXT NOT NULL, answered REAL NOT NULL) WITHOUT ROWID;
+
+-- A later message with the same recipient, kind and subject replaces an earlier one.
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    recipient TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    body BLOB,  -- NULL for a message that is composed as it leaves
+    reissues INTEGER NOT NULL DEFAULT 3,  -- how often it may still be given a higher version
+    mailed REAL,
+    digest BLOB,  -- of what was mailed
+    UNIQUE (recipient, kind, subject)
+);
+
+CREATE INDEX outbox_in_order ON outbox (recipient, id);
+
+-- The gate's record of what has left this peer.
+CREATE TABLE sent (
+    peer TEXT, kind TEXT, messages INTEGER NOT NULL, bytes INTEGER NOT NULL, last REAL NOT NULL,
+    PRIMARY KEY (peer, kind)
+) WITHOUT ROWID;
+
+-- What a server holds for others. It can read none of it.
+CREATE TABLE mailboxes (owner TEXT PRIMARY KEY, renewed REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE mail (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    owner TEXT NOT NULL, token TEXT NOT NULL, slot BLOB NOT NULL, size INTEGER NOT NULL,
+    arrived REAL NOT NULL, envelope BLOB NOT NULL,
+    UNIQUE (owner, token, slot)
+);
+CREATE INDEX mail_by_owner ON mail (owner, id, token, size);
+CREATE TABLE revoked (owner TEXT, token TEXT, until REAL NOT NULL, PRIMARY KEY (owner, token)) WITHOUT ROWID;
+CREATE TABLE blobs (
+    owner TEXT NOT NULL, id TEXT NOT NULL, version INTEGER NOT NULL, size INTEGER NOT NULL, data BLOB NOT NULL,
+    UNIQUE (owner, id)
+);

@@ -1,0 +1,147 @@
+"""All the shelves as one set of columns, which is what a ranker reads."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from overlay.delivery.context import Context
+from overlay.social.reactions import History, Reactions
+from overlay.social.shelves import Shelf, Shelves
+from recsys import p2pcf
+from recsys.p2pcf.arrays import Flags, Floats, Ints
+
+T = TypeVar("T", bound=np.generic)
+
+_NO_HISTORY = History(0, None, None)
+_SAVE_SECONDS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Board:
+    sources: list[str]  # friends and followed authors, but not the muted
+    shelves: list[Shelf]
+    starts: list[int]  # where each shelf begins among all the posts
+    less: Floats  # by source
+    shelf: Ints  # by post: its place in `shelves`
+    dates: Floats
+    listed: Flags  # false for a second copy of a post, and for a repost of a muted author or of ourselves
+    open: Ints  # the listed posts that we have not reacted to: the inbox's rows
+    inbox: p2pcf.Inbox
+
+    def place(self, post: int) -> tuple[Shelf, int]:
+        shelf = int(self.shelf[post])
+        return self.shelves[shelf], post - self.starts[shelf]
+
+    def seen(self) -> Flags:
+        return _joined([shelf.seen for shelf in self.shelves], np.zeros(0, dtype=bool))[self.open]
+
+    def row_of(self, places: list[tuple[Shelf, int]]) -> int | None:
+        """The inbox's row for a post that stands in these places."""
+        for shelf, row in places:
+            if shelf in self.shelves:
+                post = self.starts[self.shelves.index(shelf)] + row
+                found = int(np.searchsorted(self.open, post))
+                if found < len(self.open) and self.open[found] == post:
+                    return found
+        return None
+
+
+class Boards:
+    """Keeps the board until something on it changes."""
+
+    def __init__(self, context: Context, shelves: Shelves, reactions: Reactions) -> None:
+        self._context, self._db, self._shelves, self._reactions = context, context.db, shelves, reactions
+        self._board: Board | None = None
+        self._asked: dict[str, float] = dict(self._db.rows("SELECT peer, at FROM asked"))
+        self._unsaved: set[str] = set()
+        context.events.on("shelf reacted person friendship", lambda event: self._discard())
+        context.every(_SAVE_SECONDS, self.save, first=_SAVE_SECONDS)
+
+    def current(self) -> Board:
+        if self._board is None:
+            self._board = self._build()
+        return self._board
+
+    def note_asked(self, chosen: Ints, now: float) -> None:
+        board = self.current()
+        board.inbox.ties.last_asked[chosen] = now
+        asked = [board.sources[index] for index in chosen.tolist()]
+        self._asked.update(dict.fromkeys(asked, now))
+        self._unsaved.update(asked)
+
+    def save(self) -> None:
+        if self._unsaved:
+            with self._db.transaction(durable=False):
+                rows = [(peer, self._asked[peer]) for peer in self._unsaved]
+                self._db.write_many("INSERT OR REPLACE INTO asked VALUES (?, ?)", rows)
+            self._unsaved.clear()
+
+    def _discard(self) -> None:
+        self._board = None
+
+    def _build(self) -> Board:
+        people = self._db.rows(
+            """SELECT peer, less FROM people WHERE NOT blocked AND NOT muted
+               AND (followed OR EXISTS (SELECT 1 FROM members WHERE members.peer = people.peer)) ORDER BY rowid"""
+        )
+        sources, by_source = [peer for peer, _ in people], self._shelves.by_source
+        stocked = [index for index, source in enumerate(sources) if source in by_source]
+        shelves = [by_source[sources[index]] for index in stocked]
+        sizes = [len(shelf.ids) for shelf in shelves]
+        starts = np.cumsum([0, *sizes]).tolist()
+        listed = self._listed(shelves, starts)
+        reacted = _joined([shelf.reacted for shelf in shelves], np.zeros(0, dtype=bool))
+        rows = (listed & ~reacted).nonzero()[0]
+        shelf = np.repeat(np.arange(len(shelves)), sizes)
+        dates = _joined([shelf.dates for shelf in shelves], np.zeros(0))
+        score, popularity, basis = _joined([shelf.numbers for shelf in shelves], np.zeros((0, 3)))[
+            rows
+        ].T.copy()
+        histories = self._reactions.histories()
+        newest = [history.newest_post for history in histories.values() if history.newest_post is not None]
+        inbox = p2pcf.Inbox(
+            author=np.array(stocked, dtype=np.int64)[shelf[rows]],
+            created=dates[rows],
+            score=score,
+            popularity=popularity,
+            basis=np.where(basis <= max(p2pcf.Basis), basis, 0).astype(np.int64),
+            ties=self._ties(sources),
+            newest_reacted=max(newest, default=-np.inf),
+        )
+        less = np.array([less for _, less in people], dtype=np.float64)
+        return Board(sources, shelves, starts, less, shelf, dates, listed, rows, inbox)
+
+    def _ties(self, sources: list[str]) -> p2pcf.Ties:
+        histories, by_source = self._reactions.histories(), self._shelves.by_source
+        mine = [histories.get(source, _NO_HISTORY) for source in sources]
+        since = [
+            by_source[source].answer.posts_since_first if source in by_source else 0 for source in sources
+        ]
+        return p2pcf.Ties(
+            reactions=np.array([history.posts for history in mine], dtype=np.int64),
+            last_reaction=np.array([history.last for history in mine], dtype=np.float64),
+            posts_since_first=np.array(since, dtype=np.int64),
+            last_asked=np.array([self._asked.get(source, 0.0) for source in sources]),
+        )
+
+    def _listed(self, shelves: list[Shelf], starts: list[int]) -> Flags:
+        """A post and its shares appear once: as the author's if we hold that, or else as the first sharer's."""
+        listed = np.ones(starts[-1], dtype=bool)
+        hidden = {self._context.me, *self._db.column("SELECT peer FROM people WHERE muted")}
+        sources = {shelf.source for shelf in shelves}
+        taken: set[str] = set()
+        for shelf, start in zip(shelves, starts, strict=False):
+            for row, author in shelf.reposts.items():
+                post = shelf.ids[row]
+                original = author in sources and any(
+                    other.source == author for other, _ in self._shelves.places(post)
+                )
+                listed[start + row] = not (original or author in hidden or post in taken)
+                taken.add(post)
+        return listed
+
+
+def _joined(parts: list[NDArray[T]], empty: NDArray[T]) -> NDArray[T]:
+    return np.concatenate(parts) if parts else empty
