@@ -11,6 +11,8 @@ import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.discover.service import Discover
+from overlay.pools.service import Pools
 from overlay.social.deletions import Deletions
 from overlay.social.friends import Friends
 from overlay.social.notifications import Notifications
@@ -83,10 +85,18 @@ class Peer:
         self.timeline = Timeline(context, people, posts, shelves, reactions, boards, asking, items, ranker)
         self.reading = Reading(context, delivery, people, posts, pictures, shelves, reactions, asking, items)
 
+        self.discover = Discover(context, delivery, people, posts, shelves, reactions, items)
+        self.pools = Pools(context, delivery)
+
     @property
     def addrs(self) -> list[str]:
         """Where this peer can be dialled. A server's can be given to others as `bootstrap`."""
         return [f"{address}/p2p/{self.peer_id}" for address in self.transport.addrs]
+
+    async def _start(self, bootstrap: Sequence[str]) -> None:
+        await self.delivery.start(bootstrap)
+        self.discover.start()
+        self.pools.start()
 
     def _close(self) -> None:
         self.delivery.close()
@@ -145,7 +155,7 @@ async def open_peer(
                     try:
                         if name is not None:
                             peer.profile.update(name=name)
-                        await peer.delivery.start(bootstrap)
+                        await peer._start(bootstrap)
                         _remember_port(db, peer)
                         yield peer
                     finally:

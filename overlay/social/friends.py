@@ -91,7 +91,10 @@ class Friends:
 
     async def accept(self, text: str) -> Person:
         """If the inviter is away, the friendship is pending, and finishes by itself."""
-        if self.join_circle and read_invite(text)[0].circle:
+        invite, _ = read_invite(text)
+        if invite.pool:
+            raise UserError("That invite is to a pool. Use 'overlay-peer pool join'.")
+        if self.join_circle and invite.circle:
             return await self.join_circle(text)
         with self._db.transaction():
             invite, peer = self.meet(text)

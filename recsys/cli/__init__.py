@@ -8,6 +8,8 @@ _COMMANDS = {
     "evaluate": "recsys.cli.evaluate:evaluate",
     "rank": "recsys.cli.rank:rank",
     "items": "recsys.cli.items:items",
+    "evaluate-items": "recsys.cli.evaluate_items:evaluate_items",
+    "fit": "recsys.cli.fit:fit",
 }
 
 
