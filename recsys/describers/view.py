@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from recsys.describers.vectors import DIMENSIONS, Floats, closest, unpack
 
-NEAR = 32
-SAMPLE = 96
+NEAR = 48
+SAMPLE = 128
 SWAPPED = 12
 REFERRED = 12
 

@@ -15,9 +15,9 @@ from recsys.describers.view import Link, keep_fresher, nearest, unknown
 # A search starts narrow, while each answer still changes its course, and then widens to save round trips.
 WAVES = (1, 1, 1, 2, 2, 3, 5, 5)
 HOSTS = sum(WAVES)
-COPIES = 4
+COPIES = 5
 SPREAD = 0.4
-PLACING_CONTACTS = 16
+PLACING_CONTACTS = 20
 _SHORTLIST = 24
 
 

@@ -110,16 +110,16 @@ def answer_all(walk, room=lambda host: True):
 
 def test_copies_go_to_different_sides_of_a_post():
     twins = [link(f"twin{i}", AXES[0] + AXES[1]) for i in range(4)]
-    sides = [link(f"side{i}", 0.9 * AXES[0] + AXES[i]) for i in (2, 3, 4)]
+    sides = [link(f"side{i}", 0.9 * AXES[0] + AXES[i]) for i in (2, 3, 4, 5)]
     links = [*twins, *sides, link("unrelated", AXES[9])]
-    assert answer_all(Placement("me", AXES[0], links, [])).chosen() == ["twin0", "side2", "side3", "side4"]
+    assert answer_all(Placement("me", AXES[0], links, [])).chosen() == ["twin0", "side2", "side3", "side4", "side5"]
 
 
 def test_placing_passes_over_full_hosts_and_gives_up_in_the_end():
     links = [link(str(i), AXES[0] + (1 + i / 50) * AXES[i + 1]) for i in range(50)]
     links[1] = link("1", AXES[0])
     placed = answer_all(Placement("me", AXES[0], links, ["1"]), room=lambda host: int(host) > 3)
-    assert set(placed.chosen()) == {"1", "4", "5", "6"}
+    assert set(placed.chosen()) == {"1", "4", "5", "6", "7"}
     refused = answer_all(Placement("me", AXES[0], links, []), room=lambda host: False)
     assert (refused.chosen(), len(refused.answered)) == ([], PLACING_CONTACTS)
 
