@@ -1,6 +1,7 @@
 """How many bytes Discover may spend, on its own gossip and on answering others."""
 
 from collections import OrderedDict
+from math import ceil
 
 import trio
 
@@ -27,9 +28,9 @@ class Budget:
         self._left -= size
         self.spent += size
 
-    def debt_seconds(self) -> float:
+    def debt_seconds(self) -> int:
         self._refill()
-        return max(-self._left / self._rate, 0)
+        return max(ceil(-self._left / self._rate), 0)
 
     def _refill(self) -> None:
         now = trio.current_time()

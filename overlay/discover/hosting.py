@@ -70,7 +70,9 @@ class Hosting:
                 self._save(tombstone, withdraw.tombstone)
                 self._trim("author = ?", MAX_AUTHOR_TOMBSTONES, peer)
                 self._trim("TRUE", MAX_TOMBSTONES)
-            self._host.release(key)
+            if key in self._host.held:
+                self._host.release(key)
+                self._db.scrub()
         else:
             self._drop("author = ? AND post = ? AND NOT withdrawn", *key)
 

@@ -54,6 +54,10 @@ class Placing:
         signed: bytes = self._db.value("SELECT signed FROM listings WHERE post = ?", post)
         return signed
 
+    def waiting(self) -> int:
+        """How many listings have not had their first placing."""
+        return int(self._db.value("SELECT count(*) FROM listings WHERE NOT placings"))
+
     def wake(self) -> None:
         self._wake.set()
 
@@ -115,7 +119,7 @@ class Placing:
         due = "SELECT post FROM listings WHERE due <= ?1 OR due > ?1 + ?2 ORDER BY placings, due LIMIT 1"
         if not (post := self._db.value(due, now, RENEWAL_SECONDS)):
             # Never long: trio's clock may stand still while the machine sleeps.
-            return min((self._db.value("SELECT min(due) FROM listings") or float("inf")) - now, 600.0)
+            return min((self._db.value("SELECT min(due) FROM listings") or float("inf")) - now + 1, 600.0)
         if not (debt := self._gossip.budget.debt_seconds()):
             await self.place(post)
         return debt

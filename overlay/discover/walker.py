@@ -1,12 +1,10 @@
 """Takes a walk over the network, and gathers the listings that its hosts return."""
 
-from math import inf
-
 import trio
 
 from overlay.delivery.context import Context
 from overlay.discover.budget import Budget
-from overlay.discover.gossip import Gossip
+from overlay.discover.gossip import REPLY_SECONDS, Gossip
 from overlay.wire.discover import MAX_TOMBSTONES_SENT, is_current, open_listing
 from overlay.wire.errors import Violation
 from overlay.wire.records import check_count
@@ -27,21 +25,22 @@ class Walker:
         self.walk = walk
         self.wanted = walk.wanted
         self.listings: dict[Key, Listing] = {}  # The highest version of each, tombstones included.
+        self._over = False
         self._opened: dict[bytes, Listing] = {}
 
     async def run(self) -> None:
         waiting: list[trio.Event] = []
-        async with trio.open_nursery() as nursery:
-            for wave in self.walk.waves():
-                answers = [trio.Event() for _ in wave]
-                waiting += answers
-                for link, done in zip(wave, answers, strict=True):
-                    nursery.start_soon(self._ask, link, done)
-                await _wait(answers, self._patience)
-                if not (any(answer.is_set() for answer in waiting) or self.walk.untried()):
-                    await _wait(waiting, inf)  # Nothing else to go on, and each request has its own deadline.
-            await _wait(waiting, 2 * self._patience)
-            nursery.cancel_scope.cancel()
+        for wave in self.walk.waves():
+            answers = [trio.Event() for _ in wave]
+            waiting += answers
+            for link, done in zip(wave, answers, strict=True):
+                # A request outlives the walk, so that a host that never answers is still forgotten.
+                self._context.spawn(self._ask, link, done)
+            await _wait(answers, self._patience)
+            if not (any(answer.is_set() for answer in waiting) or self.walk.untried()):
+                await _wait(waiting, REPLY_SECONDS)  # There is nothing else to go on.
+        await _wait(waiting, 2 * self._patience)
+        self._over = True
 
     def take(self, signed: Signed) -> dict[Key, bytes]:
         """Check a listing and keep it. Returns its vector, unless it is a tombstone or has expired."""
@@ -57,7 +56,8 @@ class Walker:
 
     async def _ask(self, link: Link, done: trio.Event) -> None:
         find = Find(describer=self.walk.query(link), wanted=self.wanted)
-        if found := await self._gossip.request(link, find, Found, self._budget):
+        found = await self._gossip.request(link, find, Found, self._budget)
+        if found and not self._over:
             try:
                 self.walk.heard(self._read(link.host, found))
             except Violation:

@@ -27,7 +27,7 @@ class Plan:
 class Outcome:
     """`ways` holds each way's recall and its hosts' loads. The first is the headline."""
 
-    def __init__(self, plan: Plan, ways: dict[str, tuple[Curve, Floats]]) -> None:
+    def __init__(self, plan: Plan, ways: dict[str, tuple[Curve, Floats]], costs: dict[str, float]) -> None:
         self._plan, self._ways = plan, ways
         self._text = printable(plan.texts.name) if plan.texts else texts.BUILT_IN
         measures = {
@@ -48,6 +48,7 @@ class Outcome:
             "seed": plan.seed,
             "text": self._text,
             "searches": measures,
+            **costs,
         }
         self._rows = [
             (name, curve[10], curve[20], round(loads.mean()), int(loads.max()))
@@ -84,6 +85,12 @@ def measure(plan: Plan) -> Outcome:
     vectors = texts.embed(sample, plan.model)
     benchmark = Benchmark(vectors[:posts], vectors[posts:], plan.hosts, plan.seed)
     ways = {}
+    costs: dict[str, float] = {}
+    if plan.real:
+        from testnet.discover import peers
+
+        curve, loads, costs = peers.measure(benchmark, sample, plan.rounds, plan.model)
+        ways["ours, on real peers"] = curve, loads
     simulation = benchmark.settle(plan.rounds)
     ways["ours, simulated"] = benchmark.ours(simulation), simulation.loads()
     ways[f"ours, {DEAD_SHARE:.0%} of hosts dead"] = (
@@ -93,4 +100,4 @@ def measure(plan: Plan) -> Outcome:
     ways["LSH buckets"] = benchmark.lsh()
     ways["the paper's walk"] = benchmark.paper_walk()
     ways["random hosts"] = benchmark.random_hosts()
-    return Outcome(plan, ways)
+    return Outcome(plan, ways, costs)

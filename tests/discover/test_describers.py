@@ -112,7 +112,13 @@ def test_copies_go_to_different_sides_of_a_post():
     twins = [link(f"twin{i}", AXES[0] + AXES[1]) for i in range(4)]
     sides = [link(f"side{i}", 0.9 * AXES[0] + AXES[i]) for i in (2, 3, 4, 5)]
     links = [*twins, *sides, link("unrelated", AXES[9])]
-    assert answer_all(Placement("me", AXES[0], links, [])).chosen() == ["twin0", "side2", "side3", "side4", "side5"]
+    assert answer_all(Placement("me", AXES[0], links, [])).chosen() == [
+        "twin0",
+        "side2",
+        "side3",
+        "side4",
+        "side5",
+    ]
 
 
 def test_placing_passes_over_full_hosts_and_gives_up_in_the_end():

@@ -40,5 +40,7 @@ async def test_how_to_bake_bread_finds_a_stranger_s_sourdough_until_it_is_delete
         assert sorted(item.text for item in found) == sorted(POSTS)
 
         alice.posts.delete(sourdough)
-        assert sorted(item.text for item in await bob.discover.search("how to bake bread")) == sorted(POSTS[1:])
+        assert sorted(item.text for item in await bob.discover.search("how to bake bread")) == sorted(
+            POSTS[1:]
+        )
         await until(lambda: bob.discover.status().hosted == len(POSTS) - 1)

@@ -61,9 +61,15 @@ async def test_similar_leaves_the_post_out_and_does_not_describe_a_private_one(w
     for text in ("white bread", "bicycle repair"):
         bob.posts.publish(text, public=True)
     await world.settle()
-    assert [item.text for item in await alice.discover.similar(public[:8])] == ["white bread", "bicycle repair"]
+    assert [item.text for item in await alice.discover.similar(public[:8])] == [
+        "white bread",
+        "bicycle repair",
+    ]
     sent = sent_by(alice)
-    assert {item.text for item in await alice.discover.similar(private, limit=2)} == {"white bread", "rye bread"}
+    assert {item.text for item in await alice.discover.similar(private, limit=2)} == {
+        "white bread",
+        "rye bread",
+    }
     describers = {passage.message.describer for passage in sent if isinstance(passage.message, Find)}
     assert describers
     assert describer(WordModel().embed(["secret bread"])[0]) not in describers
@@ -239,7 +245,8 @@ async def test_an_asker_past_its_allowance_is_refused_while_others_are_answered(
 
 
 @pytest.mark.parametrize(
-    ("text", "limit", "cause"), [(" \n", 10, "empty"), ("x" * 20_000, 10, "16,384"), ("x", 0, "between 1 and")]
+    ("text", "limit", "cause"),
+    [(" \n", 10, "empty"), ("x" * 20_000, 10, "16,384"), ("x", 0, "between 1 and")],
 )
 async def test_a_bad_search_says_why(world, text, limit, cause):
     [alice] = await strangers(world, "alice")

@@ -88,8 +88,19 @@ async def test_a_late_copy_does_not_undo_a_withdrawal(world):
 async def test_a_host_refuses_each_bad_swap_and_find(world):
     alice, bob = await strangers(world, "alice", "bob")
     own = alice.discover.gossip.own()
-    messages = [Swap(), Swap(own=bob.discover.gossip.own()), Swap(own=own, links=[own] * 25), Find(describer=b"x")]
-    for field, value in [("weight", float("nan")), ("weight", 1e30), ("summary", b""), ("host", "x"), ("load", 10**6)]:
+    messages = [
+        Swap(),
+        Swap(own=bob.discover.gossip.own()),
+        Swap(own=own, links=[own] * 25),
+        Find(describer=b"x"),
+    ]
+    for field, value in [
+        ("weight", float("nan")),
+        ("weight", 1e30),
+        ("summary", b""),
+        ("host", "x"),
+        ("load", 10**6),
+    ]:
         messages.append(swap := Swap(own=own, links=[own]))
         setattr(swap.links[0], field, value)
     for message in messages:
