@@ -1,0 +1,179 @@
+"""Many real peers in one process, each with its own home, key and TCP port on loopback."""
+
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+import trio
+
+from overlay.net.tcp import raise_descriptor_limit
+from overlay.peer import Peer, open_peer
+from recsys.errors import UserError
+from testnet.progress import progress
+
+T = TypeVar("T")
+
+LOOPBACK = "/ip4/127.0.0.1/tcp/0"
+_AT_ONCE = 8  # more would only queue for the one thread, and run into the peers' deadlines
+_BATCH = 64
+_FILES_PER_PEER = 5  # a listener, a lock and SQLite's three
+_SPARE_FILES = 100
+
+
+@dataclass
+class _Seat:
+    """What a name keeps from one run of its peer to the next."""
+
+    home: Path
+    options: dict[str, Any]
+    stop: trio.Event = field(default_factory=trio.Event)
+    stopped: trio.Event = field(default_factory=trio.Event)
+
+
+class Testnet:
+    __test__ = False  # its name would make pytest collect it
+
+    def __init__(self, folder: Path, nursery: trio.Nursery, options: dict[str, Any]) -> None:
+        self.folder, self.nursery, self._options = folder, nursery, options
+        self.peers: dict[str, Peer] = {}  # the running clients, by name
+        self.servers: dict[str, Peer] = {}
+        self.names: dict[str, str] = {}  # by peer id, stopped peers included
+        self.on_start: list[Callable[[str, Peer], object]] = []
+        self._seats: dict[str, _Seat] = {}
+        self._turn = count()
+        self._file_limit = _raise_file_limit()
+
+    @property
+    def bootstrap(self) -> list[str]:
+        """The running servers' addresses."""
+        return [server.addrs[0] for server in self.servers.values()]
+
+    async def start(self, name: str, **options: Any) -> Peer:
+        """Start a peer, or restart the one that had this name. `options` are those of `open_peer`.
+
+        It is told of one server. A client comes back on a new port, and a server on its old one.
+        """
+        if name in self.peers or name in self.servers:
+            raise UserError(f"{name} is already running. Stop it first.")
+        seat = self._seats.setdefault(name, _Seat(self.folder / str(len(self._seats)), {"name": name}))
+        seat.options |= options
+        seat.stop, seat.stopped = trio.Event(), trio.Event()
+        known = self.bootstrap
+        defaults = {"listen": [LOOPBACK], "bootstrap": known and [known[next(self._turn) % len(known)]]}
+        peer = await self.nursery.start(self._run, name, seat, defaults | self._options | seat.options)
+        assert isinstance(peer, Peer)
+        return peer
+
+    async def start_all(self, names: Sequence[str], label: str = "", **options: Any) -> list[Peer]:
+        self._check_room(len(self.peers) + len(names))
+        await self.each(names, lambda name: self.start(name, **options), label)
+        return [self.peers[name] for name in names]
+
+    async def stop(self, name: str) -> None:
+        """Stop a peer or a server. Its home stays, for `start`."""
+        self._seats[name].stop.set()
+        await self._seats[name].stopped.wait()
+
+    async def befriend(self, pairs: Iterable[tuple[Peer, Peer]], label: str = "") -> None:
+        """The first of each pair invites, and the second accepts."""
+        await self.each(list(pairs), lambda pair: pair[1].friends.accept(pair[0].friends.invite()), label)
+        await self.settle()
+
+    async def each(self, items: Sequence[T], work: Callable[[T], Awaitable[object]], label: str = "") -> None:
+        """Do `work` for every item, a few at a time, with progress under `label`."""
+
+        async def worker(queue: Iterable[T]) -> None:
+            for item in queue:
+                await work(item)
+                advance(1)
+
+        with progress(label, len(items)) as advance:
+            for first in range(0, len(items), _BATCH):
+                queue = iter(items[first : first + _BATCH])
+                async with trio.open_nursery() as workers:
+                    for _ in range(min(_AT_ONCE, len(items))):
+                        workers.start_soon(worker, queue)
+                await self._spare_files()
+
+    async def settle(self, patience: float = 30) -> None:
+        """Wait until every message has been taken, by its recipient or by a mailbox.
+
+        Gives up once `patience` seconds pass in which the number of waiting messages does not change.
+        """
+        last, since = 0, trio.current_time()
+        while waiting := sum(peer.delivery.outbox.untaken() for peer in self._running()):
+            if waiting != last:
+                last, since = waiting, trio.current_time()
+            elif trio.current_time() - since > patience:
+                raise UserError(f"{waiting:,} messages could not be delivered. Try fewer peers.")
+            await trio.sleep(0.001 + len(self.peers) / 5000)
+
+    async def _run(
+        self, name: str, seat: _Seat, options: dict[str, Any], task_status: trio.TaskStatus[Peer]
+    ) -> None:
+        async with open_peer(seat.home, **options) as peer:
+            running = self.servers if peer.server else self.peers
+            running[name], self.names[peer.peer_id] = peer, name
+            if peer.server:
+                seat.options["listen"] = peer.transport.addrs[:1]
+            try:
+                for callback in self.on_start:
+                    callback(name, peer)
+                task_status.started(peer)
+                await seat.stop.wait()
+            finally:
+                del running[name]
+        seat.stopped.set()
+
+    def _running(self) -> list[Peer]:
+        return [*self.servers.values(), *self.peers.values()]
+
+    def _check_room(self, peers: int) -> None:
+        # Both ends of each connection to a server are ours, and friends need some room too.
+        needed = peers * (_FILES_PER_PEER + 2 * min(len(self.servers), 2) + 4) + _SPARE_FILES
+        if needed > self._file_limit:
+            raise UserError(
+                f"{peers:,} peers need about {needed:,} open files, and the limit is {self._file_limit:,}. "
+                "Raise it with 'ulimit -n', or start fewer peers."
+            )
+
+    async def _spare_files(self) -> None:
+        """When sockets run short, peers hang up on each other. They dial again when they need to."""
+        running = self._running()
+        sockets = sum(int(peer.transport.health()["connections"]) for peer in running)
+        if sockets + len(running) * _FILES_PER_PEER + _SPARE_FILES < 0.85 * self._file_limit:
+            return
+        await self.settle()
+        for peer in list(self.peers.values()):
+            for friend in peer.people.members():
+                await peer.delivery.live.hang_up(friend)
+
+
+@asynccontextmanager
+async def open_testnet(servers: int = 2, **options: Any) -> AsyncIterator[Testnet]:
+    """A testnet with its servers running. `options` go to every `open_peer`.
+
+    Leaving the block stops every peer and deletes every home.
+    """
+    with tempfile.TemporaryDirectory(prefix="overlay-testnet-") as folder:
+        async with trio.open_nursery() as nursery:
+            net = Testnet(Path(folder), nursery, options)
+            for number in range(1, servers + 1):
+                await net.start(f"server {number}", server=True)
+            yield net
+            nursery.cancel_scope.cancel()
+
+
+def _raise_file_limit() -> int:
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    raise_descriptor_limit()
+    soft, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return sys.maxsize if soft == resource.RLIM_INFINITY else soft
