@@ -53,7 +53,8 @@ class Answering:
         self._of(peer).spend(size)
 
     def _of(self, peer: str) -> Budget:
-        budget = self._askers[peer] = self._askers.pop(peer, None) or Budget(*ANSWERING_ONE)
+        budget = self._askers[peer] = self._askers.get(peer) or Budget(*ANSWERING_ONE)
+        self._askers.move_to_end(peer)
         if len(self._askers) > _REMEMBERED:
             self._askers.popitem(last=False)
         return budget

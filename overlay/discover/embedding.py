@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import trio
+from trio.to_thread import run_sync
 
 from overlay.discover.model import FILES, Embedder, Model, download
 from overlay.store.database import Database
@@ -29,7 +30,7 @@ class Embedding:
                 model = self._saved() or await self._download()
             if isinstance(model, Path):
                 folder = model.expanduser().absolute()
-                model = await trio.to_thread.run_sync(Model, folder)
+                model = await run_sync(Model, folder)
                 self._db.set_setting(_FOLDER, str(folder))
             embedder = model
             self._embed = lru_cache(_REMEMBERED)(lambda text: embedder.embed([text])[0])
@@ -59,6 +60,7 @@ class Embedding:
 
         note(0)
         try:
-            return await trio.to_thread.run_sync(download, note, abandon_on_cancel=True)
+            # The old stubs that libp2p installs lack this argument.
+            return await run_sync(download, note, abandon_on_cancel=True)  # type: ignore[call-arg, unused-ignore]
         finally:
             finished, self.downloaded = True, None

@@ -1,5 +1,7 @@
 """The listings that this peer holds for other authors."""
 
+from functools import partial
+
 from overlay.delivery.context import Context
 from overlay.wire.discover import MAX_TOMBSTONES_SENT, is_current, open_listing
 from overlay.wire.errors import Code, Violation
@@ -37,7 +39,8 @@ class Hosting:
         # Each author's newest comes before anyone's second, so that one author cannot crowd out the rest.
         return self._db.column(
             """SELECT signed FROM hosted WHERE withdrawn
-               ORDER BY row_number() OVER (PARTITION BY author ORDER BY expires DESC), expires DESC LIMIT ?""",
+               ORDER BY row_number() OVER (PARTITION BY author ORDER BY expires DESC), expires DESC
+               LIMIT ?""",
             MAX_TOMBSTONES_SENT,
         )
 
@@ -102,4 +105,5 @@ class Hosting:
         if keys := self._db.rows(f"SELECT author, post FROM hosted WHERE {condition}", *values):
             with self._db.transaction(durable=False):
                 self._db.write(f"DELETE FROM hosted WHERE {condition}", *values)
-                self._db.after_commit(lambda: [self._host.release(Key(*key)) for key in keys])
+                for key in keys:
+                    self._db.after_commit(partial(self._host.release, Key(*key)))

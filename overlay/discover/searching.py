@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 
-
 from overlay.delivery.context import Context
 from overlay.discover.gossip import Gossip
 from overlay.discover.walker import Walker

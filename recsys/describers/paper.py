@@ -93,7 +93,7 @@ class PaperNetwork:
     def similarity_rate(self) -> float:
         """The mean, over hosts, of the mean cosine between two describers of the host's region."""
         counts, sums = self._region_totals()
-        selves = self._region @ self._by_host(self.describers.any(axis=1).astype(np.float32))
+        selves = self._region @ self._by_host(np.vecdot(self._units, self._units))
         pairs = counts * (counts - 1)
         return float(np.mean((np.vecdot(sums, sums) - selves)[pairs > 0] / pairs[pairs > 0]))
 

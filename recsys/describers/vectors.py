@@ -29,7 +29,8 @@ def direction(bits: bytes) -> Floats:
 
 def pack(vector: Floats) -> bytes:
     """A vector's direction in one signed byte a coordinate."""
-    return np.rint(vector * (127 / max(float(np.abs(vector).max()), 1e-12))).astype(np.int8).tobytes()
+    rounded: Floats = np.rint(vector * (127 / max(float(np.abs(vector).max()), 1e-12)))
+    return rounded.astype(np.int8).tobytes()
 
 
 def unpack(packed: Sequence[bytes]) -> Floats:

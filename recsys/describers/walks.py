@@ -78,7 +78,7 @@ class Search(Walk):
 
 
 class VeiledSearch(Search):
-    """For a text that is not ours to describe. Each host is sent its own summary, not the text's describer."""
+    """For a text that is not public. Each host is sent its own summary, and not the text's describer."""
 
     wanted = 4 * RETURNED
 

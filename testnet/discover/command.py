@@ -13,7 +13,7 @@ MAX_REAL = 100
               help=f"Up to {MAX_REAL} are real peers; more are simulated.")  # fmt: skip
 @click.option("--simulate", is_flag=True, help="Start no real peers, however few the hosts.")
 @click.option("--texts", type=click.Path(exists=True, dir_okay=False, path_type=Path),
-              help="A UTF-8 file with one post a line. Default: sentences from installed docstrings.")  # fmt: skip
+              help="A UTF-8 file with one post a line. Default: installed docstrings.")  # fmt: skip
 @click.option(
     "--queries",
     type=click.IntRange(1),

@@ -58,7 +58,8 @@ class Outcome:
     def summary(self) -> str:
         plan = self._plan
         lines = [
-            f"{plan.hosts:,} hosts with {POSTS} posts each, and {plan.queries:,} queries. Text: {self._text}.",
+            f"{plan.hosts:,} hosts with {POSTS} posts each, and {plan.queries:,} queries.",
+            f"Text: {self._text}.",
             "Recall@10 is against exact search, and load is in posts.\n",
             "{:<32}{:>20}{:>8}{:>12}{:>12}".format(*_HEADER),
             *("{:<32}{:>20.3f}{:>8.3f}{:>12,}{:>12,}".format(*row) for row in self._rows),
@@ -69,7 +70,7 @@ class Outcome:
         self.record["paper_similarity_rate"], redrawn = figures.redraw(self._plan.seed)
         lines = [Line(name, CONTACTS, list(curve.values())) for name, (curve, _) in self._ways.items()]
         points = [(line.label, *point) for line in lines for point in zip(line.x, line.y, strict=True)]
-        sections = [
+        sections: list[Table | Figure] = [
             Table("searches", "Recall@10 against exact search", _HEADER, self._rows, f"Text: {self._text}."),
             Figure("Recall by hosts contacted", "hosts contacted", "recall@10", lines),
             Table("recall", "The curves", ("search", "hosts", "recall_at_10"), points, shown=False),

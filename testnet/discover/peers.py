@@ -46,7 +46,7 @@ def measure(
 
 
 async def _settle(peers: list[Peer], texts: list[str], rounds: int) -> dict[str, int]:
-    """The simulator's rounds, sooner than the peers' own timers would run them. Returns each post's number."""
+    """The simulator's rounds, without waiting for the peers' timers. Returns each post's number."""
     for _ in range(JOINING_ROUNDS):
         for peer in peers:
             await peer.discover.gossip.round()

@@ -7,9 +7,9 @@ from overlay.wire import limits
 from overlay.wire.discover import sign_listing
 from overlay.wire.errors import Code, Refused, Withheld
 from overlay.wire.records import content_id
+from overlay.wire.rules.discover import PLACE
 from overlay.wire.schema.core_pb2 import Ack, Post
 from overlay.wire.schema.discover_pb2 import Find, Found, Listing, Place, Swap
-from overlay.wire.rules.discover import PLACE
 from recsys.describers.vectors import pack
 from tests.discover.hosts import found, strangers
 from tests.discover.topics import WordModel
@@ -19,8 +19,8 @@ def listing(peer, text="bread", public=True, **changes):
     body = Post(author=peer.peer_id, text=text, public=public).SerializeToString()
     fields = {
         "author": peer.peer_id, "post": content_id(body), "version": 1, "body": body,
-        "expires": int(peer.context.clock() + limits.DAY) * 1000, "vector": pack(WordModel().embed([text])[0]),
-        "signature": peer.context.identity.sign("post", body),
+        "expires": int(peer.context.clock() + limits.DAY) * 1000,
+        "vector": pack(WordModel().embed([text])[0]), "signature": peer.context.identity.sign("post", body),
     }  # fmt: skip
     return sign_listing(peer.context.identity, Listing(**fields | changes))
 
