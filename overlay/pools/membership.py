@@ -142,9 +142,9 @@ class Membership:
         try:
             await self.join()
             state = await self.poll(idle=False)
-            worked = await self.duties.perform(state)
             if state.model > self.holdings.edition:
                 await self._download(state.model)
+            worked = await self.duties.perform(state)
         except UserError as error:
             self._note(_explained(error))
             raise
