@@ -11,7 +11,6 @@ from typing import Any
 
 import flwr
 import numpy as np
-
 from flwr.common import ndarrays_to_parameters
 from flwr.common.secure_aggregation.secaggplus_constants import Key
 

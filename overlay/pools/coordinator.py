@@ -193,11 +193,14 @@ class Coordinator:
     def _may_begin(self, progress: Progress) -> bool:
         if progress.stage == pb.POOL_CONTRIBUTIONS:
             return False
-        patience = {pb.POOL_WAITING: 0, pb.POOL_KEYS: limits.REDRAW_SECONDS}.get(
-            progress.stage, limits.ABANDON_SECONDS
-        )
-        enough = self._ledger.members()[1] >= self._charter.floors.contributors
-        return enough and self._since(progress.changed) >= patience
+        members, ready = self._ledger.members()
+        if ready < self._charter.floors.contributors:
+            return False
+        if progress.stage == pb.POOL_WAITING:
+            # Members who are turning ready at this moment make for more groups.
+            return ready == members or trio.current_time() - self._stirred >= limits.ROSTER_SECONDS
+        patience = limits.REDRAW_SECONDS if progress.stage == pb.POOL_KEYS else limits.ABANDON_SECONDS
+        return self._since(progress.changed) >= patience
 
     def _since(self, time: float) -> float:
         # A clock that was set back must not hold a round up.

@@ -17,6 +17,7 @@ WAITING_QUERIES = 4
 SETTLE_SECONDS = 60  # after a rating by hand, so that one sitting's ratings go in together
 SHORTEST_PAUSE = 1
 LONGEST_PAUSE = 60
+ROSTER_SECONDS = 5  # without a change in who is ready, before a round begins
 LEASE_SECONDS = 60  # for one holder to do a group's work before another is asked
 QUIET_SECONDS = 15  # without a contribution before a round closes, if no ready member is missing
 GRACE_SECONDS = 600  # the same, if some are

@@ -123,8 +123,9 @@ class Membership:
             if charter.floors.lowered and not self._own("any_floors"):
                 await self.say_goodbye()
                 raise UserError(
-                    f"That pool unmasks sums of {charter.floors.contributors} members and {charter.floors.raters} "
-                    f"raters an item, which hide you less than the usual {Floors.contributors} and {Floors.raters}. "
+                    f"That pool unmasks sums of {charter.floors.contributors} members and "
+                    f"{charter.floors.raters} raters an item, which hide you less than the usual "
+                    f"{Floors.contributors} and {Floors.raters}. "
                     "To accept that, join with --accept-floors."
                 )
             with self._db.transaction():

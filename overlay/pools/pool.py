@@ -25,6 +25,7 @@ from recsys.pooling.floors import Refusal
 from recsys.pooling.picks import Pick, Taste
 from recsys.pooling.predictions import Prediction, item_means
 from recsys.pooling.queries import Asker
+from recsys.pooling.sums import Sums
 
 Method = Literal["ranked", "content", "collaborative"]
 _INVITE_SERVERS = 3
@@ -149,9 +150,11 @@ class Pool:
     async def _ask(self, taste: Taste, prediction: Prediction, top: int) -> list[Pick]:
         membership, charter = self.membership, self.membership.holdings.charter
         edition = (await membership.poll(idle=True)).model
-        summary = edition and await membership.line.fetch(pb.POOL_SUMMARY, edition)
-        sums = summary and await trio.to_thread.run_sync(read_model, charter, summary, False)
-        if not sums or not len(sums.paired):
+        sums = Sums.empty(charter.items)
+        if edition:
+            summary = await membership.line.fetch(pb.POOL_SUMMARY, edition)
+            sums = await trio.to_thread.run_sync(read_model, charter, summary, False)
+        if not len(sums.paired):
             raise UserError(f"{self.name!r} has no model to query yet. Leave out --encrypted until it has.")
         asker = await trio.to_thread.run_sync(Asker, charter.items, sums.paired, taste.ratings, charter.scale)
         query = pb.PoolQuery(pool=self.id, model=edition, ciphertexts=asker.query)

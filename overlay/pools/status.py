@@ -63,10 +63,10 @@ async def describe(membership: Membership, me: str) -> Status:
         waiting_for = waiting_for.format(have=state.have, need=state.need)
     else:
         stage, new = "waiting", "new " if sums.contributions or state.failure else ""
-        waiting_for = (
-            f"{needed} more member{'s' * (needed != 1)} with {new}ratings "
-            f"({state.have} of {charter.floors.contributors})"
+        more = (
+            f"{needed} more member{'s' * (needed != 1)} with {new}ratings" if needed else "a round to begin"
         )
+        waiting_for = f"{more} ({state.have} of {charter.floors.contributors})"
     failure = state.failure and f"The last round was rejected, and changed nothing: {state.failure}."
     model = Model(sums.contributions, int((sums.raters > 0).sum()), len(sums.paired))
     return Status(

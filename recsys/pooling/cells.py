@@ -51,4 +51,5 @@ def read_cells(data: bytes, count: int) -> Cells:
 
 
 def _product_cells(items: int, first: Items, second: Items) -> Items:
-    return 2 * items + first * (2 * items - first - 1) // 2 + second
+    cells: Items = 2 * items + first * (2 * items - first - 1) // 2 + second
+    return cells

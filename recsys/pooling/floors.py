@@ -50,7 +50,8 @@ class Floors:
             )
         if not FEWEST_RATERS <= self.raters <= self.contributors:
             raise UserError(
-                f"An item cannot need {self.raters} raters; choose from {FEWEST_RATERS} to {self.contributors}."
+                f"An item cannot need {self.raters} raters; "
+                f"choose from {FEWEST_RATERS} to {self.contributors}."
             )
 
     @property

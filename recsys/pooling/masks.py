@@ -41,4 +41,4 @@ def sum_masks(seeds: Iterable[bytes], positions: Items) -> Cells:
         # A block cipher applied to counter blocks is CTR mode, entered at any place.
         Cipher(algorithms.AES128(seed), modes.ECB()).encryptor().update_into(plain, buffer)
         total += mask
-    return total[block_of * _CELLS_PER_BLOCK + positions % _CELLS_PER_BLOCK]
+    return total.take(block_of * _CELLS_PER_BLOCK + positions % _CELLS_PER_BLOCK)

@@ -57,9 +57,8 @@ def predict(
     habit = sum(steps - means[item] for item, steps in ratings.items()) / (len(ratings) + _HABIT_PRIOR)
     reached = sums.weight > 0
     weight = np.where(reached, sums.weight, 1)
-    if prediction == "content":
-        steps = sums.rating / weight
-    else:
-        steps = means + (sums.rating - sums.mean) / weight
+    steps = sums.rating / weight
+    if prediction == "collaborative":
+        steps += means - sums.mean / weight
     predicted: Floats = np.where(reached, steps, means + habit) * scale.step
     return predicted.clip(scale.low, scale.high)

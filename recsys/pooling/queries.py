@@ -70,7 +70,7 @@ def answer_query(query: bytes, sums: Sums, scale: Scale) -> bytes:
         answer = []
         for item in range(count):
             row = slice(neighbours.indptr[item], neighbours.indptr[item + 1])
-            others = neighbours.indices[row]
+            others = neighbours.indices[row].astype(np.intp)
             weights = np.rint(neighbours.data[row].astype(np.float64).clip(0, 1) * WEIGHT_UNIT)
             weighed_means = np.rint(weights * means[others])
             for tables, factors in (

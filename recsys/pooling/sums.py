@@ -24,7 +24,8 @@ class Sums:
 
     @classmethod
     def empty(cls, items: int) -> Self:
-        return cls(0, *np.zeros((2, items), np.int64), np.zeros(0, np.intp), np.zeros((0, 0), np.int64))
+        nothing = np.zeros(items, np.int64)
+        return cls(0, nothing, nothing, np.zeros(0, np.intp), np.zeros((0, 0), np.int64))
 
     @classmethod
     def from_triangle(
@@ -42,7 +43,8 @@ class Sums:
 
     @property
     def triangle(self) -> Integers:
-        return self.products[~np.tri(len(self.paired), k=-1, dtype=bool)]
+        upper: Integers = self.products[~np.tri(len(self.paired), k=-1, dtype=bool)]
+        return upper
 
     def __add__(self, later: "Sums") -> "Sums":
         """Rounds share no rating, so their sums add."""

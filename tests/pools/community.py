@@ -56,7 +56,3 @@ async def until(peer, reached, seconds=900, step=0.25):
 async def model_of(peer, contributions):
     await until(peer, lambda status: status.model and status.model.contributions >= contributions)
     return await films(peer).membership.holdings.model()
-
-
-def stage_of(coordinator):
-    return coordinator.context.db.value("SELECT stage FROM pool_rounds")

@@ -1,16 +1,19 @@
 """Rounds between peers: with members who leave, restarts, bad contributions and a coordinator who cheats."""
 
+from contextlib import asynccontextmanager
+
 import numpy as np
 import pytest
 import trio
 
 from overlay.pools import duties, gathering
+from overlay.pools.coordinator import Coordinator
 from overlay.wire.errors import Code, Refused
 from overlay.wire.records import parse
 from overlay.wire.schema import pools_pb2 as pb
 from recsys.pooling import rounds
 from testnet.pool_simulation import largest_difference, plaintext_sums
-from tests.pools.community import SMALL, films, gather, model_of, random_rows, rate, stage_of, until
+from tests.pools.community import SMALL, films, gather, model_of, random_rows, rate, until
 
 ROWS = random_rows(10, 20)
 
@@ -20,17 +23,25 @@ def uploads(peers):
     stages = []
     for peer in peers:
         peer.delivery.gate.taps.append(
-            lambda passage: passage.outbound
-            and isinstance(passage.message, pb.PoolUpload)
-            and stages.append(passage.message.stage)
+            lambda passage: (
+                passage.outbound
+                and isinstance(passage.message, pb.PoolUpload)
+                and stages.append(passage.message.stage)
+            )
         )
     return stages
 
 
-async def reach(coordinator, stage):
-    with trio.fail_after(900):
-        while stage_of(coordinator) != stage:
-            await trio.sleep(0.02)
+@asynccontextmanager
+async def held_in(stage, coordinator):
+    """Let the round come as far as `stage`, and hand out none of its work until the block ends."""
+    assign = Coordinator._assign
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Coordinator, "_assign", lambda self, at, *rest: at != stage and assign(self, at, *rest))
+        with trio.fail_after(900):
+            while coordinator.context.db.value("SELECT stage FROM pool_rounds") != stage:
+                await trio.sleep(0.25)
+        yield
 
 
 async def test_members_may_leave_and_both_ways_of_predicting_agree(world):
@@ -59,10 +70,10 @@ async def test_members_may_leave_and_both_ways_of_predicting_agree(world):
 async def test_a_round_survives_a_restart_of_everyone_in_each_stage(world):
     peers = await gather(world, 10)
     rate(peers, ROWS)
-    for stage in (pb.POOL_CONTRIBUTIONS, pb.POOL_APPROVALS, pb.POOL_COUNTS, pb.POOL_SUMS):
-        await reach(peers[0], stage)
-        await world.stop(*peers)
-        peers = [await world.start(f"m{number}", server=not number) for number in range(10)]
+    for stage in range(pb.POOL_KEYS, pb.POOL_SUMS + 1):
+        async with held_in(stage, peers[0]):
+            await world.stop(*peers)
+            peers = [await world.start(f"m{number}", server=not number) for number in range(10)]
     assert largest_difference(await model_of(peers[4], 10), plaintext_sums(ROWS, 20, SMALL)) == 0
 
 
@@ -129,8 +140,8 @@ async def test_an_impossible_contribution_leaves_the_model_as_it_was(world, monk
 async def test_a_malformed_contribution_is_refused_and_spoils_nothing(world):
     peers = await gather(world, 11)
     rate(peers[:10], ROWS)
-    await reach(peers[0], pb.POOL_CONTRIBUTIONS)
-    membership = films(peers[10]).membership
+    async with held_in(pb.POOL_CONTRIBUTIONS, peers[0]):
+        membership = films(peers[10]).membership
     number = (await membership.poll(idle=True)).round
     header = pb.PoolHeader(member=peers[10].peer_id, flags=bytes(80), seeds=bytes(64), signature=bytes(64))
     for data, code in [
@@ -188,8 +199,8 @@ async def test_a_coordinator_who_asks_for_one_member_or_too_few_is_refused(world
 async def test_a_second_set_that_differs_by_one_is_refused_after_a_restart(world):
     peers = await gather(world, 11)
     rate(peers, random_rows(11, 20))
-    await reach(peers[0], pb.POOL_SUMS)
-    await world.stop(*peers[1:])
+    async with held_in(pb.POOL_SUMS, peers[0]):
+        await world.stop(*peers[1:])
     # The coordinator winds its round back, less one contributor.
     db = peers[0].context.db
     db.write("DELETE FROM pool_parts WHERE stage > ?", pb.POOL_CONTRIBUTIONS)
