@@ -84,7 +84,8 @@ class Mailbox:
         if collect.done or collect.revoke:
             with self._db.transaction(durable=False):
                 self._db.write_many(
-                    "INSERT OR REPLACE INTO revoked SELECT owner, token, ? FROM mail WHERE owner = ? AND id = ?",
+                    """INSERT OR REPLACE INTO revoked
+                       SELECT owner, token, ? FROM mail WHERE owner = ? AND id = ?""",
                     [(now + limits.DAY, owner, _row_id(item)) for item in collect.revoke],
                 )
                 done = [(owner, _row_id(item)) for item in collect.done]
@@ -116,7 +117,8 @@ class Mailbox:
             )  # fmt: skip
             self._db.write(
                 """DELETE FROM blobs WHERE rowid IN (SELECT id FROM (
-                       SELECT rowid AS id, sum(size) OVER (ORDER BY rowid DESC) AS newer FROM blobs WHERE owner = ?
+                       SELECT rowid AS id, sum(size) OVER (ORDER BY rowid DESC) AS newer
+                       FROM blobs WHERE owner = ?
                    ) WHERE newer > ?)""",
                 owner, limits.BLOB_QUOTA,
             )  # fmt: skip

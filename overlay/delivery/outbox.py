@@ -1,4 +1,4 @@
-"""Durable messages: saved with the change that they report, and kept until their recipient acknowledges them."""
+"""Durable messages: saved with the change that they report, and kept until they are acknowledged."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -37,6 +37,7 @@ class _Row:
     subject: str
     body: bytes | None
     reissues: int
+    outbid: int
 
 
 @dataclass(slots=True)
@@ -158,17 +159,19 @@ class Outbox:
 
     def _first(self, condition: str, *values: object) -> _Row | None:
         row = self._db.row(
-            f"""SELECT id, recipient, kind, subject, body, reissues FROM outbox
+            f"""SELECT id, recipient, kind, subject, body, reissues, outbid FROM outbox
                 WHERE {condition} ORDER BY id LIMIT 1""",
             *values,
         )
         return row and _Row(*row)  # type: ignore[no-any-return]
 
     def _message(self, row: _Row) -> Any:
-        if row.body is not None:
-            return TABLE[row.kind].message.FromString(row.body)
-        message: Any = self._composers[row.kind](row.recipient)
-        message.version = self._context.next_version()
+        if row.body is None:
+            message: Any = self._composers[row.kind](row.recipient)
+            message.version = self._context.next_version()
+        else:
+            message = TABLE[row.kind].message.FromString(row.body)
+        message.version = max(message.version, row.outbid + 1)
         return message
 
     async def _hand_over(self, row: _Row) -> None:
@@ -227,19 +230,19 @@ class Outbox:
             self._settle(row, row.body and self._message(row), receipt.held, refusal)
 
     def _settle(self, row: _Row, message: Any, held: int, refusal: Refused | None) -> None:
+        """`message` is None for a composed message that was acknowledged by mail."""
         # Losing this to a power cut only sends the message again.
         with self._db.transaction(durable=False):
-            if not self._remove(row) or not row.body:
-                return  # a newer message took its place while it travelled
-            if message.version < held < limits.MAX_VERSION and row.reissues:
+            if (message.version if message else 0) < held < limits.MAX_VERSION and row.reissues:
                 # We were restored from a backup, or our clock went back: what we said last must still win.
-                message.version = held + 1
-                self.send(row.recipient, message, row.subject)
                 self._db.write(
-                    "UPDATE outbox SET reissues = ? WHERE recipient = ? AND kind = ? AND subject = ?",
-                    row.reissues - 1, row.recipient, row.kind, row.subject,
+                    """UPDATE outbox SET outbid = ?, reissues = reissues - 1, mailed = NULL, digest = NULL
+                       WHERE id = ?""",
+                    held, row.id,
                 )  # fmt: skip
-            elif settled := self._settled.get(row.kind):
+                self._db.after_commit(lambda: self._wake([row.recipient]))
+            # If the row has gone, a newer message took its place while this one travelled.
+            elif self._remove(row) and message and (settled := self._settled.get(row.kind)):
                 settled(row.recipient, message, refusal)
 
     def _remove(self, row: _Row) -> bool:

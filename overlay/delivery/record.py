@@ -39,7 +39,8 @@ class Record:
         with self._context.db.transaction(durable=False):
             self._context.db.write_many(
                 """INSERT INTO sent VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-                   messages = messages + excluded.messages, bytes = bytes + excluded.bytes, last = excluded.last""",
+                   messages = messages + excluded.messages, bytes = bytes + excluded.bytes,
+                   last = excluded.last""",
                 [(*key, *totals) for key, totals in self._unsaved.items()],
             )
         self._unsaved.clear()

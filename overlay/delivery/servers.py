@@ -55,7 +55,8 @@ class Servers:
                 [row for row in rows if row[0] != self._context.me],
             )
             self._db.write(
-                "DELETE FROM servers WHERE peer IN (SELECT peer FROM servers ORDER BY answered DESC LIMIT -1 OFFSET ?)",
+                """DELETE FROM servers WHERE peer IN
+                   (SELECT peer FROM servers ORDER BY answered DESC LIMIT -1 OFFSET ?)""",
                 _KEPT,
             )
         if not answered and len(self.live) < _TRIED and set(self.known()) - set(before):

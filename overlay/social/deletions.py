@@ -69,7 +69,8 @@ class Deletions:
                 > limits.MAX_TOMBSTONES
             ):
                 self._db.write(
-                    "DELETE FROM tombstones WHERE rowid = (SELECT min(rowid) FROM tombstones WHERE author = ?)",
+                    """DELETE FROM tombstones
+                       WHERE rowid = (SELECT min(rowid) FROM tombstones WHERE author = ?)""",
                     author,
                 )
             self._db.write(

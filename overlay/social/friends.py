@@ -98,7 +98,7 @@ class Friends:
             return await self.join_circle(text)
         with self._db.transaction():
             invite, peer = self.meet(text)
-            # An Unfriend from before this invite, still waiting in a mailbox, must not end the new friendship.
+            # An older Unfriend, still waiting in a mailbox, must not end the new friendship.
             self._people.update(peer, version=max(invite.version, self._people.field(peer, "version")))
             self._offer(peer, invite.secret)
         person = await self._outcome(peer)

@@ -95,7 +95,7 @@ class People:
         return self._db.value("SELECT avatar FROM people WHERE peer = ?", peer) or b""
 
     def label(self, peer: str, claimed: str = "") -> str:
-        """What to call a peer. A name that is shared, or that a stranger `claimed`, gets a tag from the id."""
+        """What to call a peer. A name that is shared, or that a stranger `claimed`, gets a tag."""
         if peer == self._context.me:
             return str(self._db.setting("name", ""))
         name, key = self._db.row("SELECT name, name_key FROM people WHERE peer = ?", peer) or ("", "")
@@ -156,7 +156,8 @@ class People:
 def tidy_name(name: str) -> str:
     """One line, and no '#', so that nobody can write another's tag into their own name."""
     kept = (
-        " " if unicodedata.category(c) == "Cc" or "#" in unicodedata.normalize("NFKC", c) else c for c in name
+        " " if unicodedata.category(c) in ("Cc", "Cs") or "#" in unicodedata.normalize("NFKC", c) else c
+        for c in name
     )
     return " ".join("".join(kept).split())
 

@@ -11,7 +11,7 @@ from overlay.social.images import Image
 from overlay.wire import limits
 from overlay.wire.cards import split_address
 from overlay.wire.errors import Code, Refused, Unreachable, Violation
-from overlay.wire.records import content_id
+from overlay.wire.records import check_size, content_id
 from overlay.wire.schema.core_pb2 import Blob, GetBlob, GetPicture, Picture, Post, PutBlob
 from recsys.errors import UserError
 
@@ -28,6 +28,8 @@ class Pictures:
 
     def seal(self, image: Image, post: Post) -> bytes:
         """Encrypt `image`, and describe it in `post`."""
+        check_size("picture's description", image.alt, limits.MAX_ALT)
+        check_size("picture", image.data, limits.MAX_PICTURE - 16)
         key = ChaCha20Poly1305.generate_key()
         data = ChaCha20Poly1305(key).encrypt(_NONCE, image.data, None)
         post.pictures.add(id=content_id(data), key=key, alt=image.alt, width=image.width, height=image.height)

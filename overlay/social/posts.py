@@ -12,7 +12,7 @@ from overlay.social.people import PERSONAL, PUBLIC, People
 from overlay.social.pictures import Pictures
 from overlay.wire import limits
 from overlay.wire.posts import read_post
-from overlay.wire.records import content_id
+from overlay.wire.records import check_size, content_id
 from overlay.wire.rules.core import AUDIENCE, READER
 from overlay.wire.schema.core_pb2 import Answer, Delete, Entry, Post, React, Reply, Signed
 from recsys import p2pcf
@@ -56,10 +56,12 @@ class Posts:
             raise UserError("The post is empty. Write something, or add a picture.")
         if public and circle:
             raise UserError("A post is either public or for a circle. Choose one.")
+        check_size("text", text, limits.MAX_TEXT)
         created = round(self._context.clock() * 1000)
         audience = PUBLIC if public else circle or PERSONAL
         post = Post(
-            author=self._context.me, nonce=os.urandom(16), created=created, text=text, content_type=content_type,
+            author=self._context.me, nonce=os.urandom(16), created=created, text=text,
+            content_type=content_type,
             public=public, circle=circle, author_name=self._people.label(self._context.me) if public else "",
         )  # fmt: skip
         if pinned_until is not None:
@@ -89,7 +91,8 @@ class Posts:
         delete.signature = self._context.identity.sign("deletion", post.id.encode())
         with self._db.transaction():
             self._db.write(
-                "UPDATE posts SET body = NULL, step_end = NULL, pinned_until = NULL, pending = 0 WHERE seq = ?",
+                """UPDATE posts SET body = NULL, step_end = NULL, pinned_until = NULL, pending = 0
+                   WHERE seq = ?""",
                 post.seq,
             )
             self._db.write(
@@ -112,7 +115,7 @@ class Posts:
         return post.id
 
     def refresh_answers(self, audience: str) -> None:
-        """Leave each friend in `audience` a new answer. Never for a private reaction: the timing would tell."""
+        """Leave all `audience` a new answer. Never for a private reaction: the timing would tell."""
         self._context.emit("answers")
         self._delivery.outbox.send_fresh(self._people.members(audience), Answer)
 

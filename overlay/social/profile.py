@@ -71,14 +71,14 @@ class OwnProfile:
                 profile_version=profile.version,
             )  # fmt: skip
 
-    def _receive(self, peer: str, profile: Profile) -> Ack:
+    def _receive(self, peer: str, profile: Profile) -> Ack | None:
         held = self._people.field(peer, "profile_version")
         with self._db.transaction():
             self.take(peer, profile)
             if profile.hello:
                 self.send(peer)
                 self._delivery.outbox.send_fresh(peer, Answer)
-        return Ack(version=held)
+        return Ack(version=held) if held > profile.version else None
 
 
 def _check(profile: Profile) -> None:

@@ -9,8 +9,10 @@ from overlay.social.notifications import Notifications
 from overlay.social.posts import Posts, clean_prefix, only_match
 from overlay.social.reposts import Reposts
 from overlay.social.shelves import Held, Shelves
+from overlay.wire import limits
 from overlay.wire.errors import Code, Refused
 from overlay.wire.posts import check_reactions
+from overlay.wire.records import check_size
 from overlay.wire.rules.core import AUTHOR
 from overlay.wire.schema.core_pb2 import React, Reaction, Reply
 from recsys.errors import UserError
@@ -57,6 +59,7 @@ class Reactions:
             raise UserError("The comment is empty. Add its text.")
         if kind in ("like", "share") and text:
             raise UserError(f"A {kind} has no text. Use a comment for that.")
+        check_size("comment", text, limits.MAX_REMARK)
         held = self.find(prefix)
         reactions, reaction = self.mine(held.id), Reaction(kind=kind, text=text)
         with self._db.transaction():
@@ -77,10 +80,8 @@ class Reactions:
             "SELECT post FROM my_reactions WHERE post BETWEEN ?1 AND ?1 || 'g' LIMIT 2", prefix
         )
         with self._db.transaction():
-            if reacted:
-                post = only_match(prefix, reacted, "post")
-            else:  # a restore may have lost our record of a reaction that the author still holds
-                post = self._open_row(self.find(prefix))
+            # A restore may have lost our record of a reaction that the author still holds.
+            post = only_match(prefix, reacted, "post") if reacted else self._open_row(self.find(prefix))
             if kind in (None, "share"):
                 self._reposts.remove(post)
             kept = [reaction for reaction in self.mine(post) if kind not in (None, reaction.kind)]
@@ -107,7 +108,8 @@ class Reactions:
     def histories(self) -> Mapping[str, History]:
         if self._histories is None:
             rows = self._db.rows(
-                "SELECT author, count(*), max(at), max(created) FROM my_reactions WHERE active GROUP BY author"
+                """SELECT author, count(*), max(at), max(created) FROM my_reactions
+                   WHERE active GROUP BY author"""
             )
             self._histories = {author: History(*history) for author, *history in rows}
         return self._histories

@@ -18,7 +18,7 @@ _PAUSE_SECONDS = 60  # between two resyncs for one friend, each of which can be 
 def mark_restored(db: Database) -> None:
     """Make a backup's database safe to run. Call it before the peer first opens it."""
     with db.transaction():
-        # Friends may have seen these tallies since. Counting anything again, under new noise, would tell more.
+        # Friends may have seen these tallies since. Counting again, under new noise, would tell more.
         db.write("UPDATE posts SET pending = 0, step_end = NULL")
         # These may have been overtaken since, and must then lose.
         db.write("UPDATE outbox SET reissues = 0, mailed = NULL")

@@ -138,7 +138,8 @@ class Replies:
 
     def _erase(self, reply: str) -> None:
         seq, writer, signed, post, audience = self._db.row(
-            "SELECT seq, writer, remark, posts.id, audience FROM replies JOIN posts ON seq = post WHERE replies.id = ?",
+            """SELECT seq, writer, remark, posts.id, audience
+               FROM replies JOIN posts ON seq = post WHERE replies.id = ?""",
             reply,
         )
         if signed is None:

@@ -83,7 +83,7 @@ class Shelves:
         return self._places.get(post, [])
 
     def put(self, source: str, answer: Answer) -> list[str]:
-        """Check an answer, and let it replace the source's last. Returns the ids that are new to its shelf."""
+        """Check an answer, and let it replace the source's last. Returns the ids that are new."""
         old = self.by_source.get(source)
         known = dict(zip(old.ids, old.dates.tolist(), strict=True)) if old else {}
         offered = _count(answer)
@@ -191,7 +191,8 @@ class Shelves:
         with self._db.transaction(durable=False):
             self._db.write(
                 "INSERT OR REPLACE INTO shelves VALUES (?, ?, ?, ?)",
-                shelf.source, shelf.received, shelf.dates.astype("<f8").tobytes(), shelf.answer.SerializeToString(),
+                shelf.source, shelf.received, shelf.dates.astype("<f8").tobytes(),
+                shelf.answer.SerializeToString(),
             )  # fmt: skip
             self._db.after_commit(lambda: self._place(shelf))
             self._context.emit("shelf", shelf.source)

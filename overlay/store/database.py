@@ -75,7 +75,7 @@ class Database:
     def transaction(self, durable: bool = True) -> Iterator[None]:
         """All or nothing. One inside another joins it.
 
-        Without `durable`, a power cut (though not a crash) may undo it, which suits what can be fetched again.
+        Without `durable`, a power cut (not a crash) may undo it, which suits what can be fetched again.
         """
         if self.connection.in_transaction:
             yield

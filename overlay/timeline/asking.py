@@ -11,7 +11,7 @@ from overlay.social.people import People, tidy_name
 from overlay.social.shelves import Held, Shelves
 from overlay.timeline.board import Boards
 from overlay.wire.errors import Code, Refused, Unreachable, Violation, Withheld
-from overlay.wire.schema.core_pb2 import Answer, Ask, Browse
+from overlay.wire.schema.core_pb2 import Ack, Answer, Ask, Browse
 from recsys import p2pcf
 
 DEADLINE = 2.0
@@ -76,7 +76,10 @@ class Asking:
                 shelf.received = self._context.clock()
                 shelf.answer.version = max(shelf.answer.version, answer.version)
         elif friend:
-            self._shelve(peer, answer, live=True)
+            # A fetched answer is current even if the author's clock went back, unless a push overtook it.
+            current = self._shelves.by_source.get(peer)
+            if current in (None, shelf) or self._held_version(peer) < answer.version:
+                self._shelve(peer, answer)
         elif self._people.field(peer, "followed"):
             self._shelve_followed(peer, answer)
 
@@ -103,9 +106,16 @@ class Asking:
         finally:
             self._flights.pop(peer).done.set()
 
-    def _receive(self, peer: str, answer: Answer) -> None:
+    def _receive(self, peer: str, answer: Answer) -> Ack | None:
+        if (held := self._held_version(peer)) >= answer.version:
+            return Ack(version=held) if held > answer.version else None
         if not answer.unchanged:
-            self._shelve(peer, answer, live=False)
+            self._shelve(peer, answer)
+        return None
+
+    def _held_version(self, peer: str) -> int:
+        shelf = self._shelves.by_source.get(peer)
+        return shelf.answer.version if shelf else 0
 
     def _shelve_followed(self, peer: str, answer: Answer) -> None:
         for entry in answer.entries:  # only friends' scores count
@@ -115,18 +125,14 @@ class Asking:
             if newest.author == peer:
                 self._people.update(peer, name=tidy_name(newest.author_name))
 
-    def _shelve(self, peer: str, answer: Answer, live: bool) -> None:
-        old = self._shelves.by_source.get(peer)
-        if old and answer.version <= old.answer.version:
-            # An answer just fetched is current even if the author's clock went back; a small step is a race.
-            if not live or old.answer.version - answer.version < 30_000:
-                return
+    def _shelve(self, peer: str, answer: Answer) -> None:
+        first = peer not in self._shelves.by_source
         new = self._shelves.put(peer, answer)
-        if not old and self._people.field(peer, "problem != ''"):
+        if first and self._people.field(peer, "problem != ''"):
             self._people.update(peer, problem="")
-        shelf = self._shelves.by_source.get(peer)
-        for until, row in shelf.pins if shelf else ():
-            if shelf and shelf.ids[row] in new and until > self._context.clock() and not shelf.seen[row]:
-                self._notifications.announce(peer, shelf.ids[row], shelf.held(row).post.text)
+        if shelf := self._shelves.by_source.get(peer):
+            for until, row in shelf.pins:
+                if shelf.ids[row] in new and until > self._context.clock() and not shelf.seen[row]:
+                    self._notifications.announce(peer, shelf.ids[row], shelf.held(row).post.text)
         for post in new:
             self._context.emit("post", peer, post)

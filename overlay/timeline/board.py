@@ -84,7 +84,8 @@ class Boards:
     def _build(self) -> Board:
         people = self._db.rows(
             """SELECT peer, less FROM people WHERE NOT blocked AND NOT muted
-               AND (followed OR EXISTS (SELECT 1 FROM members WHERE members.peer = people.peer)) ORDER BY rowid"""
+               AND (followed OR EXISTS (SELECT 1 FROM members WHERE members.peer = people.peer))
+               ORDER BY rowid"""
         )
         sources, by_source = [peer for peer, _ in people], self._shelves.by_source
         stocked = [index for index, source in enumerate(sources) if source in by_source]
@@ -127,7 +128,7 @@ class Boards:
         )
 
     def _listed(self, shelves: list[Shelf], starts: list[int]) -> Flags:
-        """A post and its shares appear once: as the author's if we hold that, or else as the first sharer's."""
+        """A post and its shares appear once: the author's copy if we hold it, else the first sharer's."""
         listed = np.ones(starts[-1], dtype=bool)
         hidden = {self._context.me, *self._db.column("SELECT peer FROM people WHERE muted")}
         sources = {shelf.source for shelf in shelves}

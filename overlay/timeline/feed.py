@@ -73,7 +73,7 @@ class Timeline:
         context.every(limits.DAY, self._forget_old, first=3600)
 
     async def fetch(self, limit: int = 20, order: Order = "ranked", deadline: float = DEADLINE) -> list[Item]:
-        """Ask friends, wait up to `deadline` seconds, and return the first page, which then counts as seen."""
+        """Ask friends, wait up to `deadline` seconds, and return the first page, now counted as seen."""
         await self.refresh(deadline)
         items = self.page(limit, order).items
         self.mark_seen(item.id for item in items)
@@ -85,7 +85,7 @@ class Timeline:
     def page(self, limit: int = 20, order: Order = "ranked", cursor: str | None = None) -> Page:
         """From the cache, at once.
 
-        `ranked` holds posts not yet reacted to, with those already seen last. `newest` holds all, and our own.
+        `ranked` holds posts not yet reacted to, those already seen last. `newest` holds all, and our own.
         """
         if limit < 1:
             raise UserError("A page holds at least one post. Give a higher limit.")

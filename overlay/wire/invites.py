@@ -3,6 +3,8 @@
 import base64
 import re
 import zlib
+from contextlib import suppress
+from itertools import accumulate
 
 from overlay.wire import limits
 from overlay.wire.cards import Card, open_card, split_address
@@ -13,7 +15,8 @@ from recsys.errors import UserError
 
 PREFIX = "p2pcf1"
 MAX_CHARACTERS = 16 * limits.KIB
-_TEXT = re.compile(PREFIX + ":([A-Za-z0-9_-]+)")
+_MAX_LINES = 256
+_TEXT = re.compile(PREFIX + r":([A-Za-z0-9_\s-]+)")
 
 
 def write_invite(invite: Invite) -> str:
@@ -22,25 +25,28 @@ def write_invite(invite: Invite) -> str:
 
 
 def read_invite(text: str) -> tuple[Invite, Card]:
-    """The invite in `text`, which may be a link, or broken over lines, and its inviter's card."""
-    found = _TEXT.search("".join(text[:MAX_CHARACTERS].split()))
+    """The invite in `text`, which may be a link, broken over lines or among other words, and its card."""
+    found = _TEXT.search(text[:MAX_CHARACTERS])
     if not found:
         raise UserError(f"That is not an invite, which starts with '{PREFIX}:'. Ask your friend for one.")
-    damaged = UserError("That invite is cut short or damaged. Copy all of it, or ask for a new one.")
-    try:
-        data = base64.urlsafe_b64decode(found[1] + "==")
-        if data[-4:] != _checksum(data[:-4]):
-            raise damaged
-        invite = parse(Invite, data[:-4])
-        check_size("name", invite.name, limits.MAX_NAME)
-        check_count("servers", len(invite.servers), limits.MAX_ADDRS)
-        if invite.version > limits.MAX_VERSION or not invite.secret:
-            raise damaged
-        for server in invite.servers:
-            split_address(server)
-        return invite, open_card(invite.card)
-    except (ValueError, Violation):
-        raise damaged from None
+    # Only the checksum can tell a further line of the invite from the words after it.
+    for encoded in accumulate(found[1].split()[:_MAX_LINES]):
+        with suppress(ValueError, Violation):
+            return _decode(base64.urlsafe_b64decode(encoded + "=="))
+    raise UserError("That invite is cut short or damaged. Copy all of it, or ask for a new one.")
+
+
+def _decode(data: bytes) -> tuple[Invite, Card]:
+    if data[-4:] != _checksum(data[:-4]):
+        raise ValueError("the checksum differs")
+    invite = parse(Invite, data[:-4])
+    check_size("name", invite.name, limits.MAX_NAME)
+    check_count("servers", len(invite.servers), limits.MAX_ADDRS)
+    if invite.version > limits.MAX_VERSION or not invite.secret:
+        raise ValueError("the version or the secret is out of range")
+    for server in invite.servers:
+        split_address(server)
+    return invite, open_card(invite.card)
 
 
 def _checksum(body: bytes) -> bytes:

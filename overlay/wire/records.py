@@ -46,7 +46,10 @@ def check_id(text: str) -> None:
 
 
 def check_size(what: str, value: str | bytes, limit: int) -> None:
-    size = len(value.encode() if isinstance(value, str) else value)
+    try:
+        size = len(value.encode() if isinstance(value, str) else value)
+    except UnicodeEncodeError:
+        raise Violation(Code.MALFORMED, f"The {what} is not valid text. Send it as UTF-8.") from None
     if size > limit:
         raise Violation(Code.TOO_LARGE, f"The {what} takes {size:,} bytes; keep it within {limit:,}.")
 

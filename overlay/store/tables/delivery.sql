@@ -13,6 +13,7 @@ CREATE TABLE outbox (
     subject TEXT NOT NULL,
     body BLOB,  -- NULL for a message that is composed as it leaves
     reissues INTEGER NOT NULL DEFAULT 3,  -- how often it may still be given a higher version
+    outbid INTEGER NOT NULL DEFAULT 0,  -- the version that the recipient said it holds
     mailed REAL,
     digest BLOB,  -- of what was mailed
     UNIQUE (recipient, kind, subject)

@@ -1,0 +1,156 @@
+import shutil
+from contextlib import closing
+
+import pytest
+
+from overlay.social.recovery import mark_restored
+from overlay.store.database import Database
+from overlay.store.home import DATABASE
+from overlay.wire import limits
+from overlay.wire.cards import sign_token
+from overlay.wire.errors import Code, Refused
+from overlay.wire.schema.core_pb2 import Ack, Deposit
+from tests.kit.world import stored_bytes, texts
+
+
+async def turn(world, leaving, arriving):
+    """One peer goes offline before the other starts."""
+    await world.settle()
+    assert leaving.delivery.outbox.untaken() == 0
+    await world.stop(leaving)
+    return await world.start(arriving)
+
+
+async def test_friends_who_are_never_online_together(world):
+    """Satellite-im/Warp 44"""
+    server = await world.start("server", server=True)
+    alice = await world.start("alice")
+    invite, post = alice.friends.invite(), alice.posts.publish("a private post")
+    bob = await turn(world, alice, "bob")
+    assert (await bob.friends.accept(invite)).state == "pending"
+    bob = await turn(world, await turn(world, bob, "alice"), "bob")
+    assert await texts(bob) == ["a private post"]
+    bob.reactions.add(post, "comment", "a private comment")
+    await world.settle()
+    assert not any(text in stored_bytes(server) for text in (b"a private", b"alice", post.encode()))
+    alice = await turn(world, bob, "alice")
+    assert [received.text for received in alice.ratings.of(post)] == ["a private comment"]
+    alice.posts.delete(post)
+    bob = await turn(world, alice, "bob")
+    assert bob.timeline.page(order="newest").items == []
+    assert "React" not in bob.context.db.column("SELECT kind FROM outbox")
+
+
+async def test_a_reaction_never_refreshes_a_mailed_answer(world):
+    server = await world.start("server", server=True)
+    alice, bob, carol = await world.star("alice", "bob", "carol")
+    post = alice.posts.publish("hello")
+    await world.stop(carol)
+    await world.settle(100)
+    before = server.context.db.rows("SELECT * FROM mail")
+    bob.reactions.add(post)
+    await world.settle(3000)
+    assert server.context.db.rows("SELECT * FROM mail") == before
+
+
+async def test_a_mailbox_that_drops_mail_loses_nothing(world):
+    server = await world.start("server", server=True)
+    alice, bob = await world.star("alice", "bob")
+    post = alice.posts.publish("hello")
+    await world.settle()
+    await world.stop(alice)
+    bob.reactions.add(post)
+    await world.settle()
+    server.context.db.write("DELETE FROM mail")
+    await world.settle(8 * 3600)
+    alice = await turn(world, bob, "alice")
+    assert len(alice.ratings.of(post)) == 1
+
+
+async def test_peers_move_on_when_the_first_server_dies(world):
+    first = await world.start("first", server=True)
+    alice, bob = await world.star("alice", "bob")
+    later = [await world.start(name, server=True) for name in ("second", "third")]
+    await world.settle(10)  # announcements spread
+    await world.stop(first, alice, bob)
+    alice, bob = await world.start("alice", bootstrap=[]), await world.start("bob", bootstrap=[])
+    assert (await bob.timeline.refresh()).answered == 1
+    await world.settle(60)
+    assert set(bob.delivery.mail.server_ids()) == {server.peer_id for server in later}
+    await world.stop(bob)
+    alice.posts.publish("through the new mailboxes")
+    assert await texts(await turn(world, alice, "bob")) == ["through the new mailboxes"]
+
+
+async def test_a_server_can_be_its_friends_mailbox(world):
+    alice = await world.start("alice", server=True)
+    bob = await world.start("bob")
+    await world.befriend(alice, bob)
+    await world.stop(bob)
+    alice.posts.publish("hello")
+    await world.settle()
+    assert alice.delivery.outbox.untaken() == 0 and alice.delivery.mailbox.usage()["items"] == 1
+
+
+async def test_depositing_needs_a_token_and_has_a_quota(world):
+    server = await world.start("server", server=True)
+    alice, bob, carol = [await world.start(name) for name in ("alice", "bob", "carol")]
+
+    async def deposit(peer, token, slot=b"", size=10):
+        try:
+            await peer.delivery.request(
+                server.peer_id, Deposit(token=token, slot=slot, envelope=bytes(size)), Ack
+            )
+        except Refused as refusal:
+            return refusal.code
+
+    bobs, carols = (sign_token(alice.context.identity, peer.peer_id) for peer in (bob, carol))
+    assert await deposit(bob, b"") == await deposit(carol, bobs) == Code.FORBIDDEN
+    codes = [await deposit(bob, bobs, bytes([slot]), limits.MAX_MAIL) for slot in range(5)]
+    assert codes == [None] * 4 + [Code.QUOTA]
+    assert await deposit(carol, carols) is None
+    await alice.delivery.mail.collect()
+    assert server.delivery.mailbox.usage()["items"] == 0
+
+
+@pytest.mark.parametrize("skew", [0, -5 * 3600])
+async def test_after_a_restore_friends_resend_and_writing_works(world, skew):
+    """staltz/manyverse 111"""
+    await world.start("server", server=True)
+    alice, bob, carol = await world.star("alice", "bob", "carol")
+    kept, deleted, bobs = (
+        alice.posts.publish("kept"),
+        alice.posts.publish("deleted"),
+        bob.posts.publish("bob's"),
+    )
+    await world.settle()
+    await world.stop(alice)
+    shutil.copytree(alice.home, world.folder / "backup")
+
+    alice = await world.start("alice")
+    await world.settle()
+    bob.reactions.add(kept, "comment", "after the backup")
+    bob.replies.add(kept, "a reply")
+    alice.reactions.add(bobs, "like")
+    alice.posts.delete(deleted)
+    alice.friends.block("carol")
+    await world.settle()
+    await world.stop(alice)
+
+    shutil.rmtree(alice.home)
+    (world.folder / "backup").rename(alice.home)
+    with closing(Database(alice.home / DATABASE)) as db:
+        mark_restored(db)
+    world.skew["alice"] = skew
+    alice = await world.start("alice")
+    await world.settle(5)
+    assert [received.text for received in alice.ratings.of(kept)] == ["after the backup"]
+    assert [reply.text for reply in (await alice.reading.thread(kept)).replies] == ["a reply"]
+    assert [person.name for person in alice.friends.all()] == ["bob"]
+    assert alice.posts.get(deleted) is None
+
+    alice.reactions.add(bobs, "comment", "again")
+    alice.posts.publish("new")
+    await world.settle(5)
+    assert [received.kind for received in bob.ratings.of(bobs)] == ["comment"]
+    assert (await texts(bob), await texts(carol)) == (["new"], [])

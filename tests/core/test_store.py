@@ -1,0 +1,73 @@
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from overlay import open_peer
+from overlay.store import database
+from overlay.store.database import Database
+from recsys.errors import UserError
+from tests.kit.world import texts
+
+
+async def test_a_second_peer_on_one_home_is_refused(world):
+    alice = await world.start("alice")
+    with pytest.raises(UserError, match="already runs"):
+        async with open_peer(alice.home, transport=world.network.transport()):
+            pass
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no mode bits")
+async def test_only_the_owner_can_read_a_home(world):
+    alice = await world.start("alice")
+    assert {path.stat().st_mode & 0o077 for path in (alice.home, *alice.home.iterdir())} == {0}
+
+
+async def test_a_lost_key_is_never_replaced_by_a_new_one(world):
+    await world.stop(alice := await world.start("alice"))
+    (alice.home / "key").unlink()
+    with pytest.raises(UserError, match="missing or damaged"):
+        async with open_peer(alice.home, transport=world.network.transport()):
+            pass
+
+
+async def test_a_full_disk_gets_one_line_and_loses_nothing(world):
+    alice, bob = await world.star("alice", "bob")
+    post = alice.posts.publish("before")
+    await world.settle()
+    db = alice.context.db
+    db.value(f"PRAGMA max_page_count = {db.value('PRAGMA page_count')}")
+    with pytest.raises(UserError, match=r"Nothing was saved.*Free some space"):
+        alice.posts.publish("x" * 16_000)
+    for number in range(5):
+        bob.reactions.add(post, "comment", str(number) * 4000)
+    await world.settle(5)
+    assert len(bob.delivery.outbox) == 1 and alice.ratings.of(post) == []
+    db.value("PRAGMA max_page_count = 1000000")
+    alice.posts.publish("after")
+    await world.settle(30)
+    assert len(alice.ratings.of(post)) == 5 and await texts(bob) == ["after"]
+
+
+def test_a_newer_or_damaged_file_is_refused_untouched(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "newer")) as newer:
+        newer.execute(f"PRAGMA user_version = {database.FORMAT + 1}")
+    (tmp_path / "damaged").write_bytes(b"not a database" * 100)
+    for name, cause in [("newer", "Upgrade it"), ("damaged", "is damaged")]:
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(UserError, match=cause):
+            Database(tmp_path / name)
+        assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_migration_runs_once_and_keeps_what_was_stored(tmp_path, monkeypatch):
+    with closing(Database(tmp_path / "db")) as db:
+        db.set_setting("count", 1)
+    monkeypatch.setattr(
+        database, "MIGRATIONS", (*database.MIGRATIONS, "UPDATE settings SET value = value + 1;")
+    )
+    monkeypatch.setattr(database, "FORMAT", database.FORMAT + 1)
+    for _ in range(2):
+        with closing(Database(tmp_path / "db")) as db:
+            assert db.setting("count") == 2
