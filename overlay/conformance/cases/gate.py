@@ -1,0 +1,59 @@
+"""Section 6. The forbidden pairs of standing and message are drawn from the gate's table."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from overlay.conformance.case import case
+from overlay.conformance.tester import Tester
+from overlay.conformance.visitor import Visitor, expect_error
+from overlay.wire.errors import Code
+from overlay.wire.rules import ANYONE, TABLE, Role, Rule
+from overlay.wire.rules.core import AUDIENCE, CONTACT, FRIEND, INVITEE, RECOMMEND, SOCIAL
+from overlay.wire.schema.core_pb2 import Ask, Browse, Unfriend
+
+
+class Standing(NamedTuple):
+    visitor: Callable[[Tester], Awaitable[Visitor]]
+    roles: tuple[Role, ...]
+
+
+_UNBLOCKED = {
+    "a stranger": Standing(Tester.stranger, (ANYONE,)),
+    "a former friend": Standing(Tester.former_friend, (ANYONE,)),
+    "a friend": Standing(Tester.friend, (ANYONE, FRIEND, CONTACT, INVITEE, AUDIENCE)),
+}
+
+
+async def _refuses(t: Tester, visitor: Visitor, rule: Rule, public: bool) -> None:
+    message: Any = rule.message()
+    if rule.sender == AUDIENCE:
+        message.post = await t.post(public)
+    await visitor.refused(message, Code.FORBIDDEN)
+
+
+@case(
+    "6.1",
+    each={
+        f"{rule.kind} from {name}, who lacks the role '{rule.sender.name}',": (standing, rule)
+        for rule in TABLE.values()
+        for name, standing in _UNBLOCKED.items()
+        if rule.sender not in standing.roles
+    },
+)
+async def lacks_the_role(t: Tester, pair: tuple[Standing, Rule]) -> None:
+    """{} gets FORBIDDEN."""
+    standing, rule = pair
+    await _refuses(t, await standing.visitor(t), rule, public=False)
+
+
+@case("6.2", each={rule.kind: rule for rule in TABLE.values() if not rule.sender.despite_block})
+async def is_blocked(t: Tester, rule: Rule) -> None:
+    """{} from a blocked peer gets FORBIDDEN."""
+    await _refuses(t, await t.blocked(), rule, public=True)
+
+
+@case("6.3", each={"Browse": (Browse, SOCIAL), "Ask": (Ask, SOCIAL), "Unfriend": (Unfriend, RECOMMEND)})
+async def wrong_protocol(t: Tester, pair: tuple[type[Browse], str]) -> None:
+    """{} on another protocol than its own gets UNKNOWN_MESSAGE."""
+    visitor, (kind, protocol) = await t.stranger(), pair
+    expect_error(await visitor.exchange(visitor.frame(kind()), protocol), Code.UNKNOWN_MESSAGE)

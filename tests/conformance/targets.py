@@ -1,0 +1,44 @@
+"""A peer of ours in this process, as a target for the cases."""
+
+from dataclasses import asdict
+
+from overlay.conformance.case import Skip, collect
+from overlay.conformance.runner import run_cases
+from recsys.errors import UserError
+
+
+def control_of(peer):
+    """The control commands, through the Python API."""
+
+    async def control(*arguments):
+        match arguments:
+            case ("invite",):
+                return {"invite": peer.friends.invite()}
+            case ("accept", invite):
+                return asdict(await peer.friends.accept(invite))
+            case ("post", text, *flags):
+                return {"id": peer.posts.publish(text, public="--public" in flags)}
+            case ("delete", post):
+                return {"id": peer.posts.delete(post)}
+            case ("block" | "unfriend" as verb, who):
+                return {"peer_id": getattr(peer.friends, verb)(who)}
+            case ("timeline", "--limit", limit):
+                return [asdict(item) for item in await peer.timeline.fetch(limit=int(limit))]
+            case ("react", post, kind, *text):
+                return {"id": peer.reactions.add(post, kind, *text)}
+            case ("reactions", post):
+                return [asdict(reaction) for reaction in peer.ratings.of(post)]
+        raise Skip(f"no '{arguments[0]}' in this process")
+
+    async def as_a_command(*arguments):
+        try:
+            return await control(*arguments)
+        except UserError as error:
+            raise Skip(str(error)) from None
+
+    return as_a_command
+
+
+async def run_in_memory(world, peer, *sections):
+    cases = [case for case in collect() if not sections or any(map(case.within, sections))]
+    return await run_cases(cases, peer.addrs[0], world.network.transport(), control_of(peer), strict=True)
