@@ -163,7 +163,7 @@ class Outbox:
                 WHERE {condition} ORDER BY id LIMIT 1""",
             *values,
         )
-        return row and _Row(*row)  # type: ignore[no-any-return]
+        return _Row(*row) if row else None
 
     def _message(self, row: _Row) -> Any:
         if row.body is None:

@@ -13,7 +13,7 @@ from overlay.social.tallies import Tallies
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.posts import check_reactions
-from overlay.wire.schema.core_pb2 import Ack, React
+from overlay.wire.schema.core_pb2 import Ack, React, Reaction
 from recsys import p2pcf
 
 _ROW_BYTES = 256  # charged for each row, so that a quota also bounds their number
@@ -92,7 +92,7 @@ class Ratings:
         kinds = {kind for kind, _ in after}
         if "share" in kinds and not post.signature:
             raise Violation(Code.FORBIDDEN, "only a public post can be shared")
-        body = React(reactions=[{"kind": kind, "text": text} for kind, text in after]).SerializeToString()
+        body = React(reactions=[Reaction(kind=kind, text=text) for kind, text in after]).SerializeToString()
         # Each friend enters a post's tally once, ever, and is never taken out: a change would show.
         enters = not tallied and any(self._kinds.get(kind) for kind in kinds - p2pcf.OPEN_KINDS)
         self._tallies.close_due()

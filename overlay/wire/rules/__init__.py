@@ -5,4 +5,6 @@ from overlay.wire.rules.rule import ANYONE, Role, Rule
 
 __all__ = ["ANYONE", "TABLE", "Role", "Rule"]
 
-TABLE = {rule.kind: rule for service in (core, circles, discover, pools) for rule in service.RULES}
+TABLE: dict[str, Rule] = {
+    rule.kind: rule for rules in (core.RULES, circles.RULES, discover.RULES, pools.RULES) for rule in rules
+}
