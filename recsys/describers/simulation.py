@@ -7,7 +7,7 @@ import numpy as np
 
 from recsys.describers.host import RETURNED, Host, Key
 from recsys.describers.vectors import Floats, describer, pack, unpack
-from recsys.describers.walks import SPREAD, Placement, Search, Walk
+from recsys.describers.walks import Placement, Search, Walk
 
 JOINING_ROUNDS = 5
 
@@ -15,10 +15,9 @@ JOINING_ROUNDS = 5
 class Simulation:
     """Post i is by host i mod `hosts`. Each host starts out knowing one host that joined before it."""
 
-    def __init__(self, vectors: Floats, hosts: int, seed: int, spread: float = SPREAD) -> None:
+    def __init__(self, vectors: Floats, hosts: int, seed: int) -> None:
         self.hosts = {str(number): Host(str(number)) for number in range(hosts)}
         self._random = Random(seed)
-        self._spread = spread
         self._now = 0.0
         self._posts = [(Key(str(i % hosts), str(i)), pack(vector)) for i, vector in enumerate(vectors)]
         self._holders: dict[Key, list[str]] = {}
@@ -59,9 +58,7 @@ class Simulation:
     def _place(self, key: Key, vector: bytes) -> None:
         author, before = self.hosts[key.author], self._holders.get(key, [])
         author.own[key] = vector
-        placement = Placement(
-            author.name, unpack([vector])[0], author.view.links.values(), before, self._spread
-        )
+        placement = Placement(author.name, unpack([vector])[0], author.view.links.values(), before)
         for _ in self._walk(author, placement):
             pass
         self._holders[key] = [name for name in placement.chosen() if self.hosts[name].admits(key)]

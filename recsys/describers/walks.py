@@ -16,7 +16,7 @@ from recsys.describers.view import Link, keep_fresher, nearest, unknown
 WAVES = (1, 1, 1, 2, 2, 3, 5, 5)
 HOSTS = sum(WAVES)
 COPIES = 5
-SPREAD = 0.4
+SPREAD = 0.4  # What a host's gain loses when it lies on the same side of the post as one already chosen.
 PLACING_CONTACTS = 20
 _SHORTLIST = 24
 
@@ -91,17 +91,9 @@ class Placement(Walk):
 
     wanted = 0
 
-    def __init__(
-        self,
-        asker: str,
-        vector: Floats,
-        links: Iterable[Link],
-        holders: Iterable[str],
-        spread: float = SPREAD,
-    ) -> None:
+    def __init__(self, asker: str, vector: Floats, links: Iterable[Link], holders: Iterable[str]) -> None:
         super().__init__(asker, vector, links)
         self._holders = list(holders)
-        self._spread = spread
         self._willing: dict[str, Link] = {}
 
     def waves(self) -> Iterator[list[Link]]:
@@ -140,7 +132,7 @@ class Placement(Walk):
         gains, overlap = gains[shortlist], np.zeros(len(shortlist), np.float32)
         chosen = []
         for _ in range(min(COPIES, len(shortlist))):
-            best = (gains - self._spread * overlap).argmax()
+            best = (gains - SPREAD * overlap).argmax()
             chosen.append(links[shortlist[best]])
             gains[best] = -np.inf
             overlap = np.maximum(overlap, sides @ sides[best])

@@ -1,23 +1,21 @@
 """The same posts and queries on real peers, which talk over loopback sockets and share this process."""
 
 import time
-from contextlib import AsyncExitStack
 from pathlib import Path
 from random import Random
 from statistics import mean, median
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import trio
 
 from overlay.discover.model import Model, download
-from overlay.peer import Peer, open_peer
+from overlay.peer import Peer
 from recsys.describers.simulation import JOINING_ROUNDS
 from recsys.describers.vectors import Floats
 from recsys.evaluation.progress import with_progress
 from testnet.discover.recall import CONTACTS, TOP, Benchmark, Curve
-
-_LOOPBACK = ["/ip4/127.0.0.1/tcp/0"]
+from testnet.network import open_testnet
+from testnet.process import run
 
 
 def measure(
@@ -27,22 +25,18 @@ def measure(
     model = Model(model_folder or download())
     posts, queries = texts[: len(benchmark.posts)], texts[len(benchmark.posts) :]
 
-    async def run(folder: Path) -> tuple[Curve, Floats, dict[str, float]]:
-        async with AsyncExitStack() as stack:
-            server = await stack.enter_async_context(
-                open_peer(folder / "server", listen=_LOOPBACK, server=True)
+    async def main() -> tuple[Curve, Floats, dict[str, float]]:
+        async with open_testnet() as net:
+            peers = await net.start_all(
+                [f"host {number}" for number in range(benchmark.hosts)], "Starting peers"
             )
-            peers = []
-            for number in with_progress(range(benchmark.hosts), "Starting peers"):
-                opening = open_peer(folder / str(number), listen=_LOOPBACK, bootstrap=server.addrs)
-                peers.append(peer := await stack.enter_async_context(opening))
+            for peer in peers:
                 await peer.discover.turn_on(model)
             numbers = await _settle(peers, posts, rounds)
             curve, costs = await _search(peers, numbers, queries, benchmark)
             return curve, np.array([peer.discover.status().hosted for peer in peers], np.float32), costs
 
-    with TemporaryDirectory() as folder:
-        return trio.run(run, Path(folder))
+    return run(main)
 
 
 async def _settle(peers: list[Peer], texts: list[str], rounds: int) -> dict[str, int]:
