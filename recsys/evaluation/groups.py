@@ -20,7 +20,8 @@ class Groups:
         """The groups of all these keys, end to end."""
         sizes = self.sizes[keys]
         shifts = self.starts[keys] - (np.cumsum(sizes) - sizes)
-        return self.rows.take(np.repeat(shifts, sizes) + np.arange(sizes.sum()))
+        places: Ints = np.repeat(shifts, sizes) + np.arange(sizes.sum())
+        return self.rows[places]
 
 
 def first_rows(keys: Ints) -> Ints:

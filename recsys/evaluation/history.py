@@ -77,7 +77,8 @@ class History:
 
     def audience(self, author: int) -> Floats:
         """When each of the author's friends became one, earliest first."""
-        return self._since.take(self._audiences[author])
+        since: Floats = self._since[self._audiences[author]]
+        return since
 
     def posts_by(self, authors: Ints) -> tuple[Ints, Ints]:
         """All these authors' posts, author by author and oldest first, and how many each has."""

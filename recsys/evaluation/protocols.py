@@ -30,6 +30,7 @@ class Trial:
     queries: list[Query]
     posts: int  # how many there are to cover
     min_candidates: int = 0
+    timed: bool = True
 
     def reachable(self) -> float:
         """The recall of a list that holds every candidate. Hiding a reaction can hide a friendship."""
@@ -80,7 +81,7 @@ def holdout(log: ReactionLog, sample: int, seed: int) -> Trial:
         Query(int(user), _A_DAY, pairs[by_user[user][: quota[user]]] % len(log.posts))
         for user in np.sort(rng.permutation(users)[:sample])
     ]
-    return Trial(History(_timeless(kept)), queries, int(np.isfinite(kept.post_time).sum()))
+    return Trial(History(_timeless(kept)), queries, int(np.isfinite(kept.post_time).sum()), timed=False)
 
 
 def _keep(log: ReactionLog, rows: Flags) -> ReactionLog:

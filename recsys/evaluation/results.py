@@ -107,8 +107,9 @@ def _per_query(outcomes: Sequence[Outcome]) -> Table:
             lists.trial.queries, lists.found, lists.recalls().tolist(), lists.ndcgs().tolist(), strict=True
         ):
             first = int(found.argmax()) + 1 if found.any() else ""
+            time = query.time if lists.trial.timed else ""
             rows.append(
-                [outcome.ranker.name, people[query.user], query.time, len(query.wanted), first, recall, ndcg]
+                [outcome.ranker.name, people[query.user], time, len(query.wanted), first, recall, ndcg]
             )
     header = ["ranker", "user", "time", "wanted", "first_hit", _KEYS["recall"], _KEYS["ndcg"]]
     note = f"first_hit is the best rank of a wanted post, and is empty past {LIST_SIZES[-1]}."

@@ -4,7 +4,16 @@ Arrays in, arrays out, on numpy alone. Times are Unix seconds.
 """
 
 from recsys.p2pcf.asker import K1, K2, Inbox, Ties, interest, select_friends
-from recsys.p2pcf.author import ANSWER_POSTS, MAX_POPULARITY, WINDOW, Basis, Matrix, Offer
+from recsys.p2pcf.author import (
+    ANSWER_POSTS,
+    MAX_POPULARITY,
+    WINDOW,
+    Basis,
+    Matrix,
+    Offer,
+    best_offer,
+    open_popularity,
+)
 from recsys.p2pcf.feed import feed_order
 from recsys.p2pcf.kinds import KINDS, OPEN_KINDS, rating
 from recsys.p2pcf.loading import RANKERS, load_ranker
@@ -14,6 +23,6 @@ from recsys.p2pcf.tallies import MIN_AUDIENCE, noise, seeded_noise, step_at, ste
 __all__ = [
     "ANSWER_POSTS", "K1", "K2", "KINDS", "MAX_POPULARITY", "MIN_AUDIENCE", "OPEN_KINDS", "RANKERS", "WINDOW",
     "Basis", "Inbox", "Matrix", "Offer", "Ranker", "Ties",
-    "feed_order", "interest", "load_ranker", "noise", "rating", "seeded_noise", "select_friends", "step_at",
-    "step_end",
+    "best_offer", "feed_order", "interest", "load_ranker", "noise", "open_popularity", "rating",
+    "seeded_noise", "select_friends", "step_at", "step_end",
 ]  # fmt: skip

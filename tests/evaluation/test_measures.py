@@ -98,6 +98,7 @@ def test_a_setting_reaches_the_rankers_that_have_it():
 
 def test_fitting_recovers_the_weights_that_made_the_choices():
     rng, truth = np.random.default_rng(0), np.linspace(-1, 1.5, len(FITTED))
+    truth[list(FITTED).index("similar_friends")] = 2.2  # above its floor
     features = rng.normal(size=(len(FITTED), 3000 * 8))
     chosen = ((truth @ features).reshape(-1, 8) + rng.gumbel(size=(3000, 8))).argmax(axis=1)
     fitted = fit([Choices(features, np.ones(3000 * 8), np.full(3000, 8), chosen)])

@@ -1,0 +1,183 @@
+import csv
+import io
+import json
+import random
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from recsys.cli import main
+from recsys.p2pcf.weights import FITTED
+from tests.evaluation.logs import START, community, write_log
+
+DOCS = Path(__file__).parents[2] / "docs"
+RANKERS = ["private", "paper", "newest", "popular", "central-cf", "for-you"]
+
+
+@pytest.fixture
+def recsys(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["overlay-recsys", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert bool(stop.value.code) == fails, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def files(tmp_path):
+    return write_log(community(), tmp_path)
+
+
+def rank(recsys, files, queries, *options):
+    Path("queries.csv").write_text("user,time\n" + "".join(f"{user},{time}\n" for user, time in queries))
+    printed = recsys("rank", *files, "--queries", "queries.csv", "--out", "top.csv", *options)
+    return list(csv.DictReader(io.StringIO(Path("top.csv").read_text()))), printed
+
+
+@pytest.mark.parametrize("protocol", ["replay", "holdout"])
+def test_evaluate_measures_all_six_rankers_and_repeats_under_a_seed(recsys, files, protocol):
+    command = ["evaluate", *files, "--protocol", protocol, "--sample", 20, "--json"]
+    result = json.loads(recsys(*command).out)
+    assert result["reactions"] == len(community().user) and list(result["rankers"]) == RANKERS
+    for measures in result["rankers"].values():
+        for key in ("recall_at_10", "ndcg_at_10", "coverage"):
+            low, high = measures["intervals"][key]
+            assert 0 <= low <= measures[key] <= high <= 1
+    assert json.loads(recsys(*command).out) == result
+    assert json.loads(recsys(*command, "--seed", 1).out)["rankers"] != result["rankers"]
+
+
+def test_absences_cost_recall_and_mailboxes_win_it_back(recsys, files):
+    command = ["evaluate", *files, "--ranker", "private", "--sample", 80, "--offline", 0.5]
+    private = json.loads(recsys(*command, "--json").out)["rankers"]["private"]
+    kept = {case: away["recall_at_10"] / private["recall_at_10"] for case, away in private["offline"].items()}
+    assert kept["without_mailboxes"] < 0.7 and kept["with_mailboxes"] > 0.95
+    assert "with mailboxes" in recsys(*command, "--sample", 5).out
+
+
+def test_the_report_has_the_papers_figures_and_what_a_rerun_needs(recsys, files):
+    hostile = files[0].rename("a&b.csv")
+    options = [
+        "--ranker",
+        "paper",
+        "--ranker",
+        "for-you",
+        "--set",
+        "min_sim=0.1",
+        "--sample",
+        12,
+        "--seed",
+        4,
+    ]
+    result = json.loads(
+        recsys("evaluate", hostile, *files[1:], *options, "--report", "out/new", "--json").out
+    )
+    page = Path("out/new/index.html").read_text(encoding="utf-8")
+    assert re.findall(r"<figcaption>Figure (\d+)", page) == ["6", "7", "8", "9", "10", "11"]
+    assert "a&amp;b.csv" in page and "a&b" not in page
+    assert all(Path("out/new", link).is_file() for link in re.findall(r'href="(.+?)"', page))
+    record = json.loads(Path("out/new/run.json").read_text())
+    assert record["version"] and record["seed"] == 4 and len(record["inputs"]["posts"]["sha256"]) == 64
+    assert record["rankers"]["paper"]["parameters"]["min_sim"] == 0.1
+    rows = csv.DictReader(io.StringIO(Path("out/new/queries.csv").read_text()))
+    ndcgs = [float(row["ndcg_at_10"]) for row in rows if row["ranker"] == "paper"]
+    assert sum(ndcgs) / 12 == pytest.approx(result["rankers"]["paper"]["ndcg_at_10"])
+
+
+@pytest.mark.parametrize("name", RANKERS)
+def test_rank_writes_full_lists_with_falling_scores(recsys, files, name):
+    rows, _ = rank(recsys, files, [("u07", START + 10**6), ("u07", START - 1)], "--top", 20, "--ranker", name)
+    assert list(rows[0]) == ["user", "time", "rank", "post", "score"]
+    assert [(row["time"], row["rank"]) for row in rows] == [
+        (str(START + 10**6), str(n)) for n in range(1, 21)
+    ]
+    scores = [float(row["score"]) for row in rows]
+    assert scores == sorted(scores, reverse=True) and len({row["post"] for row in rows}) == 20
+
+
+def test_ids_are_text_and_an_unknown_one_is_reported(recsys):
+    """NicolasHug/Surprise 140"""
+    long = "1234567890123456789"
+    Path("r.csv").write_text(f"user,post,author,time\n007,1,a,10\n7,{long},a,20\n")
+    rows, printed = rank(recsys, ["r.csv"], [("007", 30), ("7", 30), ("07", 30)], "--json")
+    assert [(row["user"], row["post"]) for row in rows] == [("007", long), ("7", "1")]
+    assert json.loads(printed.out)["unknown_users"] == ["07"] and "07" in printed.err
+
+
+def test_a_file_as_people_save_it_gives_the_clean_files_result(recsys, files):
+    def results():
+        rows, _ = rank(recsys, files, [("u03", START + 10**6)])
+        return rows, recsys("evaluate", *files, "--sample", 10, "--json").out
+
+    clean = results()
+    for path in (files[0], files[2]):
+        header, *lines = path.read_text().replace(",", ";").replace("like", "Like").splitlines()
+        lines += [*lines[:30], "", ""]
+        random.Random(0).shuffle(lines)
+        path.write_bytes("\r\n".join(["Export of our forum", "", header.upper(), *lines]).encode("utf-8-sig"))
+    assert results() == clean
+
+
+def test_a_log_without_times_is_evaluated_by_holdout(recsys, files):
+    files[0].write_text(re.sub(r",\w+,\w+$", "", files[0].read_text(), flags=re.MULTILINE))
+    result = json.loads(recsys("evaluate", files[0], "--ranker", "private", "--json").out)
+    assert result["protocol"] == "holdout" and result["rankers"]["private"]["recall_at_10"] > 0
+    assert "--protocol holdout" in recsys("evaluate", files[0], "--protocol", "replay", fails=True).err
+
+
+def test_the_ranker_in_the_docs_runs(recsys, files):
+    source = re.search(r"```python\n(# hot\.py.*?)```", (DOCS / "ranking.md").read_text("utf-8"), re.DOTALL)
+    Path("hot.py").write_text(source[1])
+    command = ["evaluate", *files, "--ranker", "hot:Hot", "--sample", 30, "--json", "--set"]
+    steep, flat = (json.loads(recsys(*command, f"gravity={g}").out)["rankers"]["hot:Hot"] for g in (1.5, 0))
+    assert steep["ndcg_at_10"] > flat["ndcg_at_10"]
+
+
+@pytest.mark.parametrize(("method", "cause"), [("answer", "bad answer"), ("merge", "gave 1 scores")])
+def test_a_ranker_that_breaks_the_interface_is_told_how(recsys, files, method, cause):
+    source = f"from recsys.p2pcf import Ranker\nclass Bad(Ranker):\n    def {method}(*_): return 1\n"
+    Path(f"bad_{method}.py").write_text(source)
+    assert cause in recsys("evaluate", *files, "--ranker", f"bad_{method}:Bad", fails=True).err
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--ranker", "best"], "central-cf, for-you or module:Class"),
+        (["--set", "min_sim"], "NAME=VALUE"),
+        (["--ranker", "newest", "--set", "min_sim=1"], "No chosen ranker has"),
+        (["--offline", "50"], "from 0 to 1"),
+        (["--offline", "nan"], "from 0 to 1"),
+        (["--report", "posts.csv/report"], "Cannot make the folder"),
+    ],
+)
+def test_a_mistake_gets_one_line(recsys, files, options, cause):
+    printed = recsys("evaluate", *files, *options, fails=True)
+    assert cause in printed.err and printed.err.count("\n") == 1 and not printed.out
+
+
+def test_fit_leaves_each_log_out_in_turn(recsys, tmp_path):
+    for seed in (1, 2):
+        write_log(community(seed), tmp_path / f"log{seed}")
+    result = json.loads(recsys("fit", "log1", "log2", "--sample", 60, "--leave-one-out", "--json").out)
+    assert list(result["weights"]) == list(FITTED) and result["weights"]["age"]["weight"] < 0
+    assert list(result["left_out_ndcg_at_10"]) == ["log1", "log2"]
+    assert "reactions.*" in recsys("fit", ".", fails=True).err
+
+
+def test_the_docs_list_the_weights_that_ship():
+    rows = re.findall(
+        r"^\| `(\w+)` \| ([+−]\d\.\d\d) \|", (DOCS / "ranking.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert {name: float(weight.replace("−", "-")) for name, weight in rows} == {
+        n: w for n, (w, _) in FITTED.items()
+    }
