@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 import numpy as np
+import structlog
 import trio
 from scipy.sparse import csr_array
 from structlog.testing import capture_logs
@@ -80,6 +81,8 @@ def pool(
     rows = [rows[user] for user in rng.permutation(len(rows))[:members]]
 
     async def main() -> dict[str, Any]:
+        # The logs are searched, not shown, so they are kept at their most talkative.
+        structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("debug"))
         return await run_round(rows, items, scale, offline, rng)
 
     figures = run(main)
@@ -123,13 +126,13 @@ async def run_round(
                 await peer.pools.join(invite, accept_floors=True)
                 await _until(peer, lambda status: status.state != "pending")
 
-            async def take_part(member: int, advance: Callable[[], None]) -> None:
+            async def take_part(member: int, advance: Callable[[int], None]) -> None:
                 ratings = {ids[item]: steps * scale.step for item, steps in rows[member].items()}
                 peers[member].pools[_NAME].import_ratings(ratings)
                 await _until(peers[member], lambda status: status.contributed > 0)
                 if member in leaving:
                     await net.stop(names[member])
-                advance()
+                advance(1)
 
             await net.each(peers, join, "Joining the pool")
             start = time.monotonic()
@@ -141,7 +144,7 @@ async def run_round(
             with progress("Unmasking", len(staying)) as advance:
                 for peer in staying.values():
                     await _until(peer, lambda status: status.model is not None)
-                    advance()
+                    advance(1)
             seconds = time.monotonic() - start
             figures = await _compare(staying, rows, catalogue, scale, plaintext_sums(rows, items, floors))
             for peer in everyone:
