@@ -97,9 +97,12 @@ def test_a_setting_reaches_the_rankers_that_have_it():
 
 
 def test_fitting_recovers_the_weights_that_made_the_choices():
-    rng, truth = np.random.default_rng(0), np.linspace(-1, 1.5, len(FITTED))
-    truth[list(FITTED).index("similar_friends")] = 2.2  # above its floor
-    features = rng.normal(size=(len(FITTED), 3000 * 8))
-    chosen = ((truth @ features).reshape(-1, 8) + rng.gumbel(size=(3000, 8))).argmax(axis=1)
-    fitted = fit([Choices(features, np.ones(3000 * 8), np.full(3000, 8), chosen)])
-    assert [weight for weight, _ in fitted.values()] == pytest.approx(truth, abs=0.15)
+    # Modest effects, which the ridge hardly shrinks. Formula 3's weight must be above its floor.
+    rng, effects = np.random.default_rng(0), np.linspace(-0.5, 0.5, len(FITTED))
+    spreads = np.ones(len(FITTED))
+    formula_3 = list(FITTED).index("similar_friends")
+    effects[formula_3], spreads[formula_3] = 0.7, 0.3
+    normal = rng.normal(size=(len(FITTED), 3000 * 8))
+    chosen = ((effects @ normal).reshape(-1, 8) + rng.gumbel(size=(3000, 8))).argmax(axis=1)
+    fitted = fit([Choices(normal * spreads[:, None], np.ones(3000 * 8), np.full(3000, 8), chosen)])
+    assert np.array([weight for weight, _ in fitted.values()]) * spreads == pytest.approx(effects, abs=0.08)
