@@ -1,4 +1,4 @@
-"""The arguments that `evaluate` and `rank` share."""
+"""The arguments that `evaluate`, `rank` and the testnet share."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +11,6 @@ from recsys.datasets.columns import column_option
 FILE = click.Path(path_type=Path, dir_okay=False)
 
 _OPTIONS = (
-    click.argument("reactions", type=FILE),
     click.option(
         "--posts", type=FILE, help="post,author,time. Without it, a post dates from its first reaction."
     ),
@@ -36,6 +35,11 @@ _OPTIONS = (
 
 
 def log_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    return click.argument("reactions", type=FILE)(options_about_log(command))
+
+
+def options_about_log(command: Callable[..., Any]) -> Callable[..., Any]:
+    """For a command that names the log in an option of its own."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
