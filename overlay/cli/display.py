@@ -1,0 +1,59 @@
+"""Posts, people and times as lines for a terminal."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+ID_LENGTH = 8
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def ago(moment: float) -> str:
+    seconds = time.time() - moment
+    if seconds > 30 * 86400:
+        return time.strftime("%Y-%m-%d", time.localtime(max(moment, 86400)))
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= length:
+            return f"{int(seconds // length)} {unit} ago"
+    return "just now"
+
+
+def quoted(text: str, margin: str = "  | ") -> list[str]:
+    """Each line gets a margin, so that a friend's text cannot pass for another post."""
+    return [margin + line for line in text.splitlines()]
+
+
+def post_lines(post: dict[str, Any]) -> Iterator[str]:
+    audience = post["audience"] if post["audience"] in ("friends", "public") else "circle"
+    yield f"{post['id'][:ID_LENGTH]}  {post['author_name']} · {ago(post['created'])} · {audience}"
+    yield from quoted(post["text"])
+    for number, picture in enumerate(post["pictures"], 1):
+        yield f"  [picture {number}: {one_line(picture['alt']) or 'no description'}]"
+    for reply in post["replies"]:
+        waiting = " · not delivered yet" * reply["waiting"]
+        yield f"    {reply['id'][:ID_LENGTH]}  {reply['writer_name']} · {ago(reply['created'])}{waiting}"
+        yield from quoted(reply["text"], "      | ")
+    if (more := post["reply_count"] - len(post["replies"])) > 0:
+        yield f"    and {more} more: overlay-peer show {post['id'][:ID_LENGTH]}"
+    if post["received"]:
+        yield "  " + ", ".join(f"{one_line(kind)}: {count}" for kind, count in post["received"].items())
+    if post["why"]:
+        yield f"  Why: {post['why']}"
+
+
+def listing(posts: Iterable[dict[str, Any]], empty: str) -> str:
+    return "\n\n".join("\n".join(post_lines(post)) for post in posts) or empty
+
+
+def person_line(person: dict[str, Any]) -> str:
+    seen = f"seen {ago(person['last_seen'])}" if person["last_seen"] else ""
+    notes = (
+        person["state"],
+        "online" if person["online"] else seen,
+        "muted" * person["muted"],
+        person["problem"],
+    )
+    return f"{person['peer_id']}  {person['label']} ({', '.join(one_line(note) for note in notes if note)})"

@@ -1,0 +1,80 @@
+"""`overlay-peer` itself: its options, and the list of its commands."""
+
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from overlay.cli.session import session_of, shared_options
+from recsys.console import LazyGroup
+
+# Each module of overlay.cli, and its commands.
+_FEATURES = {
+    "status": "status",
+    "page": "open",
+    "people": "profile invite accept add friends people unfriend block unblock mute unmute follow unfollow",
+    "writing": "post delete react unreact reply unreply",
+    "reading": "timeline posts show picture reactions notifications less dismiss",
+    "completion": "completion",
+}
+_COMMANDS = {
+    name: f"overlay.cli.{module}:{name.replace('-', '_')}{'_' * (name == 'open')}"
+    for module, names in _FEATURES.items()
+    for name in names.split()
+}
+
+
+@click.group("overlay-peer", cls=LazyGroup, lazy=_COMMANDS, invoke_without_command=True)
+@shared_options
+@click.option("--name", metavar="NAME", help="What friends see you as. Needed once.")
+@click.option(
+    "--listen", metavar="MULTIADDR", multiple=True, help="Default: every interface, on a free port."
+)
+@click.option(
+    "--bootstrap",
+    metavar="[ADDR]",
+    multiple=True,
+    is_flag=False,
+    flag_value="",
+    help="Join through this server; needed once. With no address, start a new network as its server.",
+)
+@click.option(
+    "--serve/--no-serve", default=None, help="Offer others the DHT, a relay and mailboxes. Remembered."
+)
+@click.option(
+    "--announce", metavar="MULTIADDR", multiple=True, help="An address at which others reach this peer."
+)
+@click.option(
+    "--scoring",
+    metavar="private|paper",
+    default="private",
+    help="How to score posts for friends. 'paper' lets them infer each other's likes.",
+)
+@click.option(
+    "--web-port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    default=0,
+    help="The page's port on 127.0.0.1. Default: a free one.",
+)
+@click.option("--verbose", is_flag=True, help="Log more to standard error.")
+@click.version_option(package_name="p2pcf-overlay")
+@click.pass_context
+def program(context: click.Context, /, **options: Any) -> None:
+    """Run your peer of a private, ranked social feed. With a command, act on the peer that is running.
+
+    \b
+    Example:
+      overlay-peer --name alice --bootstrap     # start a network, and keep running
+      overlay-peer invite                       # in another terminal
+    """
+    if context.invoked_subcommand is None:
+        from overlay.cli.running import Settings, run_peer
+
+        return run_peer(session_of(context), Settings(**options))
+    for name in options:
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(
+                f"--{name.replace('_', '-')} is for starting the peer. "
+                f"Start it first, then run '{context.invoked_subcommand}' in another terminal."
+            )

@@ -1,0 +1,84 @@
+"""Running the peer until it is told to stop."""
+
+import logging
+import signal
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+import trio
+
+from overlay.cli.session import Session
+from overlay.peer import Peer, open_peer
+from overlay.store.home import write_private
+from overlay.web.server import serve
+
+SERVER_MARK = "server"  # a file in the home: others rely on a server, so it stays one without the flag
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str | None
+    listen: tuple[str, ...]
+    bootstrap: tuple[str, ...]
+    serve: bool | None
+    announce: tuple[str, ...]
+    scoring: str
+    web_port: int
+    verbose: bool
+
+
+def run_peer(session: Session, settings: Settings) -> None:
+    renderer = (
+        structlog.processors.JSONRenderer() if session.json else structlog.dev.ConsoleRenderer(colors=False)
+    )
+    structlog.configure(
+        processors=[structlog.processors.add_log_level, structlog.processors.TimeStamper("iso"), renderer],
+        wrapper_class=structlog.make_filtering_bound_logger(
+            logging.DEBUG if settings.verbose else logging.INFO
+        ),
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )
+    trio.run(_until_signalled, session, settings)
+
+
+async def _until_signalled(session: Session, settings: Settings) -> None:
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(_run, session, settings)
+            await anext(signals)
+            nursery.cancel_scope.cancel()
+
+
+async def _run(session: Session, settings: Settings) -> None:
+    mark = Path(session.home, SERVER_MARK)
+    server = ("" in settings.bootstrap or mark.exists()) if settings.serve is None else settings.serve
+    opening = open_peer(
+        session.home,
+        name=settings.name,
+        listen=settings.listen or None,
+        bootstrap=[address.strip() for address in settings.bootstrap if address],
+        server=server,
+        announce=settings.announce,
+        scoring=settings.scoring,
+    )
+    async with opening as peer, serve(peer, settings.web_port) as url:
+        if not server:
+            mark.unlink(missing_ok=True)
+        elif not mark.exists():
+            write_private(mark, b"")
+        ready = {"event": "ready", "peer_id": peer.peer_id, "addrs": peer.addrs, "url": url}
+        session.show(ready, _greeting(peer, url))
+        await trio.sleep_forever()
+
+
+def _greeting(peer: Peer, url: str) -> list[str]:
+    lines = [f"{peer.profile.name} is {peer.peer_id}"]
+    if peer.server:
+        lines += [f"Others can join with: --bootstrap {address}" for address in peer.addrs]
+    elif not peer.delivery.servers.known():
+        lines.append(
+            "This peer knows no server yet. It joins a friend's network when you accept their invite."
+        )
+    return [*lines, f"Ready. Ctrl-C stops the peer. Your page, for you alone: {url}"]

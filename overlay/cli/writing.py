@@ -1,0 +1,110 @@
+"""Commands that write: posts, reactions and replies. Each says who will see the result."""
+
+from itertools import zip_longest
+from pathlib import Path
+
+import click
+
+from overlay.cli.display import ID_LENGTH
+from overlay.cli.inputs import text_or_stdin, upload
+from overlay.cli.session import Session, segment, with_session
+
+_SEEN_BY = {
+    "like": "Liked. Only the author sees it.",
+    "comment": "Commented. Only the author sees it.",
+    "share": "Shared. The author and your friends see it.",
+}
+
+
+@click.command()
+@click.argument("text", default="")
+@click.option("--public", is_flag=True, help="Let anyone read and share it.")
+@click.option(
+    "--image",
+    "images",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A picture; up to four. It is resized and loses its metadata.",
+)
+@click.option("--alt", "alts", multiple=True, help="A description of each picture, in the same order.")
+@with_session
+def post(session: Session, text: str, public: bool, images: tuple[Path, ...], alts: tuple[str, ...]) -> None:
+    """Write a post for your friends. TEXT may be - for standard input.
+
+    Example: overlay-peer post "First frost" --image garden.jpg --alt "White grass"
+    """
+    if len(alts) > len(images):
+        raise click.UsageError("There are more --alt than --image. Give one for each picture.")
+    text = text_or_stdin(text)
+    pictures = [
+        {"draft": upload(session, "POST", "/drafts", image)["draft"], "alt": alt or ""}
+        for image, alt in zip_longest(images, alts)
+    ]
+    result = session.post("/posts", {"text": text, "public": public, "pictures": pictures})
+    session.show(
+        result, f"Posted {result['id'][:ID_LENGTH]}. {'Anyone' if public else 'Only friends'} can see it."
+    )
+
+
+@click.command()
+@click.argument("post")
+@with_session
+def delete(session: Session, post: str) -> None:
+    """Delete a post of yours, here and on your friends' peers.
+
+    Example: overlay-peer delete 3fa85f64
+    """
+    result = session.delete(f"/posts/{segment(post)}")
+    session.show(result, f"Deleted {result['id'][:ID_LENGTH]}.")
+
+
+@click.command()
+@click.argument("post")
+@click.argument("kind", metavar="like|share|comment")
+@click.argument("text", default="")
+@with_session
+def react(session: Session, post: str, kind: str, text: str) -> None:
+    """Like, share or privately comment on a post.
+
+    Only the author sees a like or a comment. Your friends see a share.
+
+    Example: overlay-peer react 3fa85f64 comment "Where was this?"
+    """
+    result = session.post(f"/posts/{segment(post)}/reactions", {"kind": kind, "text": text_or_stdin(text)})
+    session.show(result, _SEEN_BY.get(kind, "Sent to the author."))
+
+
+@click.command()
+@click.argument("post")
+@click.argument("kind", metavar="[like|share|comment]", required=False)
+@with_session
+def unreact(session: Session, post: str, kind: str | None) -> None:
+    """Take back your reactions to a post, or those of one kind.
+
+    Example: overlay-peer unreact 3fa85f64
+    """
+    session.show(session.delete(f"/posts/{segment(post)}/reactions", kind=kind), "Taken back.")
+
+
+@click.command()
+@click.argument("post")
+@click.argument("text")
+@with_session
+def reply(session: Session, post: str, text: str) -> None:
+    """Reply under a post, for all its readers to see.
+
+    Example: overlay-peer reply 3fa85f64 "Count me in"
+    """
+    result = session.post(f"/posts/{segment(post)}/replies", {"text": text_or_stdin(text)})
+    session.show(result, f"Replied ({result['id'][:ID_LENGTH]}). All who can read the post see it.")
+
+
+@click.command()
+@click.argument("reply")
+@with_session
+def unreply(session: Session, reply: str) -> None:
+    """Remove a reply: your own, or anyone's under a post of yours.
+
+    Example: overlay-peer unreply 9b1deb4d
+    """
+    session.show(session.delete(f"/replies/{segment(reply)}"), "Removed.")

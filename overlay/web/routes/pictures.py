@@ -1,0 +1,85 @@
+"""Pictures in and out. An upload is the image file itself, as the request's body."""
+
+import secrets
+from collections import OrderedDict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import trio
+from fastapi import APIRouter, FastAPI, Request, Response
+
+from overlay.social.images import MEDIA_TYPE, Image, prepare_avatar, prepare_picture
+from overlay.web.routes.given import Form, ThePeer
+from recsys.errors import UserError
+
+router = APIRouter(tags=["pictures"])
+
+_DRAFTS = 32
+_UPLOAD = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
+_WEBP: dict[int | str, dict[str, Any]] = {200: {"content": {MEDIA_TYPE: {}}}}
+
+
+class Attachment(Form):
+    draft: str
+    alt: str = ""
+
+
+@dataclass
+class Draft:
+    draft: str
+    width: int
+    height: int
+
+
+def prepare(app: FastAPI) -> None:
+    app.state.drafts = OrderedDict[str, Image]()
+    app.state.decoding = trio.CapacityLimiter(1)  # a large picture takes hundreds of megabytes
+
+
+def attached(request: Request, attachment: Attachment) -> Image:
+    image: Image | None = request.app.state.drafts.get(attachment.draft)
+    if image is None:
+        raise UserError("A picture was added too long ago. Remove it and add it again.")
+    return replace(image, alt=attachment.alt)
+
+
+@router.post("/drafts", openapi_extra=_UPLOAD)
+async def upload(request: Request) -> Draft:
+    """Shrink a picture and drop its metadata, ready for a post. The latest 32 are kept, in memory."""
+    state, name = request.app.state, secrets.token_hex(8)
+    image = await trio.to_thread.run_sync(prepare_picture, await request.body(), limiter=state.decoding)
+    state.drafts[name] = image
+    if len(state.drafts) > _DRAFTS:
+        state.drafts.popitem(last=False)
+    return Draft(name, image.width, image.height)
+
+
+@router.get("/drafts/{draft}", response_class=Response, responses=_WEBP)
+async def preview(request: Request, draft: str) -> Response:
+    return Response(attached(request, Attachment(draft=draft)).data, media_type=MEDIA_TYPE)
+
+
+@router.get("/posts/{post}/pictures/{picture}", response_class=Response, responses=_WEBP)
+async def picture(peer: ThePeer, post: str, picture: str) -> Response:
+    """From the cache, or else from the post's author."""
+    return Response(await peer.reading.picture(post, picture), media_type=MEDIA_TYPE)
+
+
+@router.get("/avatars/{peer_id}", response_class=Response, responses=_WEBP)
+async def avatar(peer: ThePeer, peer_id: str) -> Response:
+    """Status 204 if that person has no picture."""
+    data = peer.people.avatar(peer_id)
+    return Response(data, 200 if data else 204, media_type=MEDIA_TYPE)
+
+
+@router.put("/profile/avatar", status_code=204, openapi_extra=_UPLOAD)
+async def set_avatar(peer: ThePeer, request: Request) -> None:
+    limiter = request.app.state.decoding
+    peer.profile.update(
+        avatar=await trio.to_thread.run_sync(prepare_avatar, await request.body(), limiter=limiter)
+    )
+
+
+@router.delete("/profile/avatar", status_code=204)
+async def remove_avatar(peer: ThePeer) -> None:
+    peer.profile.update(avatar=b"")

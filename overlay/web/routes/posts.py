@@ -1,0 +1,93 @@
+"""Writing posts, and what people say and do under them. `post` is an id, or a unique prefix of one."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Request
+
+from overlay.social.ratings import Received
+from overlay.timeline.feed import Page
+from overlay.timeline.items import Item
+from overlay.web.routes.given import Form, ThePeer
+from overlay.web.routes.pictures import Attachment, attached
+from overlay.wire import limits
+from recsys.errors import UserError
+
+router = APIRouter(tags=["posts"])
+
+
+@dataclass
+class Id:
+    id: str
+
+
+class NewPost(Form):
+    text: str = ""
+    public: bool = False
+    pictures: list[Attachment] = []  # noqa: RUF012 (pydantic copies it)
+    content_type: str = ""
+    circle: str = ""  # a circle's id
+    pinned_until: float | None = None
+
+
+class NewReaction(Form):
+    kind: str = "like"
+    text: str = ""
+
+
+class NewReply(Form):
+    text: str
+
+
+@router.post("/posts")
+async def publish(peer: ThePeer, request: Request, form: NewPost) -> Id:
+    """For friends, unless it is `public` or for a `circle`."""
+    if len(form.pictures) > limits.MAX_PICTURES:
+        raise UserError(f"A post holds up to {limits.MAX_PICTURES} pictures. Leave some out.")
+    pictures = [attached(request, attachment) for attachment in form.pictures]
+    return Id(peer.posts.publish(pictures=pictures, **form.model_dump(exclude={"pictures"})))
+
+
+@router.get("/posts")
+async def posts_by(peer: ThePeer, who: str | None = None, cursor: str | None = None) -> Page:
+    """One person's posts, or our own, newest first."""
+    return await peer.reading.posts_by(who, cursor)
+
+
+@router.get("/posts/{post}")
+async def thread(peer: ThePeer, post: str) -> Item:
+    """A post with its replies."""
+    return await peer.reading.thread(post)
+
+
+@router.delete("/posts/{post}")
+async def delete(peer: ThePeer, post: str) -> Id:
+    return Id(peer.posts.delete(post))
+
+
+@router.get("/posts/{post}/reactions")
+async def reactions(peer: ThePeer, post: str) -> list[Received]:
+    """For a post of our own."""
+    return peer.ratings.of(post)
+
+
+@router.post("/posts/{post}/reactions")
+async def react(peer: ThePeer, post: str, form: NewReaction) -> Id:
+    """Only the author sees a like or a comment. Our friends see a share."""
+    return Id(peer.reactions.add(post, form.kind, form.text))
+
+
+@router.delete("/posts/{post}/reactions")
+async def unreact(peer: ThePeer, post: str, kind: str | None = None) -> Id:
+    return Id(peer.reactions.remove(post, kind))
+
+
+@router.post("/posts/{post}/replies")
+async def reply(peer: ThePeer, post: str, form: NewReply) -> Id:
+    """All who can read the post see a reply."""
+    return Id(peer.replies.add(post, form.text))
+
+
+@router.delete("/replies/{reply}")
+async def remove_reply(peer: ThePeer, reply: str) -> Id:
+    """Our own, or anyone's under a post of ours."""
+    return Id(peer.replies.remove(reply))

@@ -1,0 +1,97 @@
+"""The peer itself: its state, its owner's profile, and what it has sent."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Header, HTTPException, Request, Response
+
+from overlay.web.access import same_secret
+from overlay.web.routes.given import Form, ThePeer
+
+router = APIRouter(tags=["peer"])
+
+
+@dataclass
+class Status:
+    peer_id: str
+    name: str
+    addrs: list[str]
+    outbox: int
+    unacknowledged: int
+    friends: int
+    unread: int
+    server: bool
+    servers: int
+    scoring: str
+
+
+@dataclass
+class Profile:
+    peer_id: str
+    name: str
+    has_avatar: bool
+    counted: bool
+
+
+class ProfileChange(Form):
+    name: str | None = None
+    counted: bool | None = None
+
+
+@dataclass
+class Sent:
+    peer_id: str
+    name: str
+    kind: str
+    messages: int
+    bytes: int
+    last: float
+
+
+@router.get("/knock", include_in_schema=False)
+async def knock(request: Request, knock: Annotated[str, Header()]) -> Response:
+    address = request.app.state.access.address
+    if not same_secret(knock, address.knock):
+        raise HTTPException(403, "That is another peer's address. Start the peer that you meant.")
+    return Response(status_code=204, headers={"Answer": address.answer})
+
+
+@router.get("/status")
+async def status(peer: ThePeer) -> Status:
+    """`outbox` counts messages that no peer has taken; `unacknowledged` adds those that wait in a mailbox."""
+    outbox = peer.delivery.outbox
+    return Status(
+        peer_id=peer.peer_id,
+        name=peer.profile.name,
+        addrs=peer.addrs,
+        outbox=outbox.untaken(),
+        unacknowledged=len(outbox),
+        friends=len(peer.people.members()),
+        unread=peer.notifications.unread(),
+        server=peer.server,
+        servers=len(peer.delivery.servers.live),
+        scoring=peer.timeline.ranker.name,
+    )
+
+
+@router.get("/profile")
+async def profile(peer: ThePeer) -> Profile:
+    has_avatar = bool(peer.people.avatar(peer.peer_id))
+    return Profile(peer.peer_id, peer.profile.name, has_avatar, peer.profile.counted)
+
+
+@router.patch("/profile")
+async def change_profile(peer: ThePeer, change: ProfileChange) -> Profile:
+    """`counted` says whether our likes and comments enter friends' noisy tallies."""
+    peer.profile.update(name=change.name, counted=change.counted)
+    return await profile(peer)
+
+
+@router.get("/sent")
+async def sent(peer: ThePeer) -> list[Sent]:
+    """The gate's record of what has left this peer, most recent first."""
+    record = peer.delivery.gate.record.read()
+    names = {other: peer.people.label(other) for other in {row.peer_id for row in record}}
+    return [
+        Sent(row.peer_id, names[row.peer_id], row.kind, row.messages, row.bytes, row.last) for row in record
+    ]

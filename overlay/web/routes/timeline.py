@@ -1,0 +1,53 @@
+"""Reading the timeline, and steering it."""
+
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from overlay.timeline.asking import Round
+from overlay.timeline.feed import Order, Page
+from overlay.timeline.items import Item
+from overlay.web.routes.given import Form, Limit, ThePeer
+from overlay.web.routes.posts import Id
+
+router = APIRouter(tags=["timeline"])
+
+
+class Seen(Form):
+    posts: Annotated[list[str], Field(max_length=1000)]
+
+
+@router.get("/timeline")
+async def page(peer: ThePeer, limit: Limit = 20, order: Order = "ranked", cursor: str | None = None) -> Page:
+    """From the cache, at once. A cursor keeps its order while new answers arrive."""
+    return peer.timeline.page(limit, order, cursor)
+
+
+@router.post("/timeline/refresh")
+async def refresh(peer: ThePeer) -> Round:
+    """Ask friends, and wait up to two seconds for their answers."""
+    return await peer.timeline.refresh()
+
+
+@router.post("/timeline/fetch")
+async def fetch(peer: ThePeer, limit: Limit = 20, order: Order = "ranked") -> list[Item]:
+    """Refresh, then return the first page, which counts as seen."""
+    return await peer.timeline.fetch(limit, order)
+
+
+@router.post("/timeline/seen", status_code=204)
+async def mark_seen(peer: ThePeer, form: Seen) -> None:
+    peer.timeline.mark_seen(form.posts)
+
+
+@router.post("/posts/{post}/less")
+async def show_less(peer: ThePeer, post: str) -> Id:
+    """Rank this post's author lower. Nobody is told."""
+    return Id(peer.timeline.show_less(post))
+
+
+@router.post("/posts/{post}/dismiss")
+async def dismiss(peer: ThePeer, post: str) -> Id:
+    """Take a pinned post off the top."""
+    return Id(peer.timeline.dismiss(post))
