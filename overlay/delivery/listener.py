@@ -1,12 +1,16 @@
-"""Our end of the streams that others open: read requests, keep each peer within its limits, and reply."""
+"""Our end of the streams that others open: read requests, keep each peer within its limits, and reply.
 
-from collections import OrderedDict
+A peer past a rate is made to wait and is not refused, because an honest one that is catching up looks the same.
+"""
+
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import trio
 
-from overlay.delivery.allowance import Allowance
+from overlay.delivery.callers import Caller, Callers, Crowd
 from overlay.delivery.context import Context
 from overlay.delivery.directory import Directory
 from overlay.delivery.gate import Gate
@@ -20,15 +24,20 @@ from overlay.wire.rules.core import FRIEND
 from overlay.wire.schema.core_pb2 import Error, Frame
 from overlay.wire.transport import Stream, Transport
 
-_BATCH_BYTES = 64 * limits.KIB
-_BATCH_FRAMES = 16  # answered before others get a turn
+# Seconds of work charged for a new stream, and for a frame that no correct peer sends.
+_STREAM_COST = 0.002
+_JUNK_COST = 0.02
+_JUNK = (Code.MALFORMED, Code.BAD_SIGNATURE, Code.TOO_LARGE)
+# A request that takes longer than this has waited for a thread or a disk, or the process was paused.
+_HIGHEST_COST = 0.05
+_STRANGERS_AT_ONCE = 16
 
 
 class Listener:
     def __init__(self, context: Context, transport: Transport, gate: Gate, directory: Directory) -> None:
         self._context, self._gate, self._directory = context, gate, directory
-        self._allowances: OrderedDict[str, Allowance] = OrderedDict()
-        self._stranger_bytes = 0
+        self._callers, self._friends, self._strangers = Callers(), Crowd(), Crowd()
+        self._strangers_turn = trio.Semaphore(_STRANGERS_AT_ONCE)
         self._serving: set[trio.CancelScope] | None = set()
         self.on_contact: Callable[[str], None] = lambda peer: None
         for protocol in {rule.protocol for rule in TABLE.values()}:
@@ -42,107 +51,94 @@ class Listener:
     async def _serve(self, protocol: str, stream: Stream) -> None:
         if (serving := self._serving) is None:
             return
-        allowance = self._allowance(stream.peer)
-        allowance.streams += 1
-        try:
-            with self._context.contained("serving"), trio.CancelScope() as scope:
-                serving.add(scope)
-                scope.deadline = trio.current_time() + limits.FRAME_SECONDS
-                try:
-                    if (
-                        not allowance.take(trio.current_time(), 1, 0)
-                        or allowance.streams > limits.MAX_PEER_STREAMS
-                    ):
-                        raise Violation(Code.RATE_LIMITED, "too many streams")
-                    await self._converse(protocol, stream, allowance, scope)
-                except Violation as error:
-                    await stream.send(encode(Frame(error=describe(error))))
-        finally:
-            allowance.streams -= 1
-            serving.discard(scope)
-
-    def _allowance(self, peer: str) -> Allowance:
-        """Outlives the peer's streams, so that a new stream does not reset its rates."""
-        allowance = self._allowances.pop(peer, None) or Allowance(trio.current_time())
-        self._allowances[peer] = allowance
-        if len(self._allowances) > 2 * limits.MAX_CONNECTIONS:
-            del self._allowances[next(other for other, its in self._allowances.items() if not its.streams)]
-        return allowance
+        caller = self._callers.get(stream.peer)
+        caller.work.charge(_STREAM_COST)
+        with self._context.contained("serving"), trio.CancelScope() as scope:
+            serving.add(scope)
+            try:
+                if error := await self._converse(protocol, stream, caller, scope):
+                    caller.work.charge(_JUNK_COST)
+                    scope.deadline = trio.current_time() + limits.FRAME_SECONDS
+                    await caller.pay()
+                    await stream.send(encode(Frame(error=error)))
+            finally:
+                serving.discard(scope)
 
     async def _converse(
-        self, protocol: str, stream: Stream, allowance: Allowance, scope: trio.CancelScope
-    ) -> None:
+        self, protocol: str, stream: Stream, caller: Caller, scope: trio.CancelScope
+    ) -> Error | None:
+        """Returns why the stream must end, unless the other peer ended it."""
+        if caller.streams >= limits.MAX_PEER_STREAMS:
+            return Error(code=Code.RATE_LIMITED, reason="too many streams")
         peer, splitter = stream.peer, Splitter()
-        stranger = not self._gate.holds(peer, FRIEND)
-        held = 0
-        scope.deadline = trio.current_time() + limits.IDLE_SECONDS
+        crowd = self._friends if self._gate.holds(peer, FRIEND) else self._strangers
+        caller.streams += 1
+        patience: float = limits.IDLE_SECONDS  # only the time spent waiting for the other peer counts
         try:
-            while data := await stream.receive():
-                now = trio.current_time()
-                if not len(splitter):
-                    scope.deadline = now + limits.FRAME_SECONDS
+            while True:
+                deadline = scope.deadline = trio.current_time() + patience
+                if not (data := await stream.receive()):
+                    return None
+                patience = max(deadline - trio.current_time(), 0) if len(splitter) else limits.FRAME_SECONDS
+                scope.deadline = math.inf
                 splitter.feed(data)
-                allowance.take(now, 0, len(data))
-                while replies := await self._reply_to_batch(protocol, peer, splitter, allowance):
+                caller.bytes.charge(len(data))
+                crowd.hold(peer, scope, len(splitter))
+                del data
+                while (body := splitter.next()) is not None:
+                    await self._take_turn(caller, crowd)
+                    reply = await self._reply(protocol, peer, body, caller)
+                    crowd.hold(peer, scope, len(splitter) + len(reply))
+                    del body
                     scope.deadline = trio.current_time() + limits.FRAME_SECONDS
-                    await stream.send(replies)
-                    await self._pace(allowance, scope)
-                await self._pace(allowance, scope)
-                if not len(splitter):
-                    scope.deadline = trio.current_time() + limits.IDLE_SECONDS
-                if stranger:
-                    self._stranger_bytes += len(splitter) - held
-                    held = len(splitter)
-                    if held and self._stranger_bytes > limits.MAX_STRANGER_BUFFER:
-                        raise Violation(Code.RATE_LIMITED, "too many unfinished frames")
+                    await stream.send(reply)
+                    del reply  # or each idle stream would keep its last frames
+                    patience, scope.deadline = limits.FRAME_SECONDS, math.inf
+                crowd.hold(peer, scope, len(splitter))
+                patience = patience if len(splitter) else limits.IDLE_SECONDS
+                await caller.pay()
+        except Violation as error:
+            return describe(error)
         finally:
-            self._stranger_bytes -= held
+            caller.streams -= 1
+            crowd.hold(peer, scope, 0)
 
-    @staticmethod
-    async def _pace(allowance: Allowance, scope: trio.CancelScope) -> None:
-        """Refusals cost work too, so a peer in debt is not read until it has paid."""
-        if wait := allowance.debt_seconds():
-            scope.deadline += wait
-            await trio.sleep(wait)
+    async def _take_turn(self, caller: Caller, crowd: Crowd) -> None:
+        """A round of the scheduler serves one request per peer, and only so many from strangers."""
+        async with caller.turn:
+            await caller.pay()
+            if crowd is self._strangers:
+                async with self._strangers_turn:
+                    pass
 
-    async def _reply_to_batch(
-        self, protocol: str, peer: str, splitter: Splitter, allowance: Allowance
-    ) -> bytes:
-        replies = b""
-        for _ in range(_BATCH_FRAMES):
-            try:
-                if len(replies) > _BATCH_BYTES or (body := splitter.next()) is None:
-                    break
-            except Violation:
-                if replies:
-                    break  # what came before the bad length still gets its replies
-                raise
-            replies += await self._reply(protocol, peer, body, allowance)
-        allowance.take(trio.current_time(), 0, len(replies))
-        return replies
-
-    async def _reply(self, protocol: str, peer: str, body: bytes, allowance: Allowance) -> bytes:
-        request = Frame()
-        within_rate = allowance.take(trio.current_time(), 1, 0)
+    async def _reply(self, protocol: str, peer: str, body: bytes, caller: Caller) -> bytes:
+        began, request = trio.current_time(), Frame()
         try:
             request = parse(Frame, body)
-            if not within_rate:
-                raise Violation(Code.RATE_LIMITED, "too many requests or bytes; slow down")
-            if request.HasField("card"):
-                return encode(Frame(id=request.id, card=self._directory.signed))
-            letter = self._gate.open_request(request.envelope, peer)
-            if letter.card:
-                self._directory.learn(letter.card, peer)
-            envelope = await self._gate.answer(letter, protocol)
-            if letter.token and self._gate.holds(peer, FRIEND):
-                self._directory.keep(peer, letter.token)
-            self._directory.heard(peer)
-            self.on_contact(peer)
-            return encode(Frame(id=request.id, envelope=envelope))
+            reply = encode(await self._answer(protocol, peer, request))
         except Violation as error:
-            return encode(Frame(id=request.id, error=describe(error)))
+            reply = encode(Frame(id=request.id, error=describe(error)))
+            caller.work.charge(_JUNK_COST * (error.code in _JUNK))
         except StorageError:
             self._context.log.warning("cannot write to the home folder; free some disk space")
-            return encode(
+            reply = encode(
                 Frame(id=request.id, error=Error(code=Code.UNAVAILABLE, reason="cannot store it now"))
             )
+        caller.requests.charge(1)
+        caller.bytes.charge(len(reply))
+        caller.work.charge(min(trio.current_time() - began, _HIGHEST_COST))
+        return reply
+
+    async def _answer(self, protocol: str, peer: str, request: Frame) -> Frame:
+        if request.HasField("card"):
+            return Frame(id=request.id, card=self._directory.signed)
+        letter = self._gate.open_request(request.envelope, peer)
+        if letter.card:
+            self._directory.learn(letter.card, peer)
+        envelope = await self._gate.answer(letter, protocol)
+        if letter.token and self._gate.holds(peer, FRIEND):
+            with suppress(Violation):  # the message has taken effect, so an error would be untrue
+                self._directory.keep(peer, letter.token)
+        self._directory.heard(peer)
+        self.on_contact(peer)
+        return Frame(id=request.id, envelope=envelope)

@@ -1,0 +1,59 @@
+"""Each peer that sends us requests gets a bounded share of our time and memory."""
+
+from collections import Counter, OrderedDict
+
+import trio
+
+from overlay.wire import limits
+from overlay.wire.allowance import Allowance
+
+
+class Crowd:
+    """All friends, or all other peers. Ids cost nothing to make, so the two never compete for room."""
+
+    def __init__(self) -> None:
+        self._held: dict[trio.CancelScope, tuple[str, int]] = {}
+        self._total = 0
+
+    def hold(self, peer: str, stream: trio.CancelScope, size: int) -> None:
+        """Note a stream's unanswered bytes. Past the cap, the peer that holds most loses its fullest stream."""
+        self._total += size - self._held.pop(stream, (peer, 0))[1]
+        if size:
+            self._held[stream] = peer, size
+        while self._total > limits.MAX_UNFINISHED:
+            by_peer = Counter[str]()
+            for holder, held in self._held.values():
+                by_peer[holder] += held
+            weights = {each: (by_peer[holder], held) for each, (holder, held) in self._held.items()}
+            fullest = max(weights, key=weights.__getitem__)
+            self._total -= self._held.pop(fullest)[1]
+            fullest.cancel()
+
+
+class Caller:
+    def __init__(self) -> None:
+        self.requests = Allowance(limits.REQUESTS_PER_SECOND, limits.REQUEST_BURST)
+        self.bytes = Allowance(limits.BYTES_PER_SECOND, limits.BYTE_BURST)
+        self.work = Allowance(limits.WORK_SHARE, limits.WORK_BURST)
+        self.turn = trio.Lock()
+        self.streams = 0
+
+    async def pay(self) -> None:
+        """Wait until the peer is within all its rates. It yields only if it must wait."""
+        paid_at = max(self.requests.paid_at, self.bytes.paid_at, self.work.paid_at)
+        if paid_at > trio.current_time():
+            await trio.sleep_until(paid_at)
+
+
+class Callers:
+    """A caller outlives its streams, so that a new stream does not reset its rates."""
+
+    def __init__(self) -> None:
+        self._known: OrderedDict[str, Caller] = OrderedDict()
+
+    def get(self, peer: str) -> Caller:
+        caller = self._known.pop(peer, None) or Caller()
+        if len(self._known) >= 2 * limits.MAX_CONNECTIONS:
+            self._known.pop(next((other for other, it in self._known.items() if not it.streams), ""), None)
+        self._known[peer] = caller
+        return caller
