@@ -11,14 +11,14 @@ from overlay.wire.schema.discover_pb2 import HostLink, Listing
 VECTOR_BYTES = 384
 DESCRIBER_BYTES = 48
 MAX_LISTING = limits.MAX_POST + limits.KIB
-MAX_FOUND = 128 * limits.KIB  # of listings in one reply
-MAX_TOMBSTONE = 256
-MAX_LINKS = 24
-MAX_WANTED = 64
-MAX_TOMBSTONES_SENT = 32
-MAX_LOAD = 2048
+MAX_FOUND = 128 * limits.KIB  # bytes of listings in one reply
+MAX_TOMBSTONE = 256  # bytes
+MAX_LINKS = 24  # in one message
+MAX_WANTED = 64  # listings in one reply
+MAX_TOMBSTONES_SENT = 32  # in one reply
+MAX_LOAD = 2048  # listings on one host
 LISTING_SECONDS = 7 * limits.DAY
-CLOCK_SLACK = 2 * limits.DAY
+CLOCK_SLACK = 2 * limits.DAY  # how much longer a listing may seem to last
 
 
 def sign_listing(identity: Identity, listing: Listing) -> Signed:
