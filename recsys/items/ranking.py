@@ -125,7 +125,7 @@ def _by_mean(job: _MeanRatings, users: slice) -> Best:
         scores = np.full((len(weight), max(width, job.top)), -np.inf)
         if job.closeness is not None:
             scores[:, :width] = 1
-        np.divide((ratings @ links).toarray(), weight, out=scores[:, :width], where=weight > 0)
+        np.divide(csr_array(ratings @ links).toarray(), weight, out=scores[:, :width], where=weight > 0)
         if job.closeness is not None:
             scores[:, :width] *= job.closeness
         scores[row_of_each(ratings), ratings.indices] = -np.inf
