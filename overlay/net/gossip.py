@@ -17,13 +17,13 @@ from libp2p.pubsub.pb.rpc_pb2 import RPC, Message
 from libp2p.pubsub.pubsub import Pubsub
 
 from overlay.net import patches
-from overlay.net.allowance import Allowance
 from overlay.net.dialler import exchange
 from overlay.net.host import Host, libp2p_id
 from overlay.net.limits import ANNOUNCEMENT_BURST, ANNOUNCEMENTS_PER_SECOND
 from overlay.net.messages import receive_message, send_message
 from overlay.net.tasks import contained
 from overlay.net.yamux import Connection, Stream
+from overlay.wire.allowance import Allowance
 from overlay.wire.cards import open_card
 from overlay.wire.errors import Violation
 

@@ -14,7 +14,6 @@ from libp2p.relay.circuit_v2.protocol import PROTOCOL_ID as HOP
 from libp2p.relay.circuit_v2.protocol import STOP_PROTOCOL_ID as STOP
 
 from overlay.net.addresses import pack
-from overlay.net.allowance import Allowance
 from overlay.net.dialler import exchange, open_on
 from overlay.net.host import Host, peer_text
 from overlay.net.limits import (
@@ -27,6 +26,7 @@ from overlay.net.limits import (
 from overlay.net.messages import receive_message, send_message
 from overlay.net.tasks import within
 from overlay.net.yamux import Connection, Stream
+from overlay.wire.allowance import Allowance
 from overlay.wire.errors import Unreachable
 
 RESERVATION_SECONDS = 3600

@@ -17,10 +17,10 @@ from libp2p.stream_muxer.exceptions import MuxedConnUnavailable, MuxedStreamEOF
 from multiaddr import Multiaddr
 
 from overlay.net.addresses import Address
-from overlay.net.allowance import Allowance
 from overlay.net.buffers import Buffers
 from overlay.net.limits import BURST, IDLE_SECONDS, PER_SECOND
 from overlay.net.pipes import CRUMBS, Pipe, pace
+from overlay.wire.allowance import Allowance
 from overlay.wire.errors import Unreachable
 from overlay.wire.limits import MAX_STREAMS
 

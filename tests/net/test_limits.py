@@ -9,10 +9,10 @@ from libp2p.utils.varint import encode_uvarint, encode_varint_prefixed
 
 from overlay.net import buffers, gossip, host, tcp
 from overlay.net.addresses import parse_all
-from overlay.net.allowance import Allowance
 from overlay.net.limits import BURST, MAX_CONNECTIONS_PER_PEER
 from overlay.net.messages import confirm, propose
 from overlay.net.yamux import DATA, HEADER, PING, RST, SYN, WINDOW, WINDOW_UPDATE
+from overlay.wire.allowance import Allowance
 from overlay.wire.errors import Unreachable
 from overlay.wire.limits import MAX_STREAMS
 from tests.net.hosts import ECHO, round_trip, until
