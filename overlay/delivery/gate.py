@@ -8,9 +8,9 @@ from typing import Any
 from google.protobuf.message import Message
 
 from overlay.delivery.context import Context
+from overlay.delivery.envelopes import Envelopes
 from overlay.delivery.record import Record
 from overlay.wire import limits
-from overlay.wire.envelope import seal, unseal
 from overlay.wire.errors import Code, Violation, Withheld
 from overlay.wire.records import M, parse
 from overlay.wire.rules import ANYONE, TABLE, Role, Rule
@@ -32,7 +32,7 @@ class Passage:
 
 class Gate:
     def __init__(self, context: Context) -> None:
-        self._context = context
+        self._context, self._envelopes = context, Envelopes(context.identity)
         self._roles: dict[Role, Callable[[str, Any], bool]] = {ANYONE: lambda peer, message: True}
         self._handlers: dict[str, Handler[Any]] = {}
         self.is_blocked: Callable[[str], bool] = lambda peer: False
@@ -64,7 +64,7 @@ class Gate:
         return self._seal(peer, key, message, letter)
 
     def open_reply(self, peer: str, request: Message, envelope: bytes) -> Message:
-        letter = unseal(self._context.identity, envelope, peer)
+        letter = self._envelopes.open(envelope, peer)
         rule = self.check_outbound(peer, request)  # the friendship may have ended while we waited
         if letter.kind != rule.reply.__name__:
             raise Violation(Code.MALFORMED, f"the reply to {rule.kind} is {rule.reply.__name__}")
@@ -74,7 +74,7 @@ class Gate:
 
     def open_request(self, envelope: bytes, peer: str | None) -> Letter:
         """`peer` is the connection's peer, or None for collected mail."""
-        return unseal(self._context.identity, envelope, peer)
+        return self._envelopes.open(envelope, peer)
 
     async def admit(self, letter: Letter, protocol: str | None) -> Message:
         """Hand a letter to its service, and return the reply. `protocol` is None for collected mail."""
@@ -111,7 +111,7 @@ class Gate:
     def _seal(self, peer: str, key: bytes, message: Message, letter: Letter) -> bytes:
         letter.sender, letter.recipient = self._context.me, peer
         letter.kind, letter.body = type(message).__name__, message.SerializeToString()
-        envelope = seal(self._context.identity, letter, key)
+        envelope = self._envelopes.seal(letter, key)
         self.record.add(peer, letter.kind, len(envelope))
         self._tap(True, peer, message, len(envelope))
         return envelope

@@ -239,7 +239,7 @@ class Friends:
 
     def _join(self, peer: str, audience: str) -> None:
         self._tallies.close_due()  # with the audience that they had
-        self._db.write("INSERT OR IGNORE INTO members VALUES (?, ?)", peer, audience)
+        self._people.set_member(peer, audience, True)
         self._delivery.directory.keep(peer)
         if self._db.value("SELECT 1 FROM posts"):
             self._delivery.outbox.send_fresh(peer, Answer)
@@ -247,7 +247,7 @@ class Friends:
 
     def _leave(self, peer: str, audience: str) -> None:
         self._tallies.close_due()
-        self._db.write("DELETE FROM members WHERE peer = ? AND audience = ?", peer, audience)
+        self._people.set_member(peer, audience, False)
         self._delivery.outbox.send_fresh(peer, Answer)  # withheld, unless another circle still joins us
         self._context.emit("parted", peer)
         self._context.emit("friendship", peer)

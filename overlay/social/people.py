@@ -35,6 +35,10 @@ class People:
     def __init__(self, context: Context, delivery: Delivery) -> None:
         self._context, self._db, self._directory = context, context.db, delivery.directory
         self._blocked = set(self._db.column("SELECT peer FROM people WHERE blocked"))
+        # The gate and the page ask for these all the time. Only what has been committed is kept.
+        self._audiences: dict[str, tuple[str, ...]] = {}
+        self._labels: dict[str, str] = {}
+        context.events.on("person", lambda event: self._labels.clear())
         delivery.gate.is_blocked = self.is_blocked
         delivery.resolve(FRIEND, lambda peer, message: self.is_friend(peer))
         delivery.resolve(CONTACT, lambda peer, message: self.is_friend(peer) or self.is_pending(peer))
@@ -46,9 +50,7 @@ class People:
         return peer in self._blocked
 
     def is_friend(self, peer: str) -> bool:
-        return peer not in self._blocked and bool(
-            self._db.value("SELECT 1 FROM members WHERE peer = ?", peer)
-        )
+        return len(self.audiences(peer)) > 1
 
     def is_personal(self, peer: str) -> bool:
         return PERSONAL in self.audiences(peer)
@@ -60,7 +62,19 @@ class People:
         """The audiences whose posts `peer` may read."""
         if peer in self._blocked:
             return ()
-        return PUBLIC, *self._db.column("SELECT audience FROM members WHERE peer = ?", peer)
+        audiences = self._audiences.get(peer)
+        if audiences is None:
+            audiences = PUBLIC, *self._db.column("SELECT audience FROM members WHERE peer = ?", peer)
+            if len(audiences) > 1 and not self._db.connection.in_transaction:
+                self._audiences[peer] = audiences
+        return audiences
+
+    def set_member(self, peer: str, audience: str, member: bool) -> None:
+        self._audiences.pop(peer, None)
+        if member:
+            self._db.write("INSERT OR IGNORE INTO members VALUES (?, ?)", peer, audience)
+        else:
+            self._db.write("DELETE FROM members WHERE peer = ? AND audience = ?", peer, audience)
 
     def members(self, audience: str = PUBLIC, limit: int = -1) -> list[str]:
         """The friends in an audience. Every friend is in the public one."""
@@ -98,9 +112,13 @@ class People:
         """What to call a peer. A name that is shared, or that a stranger `claimed`, gets a tag."""
         if peer == self._context.me:
             return str(self._db.setting("name", ""))
+        if peer in self._labels and not self._db.connection.in_transaction:
+            return self._labels[peer]
         name, key = self._db.row("SELECT name, name_key FROM people WHERE peer = ?", peer) or ("", "")
         shared = "SELECT 1 FROM people WHERE name_key = ? AND peer != ?"
         if key and not self._db.value(shared, key, peer) and key != _name_key(self.label(self._context.me)):
+            if not self._db.connection.in_transaction:
+                self._labels[peer] = name
             return str(name)
         return f"{name or tidy_name(claimed)} #{peer[-_TAG:]}".lstrip()
 

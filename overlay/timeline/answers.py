@@ -103,7 +103,7 @@ class Answers:
     def _answer_ask(self, peer: str, ask: Ask) -> Answer:
         answer = self.compose(peer, min(ask.limit or p2pcf.ANSWER_POSTS, p2pcf.ANSWER_POSTS), viewed=True)
         if ask.have == answer.digest:
-            answer = Answer(digest=answer.digest, unchanged=True)
+            return Answer(digest=answer.digest, unchanged=True)
         answer.version = self._context.next_version()
         return answer
 

@@ -74,7 +74,6 @@ class Asking:
         if answer.unchanged:
             if shelf:
                 shelf.received = self._context.clock()
-                shelf.answer.version = max(shelf.answer.version, answer.version)
         elif friend:
             # A fetched answer is current even if the author's clock went back, unless a push overtook it.
             current = self._shelves.by_source.get(peer)

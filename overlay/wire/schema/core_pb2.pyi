@@ -678,7 +678,7 @@ class Answer(_message.Message):
     version: _builtins.int
     digest: _builtins.bytes
     unchanged: _builtins.bool
-    """the asker's copy is current, and no entries follow"""
+    """the asker's copy is current: no version and no entries"""
     posts_since_first: _builtins.int
     """the author's posts since the asker's first reaction"""
     @_builtins.property

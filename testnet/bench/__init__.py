@@ -1,0 +1,1 @@
+"""`overlay-testnet bench`: ratios whose two sides are measured in one run."""
