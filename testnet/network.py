@@ -60,7 +60,7 @@ class Testnet:
         """
         if name in self.peers or name in self.servers:
             raise UserError(f"{name} is already running. Stop it first.")
-        seat = self._seats.setdefault(name, _Seat(self.folder / str(len(self._seats)), {"name": name}))
+        seat = self._seats.setdefault(name, _Seat(self.folder / str(len(self._seats)), {"name": name[:60]}))
         seat.options |= options
         seat.stop, seat.stopped = trio.Event(), trio.Event()
         known = self.bootstrap

@@ -15,7 +15,7 @@ _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP
 
 
 def run(main: Callable[..., Awaitable[T]], *args: object) -> T:
-    """`trio.run`, where Ctrl-C or SIGTERM cancels `main`, lets it clean up, and raises `KeyboardInterrupt`."""
+    """`trio.run`. Ctrl-C or SIGTERM cancels `main`, and after its clean-up raises `KeyboardInterrupt`."""
     structlog.configure(
         wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING),
         logger_factory=lambda *names: structlog.PrintLogger(sys.stderr),

@@ -1,0 +1,66 @@
+"""The built-in community: ten friends each, six tastes, and three days of posts and reactions."""
+
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+from itertools import cycle
+from random import Random
+
+from testnet.community import Community, Friendship, Post, Reaction
+
+FRIENDS = 10
+_POSTS_EACH = 4
+_SECONDS = 3 * 86400
+_MEAN_DELAY = 3 * 3600  # from a post to a reaction
+_INTEREST = (0.8, 0.4, 0.08)  # the chance of liking a post of one's first taste, one's second, and any other
+
+
+def built_in(size: int, seed: int) -> Community:
+    words = tomllib.loads((files("testnet") / "builtin.toml").read_text(encoding="utf-8"))
+    random, topics = Random(seed), list(words["posts"])
+    first = {f"{topic}-{number:02}": topic for number, topic in zip(range(1, size + 1), cycle(topics))}
+    second = {name: random.choice([t for t in topics if t != first[name]]) for name in first}
+    people = list(first)
+    pairs = [(people[a], people[b]) for a, b in _pairs(size, len(topics), random)]
+    friends: dict[str, list[str]] = {name: [] for name in people}
+    for one, other in pairs:
+        friends[one].append(other)
+        friends[other].append(one)
+
+    texts = {topic: cycle(random.sample(lines, len(lines))) for topic, lines in words["posts"].items()}
+    posts, reactions = [], list[Reaction]()
+    for number, author in enumerate(people * _POSTS_EACH):
+        topic = first[author]
+        post = Post(
+            random.uniform(1, _SECONDS), str(number), author, next(texts[topic]), random.random() < 0.4
+        )
+        posts.append(post)
+        for friend in friends[author]:
+            if random.random() < _INTEREST[[first[friend], second[friend], topic].index(topic)]:
+                reactions += _reactions(friend, post, words, random)
+    friendships = [Friendship(0.0, *pair) for pair in pairs]
+    return Community(people, friendships, posts, [r for r in reactions if r.time < _SECONDS], first)
+
+
+def _pairs(size: int, tastes: int, random: Random) -> list[tuple[int, int]]:
+    """People stand in a ring, and each befriends those at the same few distances, on both sides."""
+    if size <= FRIENDS + 1:
+        return [(a, b) for b in range(size) for a in range(b)]
+    possible = range(1, (size + 1) // 2)
+    # A multiple of `tastes` leads to someone with the same taste.
+    wanted = dict.fromkeys([1, tastes, 2 * tastes, *random.sample(possible, len(possible))])
+    distances = [distance for distance in wanted if distance in possible][: FRIENDS // 2]
+    return [(a, (a + distance) % size) for a in range(size) for distance in distances]
+
+
+def _reactions(
+    user: str, post: Post, words: Mapping[str, Sequence[str]], random: Random
+) -> Iterator[Reaction]:
+    time = post.time + random.expovariate(1 / _MEAN_DELAY)
+    yield Reaction(time, user, post.id, "like", "")
+    if random.random() < 0.2:
+        yield Reaction(time, user, post.id, "comment", random.choice(words["comments"]))
+    if random.random() < 0.12:
+        yield Reaction(time, user, post.id, "reply", random.choice(words["replies"]))
+    if post.public and random.random() < 0.25:
+        yield Reaction(time, user, post.id, "share", "")

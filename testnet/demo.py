@@ -1,0 +1,94 @@
+"""What `overlay-testnet` does with no command: fill a testnet, show a timeline, and stay up."""
+
+import json
+import textwrap
+import time
+from dataclasses import asdict
+
+import click
+import trio
+
+from overlay.peer import Peer
+from recsys import p2pcf
+from recsys.console import printable
+from recsys.errors import UserError
+from testnet.community import Community
+from testnet.network import LOOPBACK, Testnet
+from testnet.stage import open_stage
+from testnet.survey import Survey, survey
+
+_SHOWN = 6
+
+
+async def demonstrate(
+    community: Community, ranker: p2pcf.Ranker, seed: int, once: bool, as_json: bool
+) -> None:
+    async with open_stage(community, ranker, seed, "Starting peers") as stage:
+        await stage.play_all("Friendships, posts and reactions")
+        net = stage.net
+        result = await survey(net)
+        host = max(
+            (net.peers[name] for name in community.people), key=lambda peer: len(peer.people.members())
+        )
+        if not as_json:
+            click.echo(f"\n{_timeline(host)}\n{_summary(result)}")
+        if not once:
+            await _stay_up(net, host, result, as_json)
+        if as_json:
+            click.echo(json.dumps(asdict(result)))
+    if result.answered < result.asks:
+        raise UserError(f"{result.asks - result.answered:,} asks got no answer. Try fewer peers.")
+
+
+async def _stay_up(net: Testnet, host: Peer, result: Survey, as_json: bool) -> None:
+    ready = {"bootstrap": net.bootstrap[0], "invite": host.friends.invite()}
+    click.echo(
+        json.dumps({"event": "ready", **asdict(result), **ready}) if as_json else _welcome(host, **ready)
+    )
+    await trio.sleep_forever()
+
+
+def _timeline(peer: Peer) -> str:
+    lines = [click.style(f"The timeline of {printable(peer.profile.name)}", bold=True), ""]
+    items = peer.timeline.page(_SHOWN).items
+    for place, item in enumerate(items, start=1):
+        lines += [
+            f"{place}. {click.style(printable(item.author_name), bold=True)}, {_age(item.created)} ago",
+            textwrap.indent(textwrap.fill(printable(item.text), 90, max_lines=4), "   "),
+            click.style(f"   Why: {printable(item.why)}", dim=True),
+            "",
+        ]
+    return "\n".join(
+        lines if items else [*lines, "It is empty: no friend has a post that is new to them.", ""]
+    )
+
+
+def _age(created: float) -> str:
+    minutes = max(round((time.time() - created) / 60), 1)
+    return (
+        f"{minutes} min"
+        if minutes < 120
+        else f"{minutes // 60} h"
+        if minutes < 2880
+        else f"{minutes // 1440} days"
+    )
+
+
+def _summary(result: Survey) -> str:
+    return (
+        f"{result.peers:,} peers with {result.friendships:,} friendships. "
+        f"{result.found_by_dht:,} forgot a friend's address and found it through the DHT.\n"
+        f"{result.answered:,} of {result.asks:,} asks were answered, "
+        f"and {result.timelines:,} timelines have posts."
+    )
+
+
+def _welcome(host: Peer, bootstrap: str, invite: str) -> str:
+    return f"""
+To join, run your own peer, and in another terminal accept an invite from {printable(host.profile.name)}:
+
+  overlay-peer --home testnet-guest --name guest --listen {LOOPBACK} --bootstrap {bootstrap}
+  overlay-peer --home testnet-guest accept {invite}
+  overlay-peer --home testnet-guest timeline
+
+Ctrl-C stops the testnet and deletes its peers."""

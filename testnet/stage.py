@@ -1,0 +1,120 @@
+"""A community's history, acted out by real peers on a clock that the testnet moves."""
+
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+import numpy as np
+
+from overlay.wire.schema.core_pb2 import Browse
+from recsys import p2pcf
+from testnet.community import Community, Event, Friendship, Post, Reaction
+from testnet.network import Testnet, open_testnet
+from testnet.progress import progress
+
+PATIENCE = 120  # all peers share one thread, so an answer can take far longer than between real machines
+_MAX_WAVES = 12
+_PUSHES = 8000  # in each wave, an author sends every friend a new answer
+
+
+class Clock:
+    """Stands at `at`, or shows the real time while that is None."""
+
+    def __init__(self, at: float | None) -> None:
+        self.at = at
+
+    def __call__(self) -> float:
+        return time.time() if self.at is None else self.at
+
+
+class Stage:
+    net: Testnet
+
+    def __init__(self, community: Community, seed: int) -> None:
+        self.community, self.events, self._seed = community, community.events(), seed
+        times = [event.time for event in self.events] or [0.0]
+        self._shift = round(time.time() - 60 - times[-1])  # so that the history ends a minute ago
+        self.clock = Clock(None)
+        self.move_to(times[0] - 1)
+        self.logged: dict[str, str] = {}  # the community's id for each live post
+        self._live: dict[str, tuple[str, str]] = {}  # the reverse, with the author's peer id
+
+    def noise(self, post: str, step: int) -> int:
+        """The evaluator's noise for the same post and seed."""
+        return p2pcf.seeded_noise(self._seed, self.logged.get(post, post), step)
+
+    def move_to(self, moment: float) -> None:
+        """Set every peer's clock to a moment of the community's history."""
+        self.clock.at = max(moment + self._shift, 1.0)
+
+    async def play_all(self, label: str = "") -> None:
+        """Act out the whole history in a few waves, and leave the peers on the real time."""
+        waves = min(max(_PUSHES // (2 * len(self.community.friendships) + 1), 1), _MAX_WAVES)
+        size = len(self.events) // waves + 1
+        with progress(label, len(self.events)) as self._advance:
+            for first in range(0, len(self.events), size):
+                await self.play(self.events[first : first + size])
+        self.clock.at = None
+
+    async def play(self, wave: Sequence[Event]) -> None:
+        """Each post gets its own time. Friendships date from the wave's start, and reactions from its end."""
+        net, posts, reactions = self.net, defaultdict(list), defaultdict(list)
+        for event in wave:
+            if isinstance(event, Post):
+                posts[event.author].append(event)
+            elif isinstance(event, Reaction):
+                reactions[event.user].append(event)
+        self.move_to(wave[0].time)
+        await net.each([event for event in wave if isinstance(event, Friendship)], self._befriend)
+        await net.settle()
+        self.move_to(wave[-1].time)
+        await net.each(list(posts.values()), self._publish)
+        await net.settle()
+        await net.each(list(reactions.values()), self._react)
+        await net.settle()
+
+    def _advance(self, events: int) -> None:
+        """Replaced while progress is shown."""
+
+    async def _befriend(self, friendship: Friendship) -> None:
+        peers = self.net.peers
+        await peers[friendship.invitee].friends.accept(peers[friendship.inviter].friends.invite())
+        self._advance(1)
+
+    async def _publish(self, posts: list[Post]) -> None:
+        peer, now = self.net.peers[posts[0].author], self.clock.at
+        with peer.context.db.transaction(durable=False):
+            for post in posts:
+                self.move_to(post.time)
+                live = peer.posts.publish(post.text, public=post.public)
+                self.logged[live], self._live[post.id] = post.id, (live, peer.peer_id)
+            self.clock.at = now
+        self._advance(len(posts))
+
+    async def _react(self, reactions: list[Reaction]) -> None:
+        peer = self.net.peers[reactions[0].user]
+        for reaction in reactions:
+            post, author = self._live[reaction.post]
+            if peer.shelves.get(post) is None:  # too old for an answer, or not by a friend
+                await peer.asking.browse(author, Browse(post=post))
+            with peer.context.db.transaction(durable=False):
+                if reaction.kind == "reply":
+                    peer.replies.add(post, reaction.text)
+                else:
+                    peer.reactions.add(post, reaction.kind, reaction.text)
+        self._advance(len(reactions))
+
+
+@asynccontextmanager
+async def open_stage(
+    community: Community, ranker: p2pcf.Ranker | str, seed: int, label: str = "", **options: Any
+) -> AsyncIterator[Stage]:
+    """A running peer for each of the community's people, before any of its events."""
+    stage = Stage(community, seed)
+    rng = np.random.default_rng(seed)
+    async with open_testnet(scoring=ranker, clock=stage.clock, noise=stage.noise, rng=rng, **options) as net:
+        stage.net = net
+        await net.start_all(community.people, label)
+        yield stage
