@@ -69,7 +69,7 @@ class Hosting:
         if withdraw.version < self.version(key):
             return
         if tombstone and is_current(tombstone, self._context.clock()):
-            with self._db.transaction():
+            with self._db.transaction(durable=key in self._host.held):
                 self._save(tombstone, withdraw.tombstone)
                 self._trim("author = ?", MAX_AUTHOR_TOMBSTONES, peer)
                 self._trim("TRUE", MAX_TOMBSTONES)
