@@ -13,14 +13,14 @@ from scipy.sparse import csr_array
 from structlog.testing import capture_logs
 
 from overlay.peer import Peer
-from overlay.pools.status import Status
+from overlay.pools.results import Status
 from overlay.wire.identity import Identity
 from recsys.datasets.columns import column_option
 from recsys.errors import UserError
 from recsys.items.catalogue import Catalogue
 from recsys.items.model import ItemModel
 from recsys.items.priorities import parse_priorities, topsis
-from recsys.pooling.floors import FEWEST_CONTRIBUTORS, FEWEST_RATERS, MAX_CONTRIBUTORS, MAX_ITEMS, Floors
+from recsys.pooling.floors import FEWEST_CONTRIBUTORS, MAX_CONTRIBUTORS, MAX_ITEMS, Floors
 from recsys.pooling.scale import Scale
 from recsys.pooling.sums import Sums
 from testnet.network import open_testnet
@@ -164,7 +164,7 @@ async def run_round(
 
 
 def _floors(members: int) -> Floors:
-    return Floors() if members >= Floors.contributors else Floors(members, max(FEWEST_RATERS, members // 5))
+    return Floors.around(min(members, Floors.contributors))
 
 
 async def _until(peer: Peer, reached: Callable[[Status], bool]) -> None:

@@ -25,6 +25,7 @@ from recsys.pooling.signing import seal
 from recsys.pooling.sums import Sums
 from recsys.pooling.unmasking import unmask_sums
 
+_HEADERS_PER_SECOND = 10  # that a holder on a slow line gets through
 _POLLS_PER_SECOND = 50  # from all members together
 
 
@@ -157,10 +158,11 @@ class Coordinator:
             return ready or stage == pb.POOL_APPROVALS
         # One holder works for a group. If they fail, the others get a turn before they do again.
         now = trio.current_time()
+        lease = limits.LEASE_SECONDS + self._ledger.count(pb.POOL_CONTRIBUTIONS) / _HEADERS_PER_SECOND
         holder, until = self._leases.get((stage, slot), ("", now))
         if now < until + (limits.LONGEST_PAUSE if holder == member else 0):
             return False
-        self._leases[stage, slot] = member, now + limits.LEASE_SECONDS
+        self._leases[stage, slot] = member, now + lease
         return True
 
     def _advance(self) -> None:

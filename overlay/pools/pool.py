@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 import trio
 
@@ -12,7 +11,8 @@ from overlay.delivery.delivery import Delivery
 from overlay.pools import limits
 from overlay.pools.documents import read_model
 from overlay.pools.membership import Membership
-from overlay.pools.status import Status, describe
+from overlay.pools.results import Item, Method, Status
+from overlay.pools.status import describe
 from overlay.wire.errors import Refused, Unreachable, Violation
 from overlay.wire.invites import write_invite
 from overlay.wire.limits import INVITE_SECONDS
@@ -22,21 +22,13 @@ from overlay.wire.schema.core_pb2 import Invite
 from recsys.errors import UserError
 from recsys.items.priorities import parse_priorities
 from recsys.pooling.floors import Refusal
-from recsys.pooling.picks import Pick, Taste
+from recsys.pooling.pick import Pick
+from recsys.pooling.picks import Taste
 from recsys.pooling.predictions import Prediction, item_means
 from recsys.pooling.queries import Asker
 from recsys.pooling.sums import Sums
 
-Method = Literal["ranked", "content", "collaborative"]
 _INVITE_SERVERS = 3
-
-
-@dataclass(frozen=True)
-class Item:
-    item: str
-    title: str
-    rating: float | None
-    contributed: bool
 
 
 class Pool:

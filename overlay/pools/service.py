@@ -1,7 +1,10 @@
 """A peer's pools: creating, joining and finding them, and routing members' requests."""
 
+import importlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
+
+import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
@@ -14,7 +17,7 @@ from overlay.wire.rules.pools import COORDINATOR, POOL_INVITEE, POOL_MEMBER
 from overlay.wire.schema import pools_pb2 as pb
 from recsys.errors import UserError
 
-# numpy, scipy and coincurve load only once this peer has a pool.
+# scipy and coincurve load only once this peer has a pool.
 if TYPE_CHECKING:
     from overlay.pools.coordinator import Coordinator
     from overlay.pools.pool import Pool
@@ -71,6 +74,7 @@ class Pools:
         self, name: str, catalogue: "Catalogue", scale: "Scale | None" = None, floors: "Floors | None" = None
     ) -> "Pool":
         """A new pool, which this peer coordinates."""
+        await _load_arithmetic()
         from overlay.pools.charter import read_charter, write_charter
 
         name, me = " ".join(name.split()), self._context.me
@@ -92,6 +96,7 @@ class Pools:
         if not invite.pool:
             raise UserError("That invite is not to a pool. Use 'accept' for it.")
         check_id(invite.pool)
+        await _load_arithmetic()
         pool = self._pools.get(invite.pool)
         if pool and pool.membership.admitted:
             return pool
@@ -163,3 +168,8 @@ class Pools:
         sql = "SELECT 1 FROM pool_invites WHERE secret_hash = ? AND pool = ? AND expires > ?"
         invited = self._db.value(sql, content_id(message.secret), message.pool, self._context.clock())
         return bool(invited) or self._is_member(peer, message)
+
+
+async def _load_arithmetic() -> None:
+    """Importing scipy takes long enough to hold up the peer."""
+    await trio.to_thread.run_sync(importlib.import_module, "overlay.pools.pool")

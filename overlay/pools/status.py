@@ -1,8 +1,9 @@
 """Where a pool stands, in figures and in words."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 
 from overlay.pools.membership import Membership
+from overlay.pools.results import Model, Status
 from overlay.wire.schema import pools_pb2 as pb
 
 _STAGES = {
@@ -15,36 +16,6 @@ _STAGES = {
     pb.POOL_COUNTS: ("counts", "a key holder of each group to unmask the counts ({have} of {need} groups)"),
     pb.POOL_SUMS: ("sums", "a key holder of each group to unmask the sums ({have} of {need} groups)"),
 }
-
-
-@dataclass(frozen=True)
-class Model:
-    contributions: int
-    items_counted: int
-    items_paired: int
-
-
-@dataclass(frozen=True)
-class Status:
-    id: str
-    name: str
-    coordinator: str
-    state: str
-    """Pending until the coordinator has admitted us; then member, or coordinator."""
-    waiting_for: str
-    problem: str
-    stage: str = "waiting"
-    members: int = 0
-    members_needed: int = 0
-    """How many more members with new ratings it takes to start a round."""
-    items: int = 0
-    attributes: list[str] = field(default_factory=list)
-    scale: dict[str, float] = field(default_factory=dict)
-    floors: dict[str, int] = field(default_factory=dict)
-    rated: int = 0
-    contributed: int = 0
-    """Our ratings that have reached the coordinator, masked."""
-    model: Model | None = None
 
 
 async def describe(membership: Membership, me: str) -> Status:

@@ -54,6 +54,12 @@ class Floors:
                 f"choose from {FEWEST_RATERS} to {self.contributors}."
             )
 
+    @classmethod
+    def around(cls, contributors: int, raters: int | None = None) -> "Floors":
+        """Unless `raters` is given, it keeps the defaults' proportion in a smaller pool."""
+        scaled = max(FEWEST_RATERS, min(cls.raters, contributors * cls.raters // cls.contributors))
+        return cls(contributors, scaled if raters is None else raters)
+
     @property
     def lowered(self) -> bool:
         return self.contributors < Floors.contributors or self.raters < Floors.raters

@@ -12,6 +12,7 @@ from recsys.items.catalogue import Catalogue
 from recsys.items.priorities import strengths, topsis
 from recsys.items.ranking import recommend
 from recsys.items.similarity import attribute_neighbours, gram_neighbours
+from recsys.pooling.pick import Pick
 from recsys.pooling.predictions import (
     NEIGHBOURS,
     Floats,
@@ -24,15 +25,6 @@ from recsys.pooling.predictions import (
 )
 from recsys.pooling.scale import Scale
 from recsys.pooling.sums import Integers, Sums
-
-
-@dataclass(frozen=True)
-class Pick:
-    item: str
-    title: str
-    score: float
-    why: str
-    predicted: float | None = None
 
 
 def rating_neighbours(sums: Sums, k: int) -> "csr_array[np.float32]":

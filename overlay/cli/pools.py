@@ -1,0 +1,247 @@
+"""Commands for pools: shared catalogues whose members get picks from everyone's ratings."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from overlay.cli.display import ID_LENGTH, one_line
+from overlay.cli.inputs import text_or_stdin
+from overlay.cli.session import Session, shared_options, with_session
+from overlay.social.images import MAX_FILE
+from recsys.errors import UserError
+
+_pool = click.argument("pool")
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_columns = click.option(
+    "--column", multiple=True, metavar="ROLE=NAME", help="Read a column under another name, as in item=film."
+)
+
+
+@click.group("pool")
+@shared_options
+def pool() -> None:
+    """Rate items of a shared catalogue, and get picks from everyone's ratings. Nobody sees yours.
+
+    POOL is a pool's name, or the start of its id.
+
+    Example: overlay-peer pool picks films --prefer year=1
+    """
+
+
+@pool.command()
+@click.argument("name")
+@click.argument("catalogue", type=_FILE)
+@click.option("--low", type=float, help="The lowest rating. Default: 1.")
+@click.option("--high", type=float, help="The highest rating. Default: 5.")
+@click.option("--step", type=float, help="The step between ratings. Default: 0.5.")
+@_columns
+@click.option("--order", multiple=True, metavar="NAME=LOW,…,HIGH", help="The order of an attribute's words.")
+@click.option("--min-members", type=int, help="Members in each unmasked sum. Default: 100. Fewer hide less.")
+@click.option(
+    "--min-raters", type=int, help="Raters of each unmasked item. Default: a fifth of that, up to 20."
+)
+@with_session
+def create(session: Session, catalogue: Path, **options: Any) -> None:
+    """Create a pool, which this peer coordinates.
+
+    CATALOGUE has a column `item`, perhaps `title`, and any attributes, for at most 3,000 items.
+
+    Example: overlay-peer pool create films films.csv
+    """
+    status = session.post("/pools", _read(catalogue), file=catalogue, **_joined(options))
+    session.show(status, [*_status_lines(status), "Bring members in with 'pool invite'."])
+
+
+@pool.command()
+@_pool
+@with_session
+def invite(session: Session, pool: str) -> None:
+    """Make an invite with which any number of people can join for a week.
+
+    Example: overlay-peer pool invite films
+    """
+    result = session.post("/pools/invite", pool=pool)
+    session.show(result, result["invite"])
+
+
+@pool.command()
+@click.argument("invite", nargs=-1, required=True, metavar="INVITE")
+@click.option(
+    "--accept-floors", is_flag=True, help="Join even if the pool's sums hold fewer people than usual."
+)
+@with_session
+def join(session: Session, invite: Sequence[str], accept_floors: bool) -> None:
+    """Join a pool by an invite, given as text or as - for standard input.
+
+    Example: overlay-peer pool join p2pcf1:CpYB...
+    """
+    status = session.post(
+        "/pools/join", {"invite": text_or_stdin(" ".join(invite)), "accept_floors": accept_floors}
+    )
+    session.show(status, _status_lines(status))
+
+
+@pool.command()
+@_pool
+@click.confirmation_option(prompt="Delete your ratings in this pool, and end it if you coordinate it?")
+@with_session
+def leave(session: Session, pool: str) -> None:
+    """Leave a pool and delete your ratings in it. What you contributed stays in its sums.
+
+    Example: overlay-peer pool leave films --yes
+    """
+    result = session.post("/pools/leave", pool=pool)
+    session.show(result, f"You have left {one_line(result['name'])}.")
+
+
+@pool.command()
+@click.argument("pool", required=False)
+@with_session
+def status(session: Session, pool: str | None) -> None:
+    """Show a pool, or all of yours, and what its round is waiting for.
+
+    Example: overlay-peer pool status films
+    """
+    if pool is not None:
+        found = session.get("/pools/status", pool=pool)
+        session.show(found, _status_lines(found))
+        return
+    found = session.get("/pools", refresh=True)
+    text = "\n\n".join("\n".join(_status_lines(each)) for each in found)
+    session.show(found, text or "You are in no pool. Start with 'pool create' or 'pool join'.")
+
+
+@pool.command()
+@_pool
+@click.argument("words", nargs=-1)
+@click.option("--rated", is_flag=True, help="Only those that you have rated.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", default=3000, help="How many. Default: all.")
+@with_session
+def items(session: Session, pool: str, words: Sequence[str], rated: bool, limit: int) -> None:
+    """List the items whose id or title holds WORDS, with your ratings.
+
+    Example: overlay-peer pool items films star wars
+    """
+    found = session.get("/pools/items", pool=pool, search=" ".join(words), rated=rated, limit=limit)
+    lines = [
+        _label(item) + ("" if item["rating"] is None else f"  (you: {item['rating']:g})") for item in found
+    ]
+    session.show(found, lines or "No item matches.")
+
+
+@pool.command(context_settings={"ignore_unknown_options": True})
+@_pool
+@click.argument("item")
+@click.argument("rating")
+@with_session
+def rate(session: Session, pool: str, item: str, rating: str) -> None:
+    """Rate an item, named by its id or title. The rating leaves this peer only masked.
+
+    Example: overlay-peer pool rate films "Fargo (1996)" 4.5
+    """
+    number = click.FloatRange(-1e9, 1e9).convert(rating.replace(",", "."), None, None)
+    result = session.post("/pools/rate", {"item": item, "rating": number}, pool=pool)
+    late = " The pool's sums keep your earlier rating; your own picks use this one." * result["contributed"]
+    session.show(
+        result, f"You gave {one_line(result['title'])} {result['rating']:g}. Only you can see that.{late}"
+    )
+
+
+@pool.command()
+@_pool
+@click.argument("item")
+@with_session
+def unrate(session: Session, pool: str, item: str) -> None:
+    """Take a rating back.
+
+    Example: overlay-peer pool unrate films "Fargo (1996)"
+    """
+    result = session.post("/pools/rate", {"item": item, "rating": None}, pool=pool)
+    late = " What you contributed stays in the pool's sums." * result["contributed"]
+    session.show(result, f"{one_line(result['title'])} is no longer rated.{late}")
+
+
+@pool.command("import")
+@_pool
+@click.argument("ratings", type=_FILE)
+@_columns
+@click.option("--skip-unknown", is_flag=True, help="Leave out items that the catalogue lacks.")
+@with_session
+def import_(session: Session, ratings: Path, **options: Any) -> None:
+    """Import your own ratings, all or none. RATINGS has the columns item,rating; an item is an id or a title.
+
+    Example: overlay-peer pool import films my-ratings.csv
+    """
+    result = session.post("/pools/import", _read(ratings), file=ratings, **_joined(options))
+    skipped = f" Skipped: {result['skipped']:,}." * bool(result["skipped"])
+    session.show(result, f"Ratings imported: {result['imported']:,}.{skipped} Only you can see them.")
+
+
+@pool.command()
+@_pool
+@click.option(
+    "--prefer", multiple=True, metavar="NAME=WEIGHT,…", help="Your priorities, as in price=-2,quiet=1."
+)
+@click.option("--limit", "--top", type=int, metavar="N", default=10, help="How many. Default: 10.")
+@click.option(
+    "--method",
+    type=click.Choice(["ranked", "content", "collaborative"]),
+    help="Default: ranked. The other two order by a predicted rating.",
+)
+@click.option(
+    "--encrypted", is_flag=True, help="Have the coordinator predict, on ratings that it cannot read."
+)
+@with_session
+def picks(session: Session, prefer: Sequence[str], **options: Any) -> None:
+    """List the best items that you have not rated.
+
+    Example: overlay-peer pool picks restaurants --prefer price=-2,quiet=1
+    """
+    found = session.get("/pools/picks", prefer=";".join(prefer), **options)
+    lines = []
+    for rank, pick in enumerate(found, 1):
+        predicted = "" if pick["predicted"] is None else f"predicted {pick['predicted']:.1f}; "
+        lines += [f"{rank:>3}. {_label(pick)}", f"     {predicted}{one_line(pick['why'])}"]
+    session.show(found, lines or "You have rated every item.")
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        data = file.read(MAX_FILE + 1)
+    if len(data) > MAX_FILE:
+        raise UserError(
+            f"{path} is over {MAX_FILE >> 20} MB, and a pool holds at most 3,000 items. Cut it down."
+        )
+    return data
+
+
+def _joined(options: dict[str, Any]) -> dict[str, Any]:
+    """A repeated option travels as lines."""
+    return {name: "\n".join(value) if isinstance(value, tuple) else value for name, value in options.items()}
+
+
+def _label(item: dict[str, Any]) -> str:
+    return one_line(item["item"]) + f"  {one_line(item['title'])}" * (item["title"] != item["item"])
+
+
+def _status_lines(status: dict[str, Any]) -> Iterator[str]:
+    yield f"{status['id'][:ID_LENGTH]}  {one_line(status['name'])} ({status['state']})"
+    if status["state"] != "pending":
+        scale, floors, model = status["scale"], status["floors"], status["model"]
+        yield "  Items: {items:,}, rated {low:g} to {high:g}. Members: {members:,}.".format(**status, **scale)
+        yield "  Your ratings: {rated:,}. Contributed, masked: {contributed:,}.".format(**status)
+        if model:
+            yield (
+                "  Model: {contributions:,} contributions, means of {items_counted:,} items, "
+                "similarities of {items_paired:,}."
+            ).format(**model)
+        else:
+            yield "  No model yet: picks come from attributes and your own ratings."
+        yield "  A sum holds at least {contributors} members, and {raters} raters of each item.".format(
+            **floors
+        )
+    yield f"  Waiting for {status['waiting_for']}."
+    if status["problem"]:
+        yield f"  {one_line(status['problem'])}"
