@@ -74,7 +74,7 @@ class Live:
             if frame.HasField("error"):
                 raise Refused(frame.error.code, frame.error.reason[: limits.MAX_REASON])
             return self._gate.open_reply(peer, message, frame.envelope)
-        await self.hang_up(peer)
+        link.close()  # the next stream finds out whether the connection is dead too
         raise Unreachable("No reply came in time.")
 
     async def _ask_self(self, rule: Rule, message: Message) -> Message:

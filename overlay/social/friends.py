@@ -14,7 +14,7 @@ from overlay.social.tallies import Tallies
 from overlay.wire import limits
 from overlay.wire.cards import sign_token
 from overlay.wire.errors import Code, Refused, Violation
-from overlay.wire.invites import read_invite, write_invite
+from overlay.wire.invites import pointed_at, read_invite, write_invite
 from overlay.wire.records import content_id
 from overlay.wire.rules.core import INVITEE
 from overlay.wire.schema.core_pb2 import Accept, Ack, Answer, Invite, Unfriend
@@ -81,7 +81,7 @@ class Friends:
                 f"That invite is from {self._people.label(peer)}, whom you blocked. Unblock them first."
             )
         with self._db.transaction():
-            self._delivery.servers.allow([*card.addrs, *card.mailboxes, *invite.servers])
+            self._delivery.servers.allow(pointed_at([*card.addrs, *card.mailboxes, *invite.servers]))
             self._delivery.servers.add(invite.servers)
             directory.learn(invite.card, peer)
             directory.keep(peer, b"" if self._people.is_friend(peer) else invite.token)

@@ -3,7 +3,9 @@
 import base64
 import re
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
+from ipaddress import ip_address
 from itertools import accumulate
 
 from overlay.wire import limits
@@ -47,6 +49,24 @@ def _decode(data: bytes) -> tuple[Invite, Card]:
     for server in invite.servers:
         split_address(server)
     return invite, open_card(invite.card)
+
+
+def pointed_at(addrs: Sequence[str]) -> list[str]:
+    """Which of an invite's addresses the user may be taken to have named.
+
+    Every card lists loopback and its home network too. Those count only if nothing reaches further.
+    """
+    furthest = max(map(_reach, addrs), default=0)
+    return [address for address in addrs if _reach(address) == furthest]
+
+
+def _reach(address: str) -> int:
+    """0 for this machine, 1 for a local network, 2 for the internet or a host name."""
+    try:
+        ip = ip_address(address.split("/")[2])
+    except (ValueError, IndexError):
+        return 2
+    return 0 if ip.is_loopback else 2 if ip.is_global else 1
 
 
 def _checksum(body: bytes) -> bytes:

@@ -28,7 +28,7 @@ class Rewindable:
 async def fill(
     peer: Peer, clock: Rewindable, friends: int, posts: int, reactions: int, shelved: int = 0
 ) -> list[str]:
-    """Give `peer` friends, posts, their reactions, and `shelved` posts from each friend. Returns their ids."""
+    """Give `peer` friends, posts, reactions, and `shelved` posts from each friend. Returns the friends."""
     rng, end, db = random.Random(0), clock.now, peer.context.db
     people = [Identity(rng.randbytes(32)).peer_id for _ in range(friends)]
     with db.transaction():

@@ -7,6 +7,7 @@ from overlay.wire.envelope import seal, unseal
 from overlay.wire.errors import Code, Violation
 from overlay.wire.frames import Splitter, encode
 from overlay.wire.identity import Identity
+from overlay.wire.invites import pointed_at
 from overlay.wire.rules import TABLE
 from overlay.wire.schema.core_pb2 import Frame, Letter, Reaction
 
@@ -65,3 +66,10 @@ def test_only_a_message_to_the_author_can_hold_a_reaction_and_it_names_nobody():
     assert rule.recipient.name == "author"
     assert list(rule.message.DESCRIPTOR.fields_by_name) == ["version", "post", "reactions"]
     assert list(Reaction.DESCRIPTOR.fields_by_name) == ["kind", "text"]
+
+
+def test_an_invite_opens_a_private_network_only_if_it_has_no_wider_address():
+    loopback, home, name = "/ip4/127.0.0.1/tcp/1", "/ip4/192.168.1.2/tcp/1", "/dns4/feed.example.org/tcp/1"
+    assert pointed_at([loopback, home, name]) == [name]
+    assert pointed_at([loopback, home]) == [home]
+    assert pointed_at([loopback]) == [loopback]
