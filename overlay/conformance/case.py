@@ -48,8 +48,8 @@ def case(
 ) -> Callable[[Check], Cases]:
     """Make cases of `async def check(t: Tester)`, whose docstring states the requirement.
 
-    With `each` there is a case for each item: its key fills the docstring's `{}`, and its value is the check's
-    second argument. A `should` case runs only under --strict.
+    With `each` there is a case for each item: its key fills the docstring's `{}`, and its value is the
+    check's second argument. A `should` case runs only under --strict.
     """
 
     def decorate(check: Check) -> Cases:

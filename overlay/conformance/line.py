@@ -13,6 +13,7 @@ from overlay.wire.schema.core_pb2 import Error, Frame
 from overlay.wire.transport import Stream
 
 PATIENCE = 15.0
+QUIET = 0.3  # how long a case listens for what must not come
 
 
 @contextmanager

@@ -43,7 +43,7 @@ async def run_cases(
         except (Failure, UserError) as error:
             cause = f"expected {error.expected}, but: {error.actual}" if isinstance(error, Failure) else error
             raise Unreachable(
-                f"Cannot get the card of {address}: {cause}. Check that it runs, and follows sections 3 and 4."
+                f"Cannot get the card of {address}: {cause}. Check that it runs and follows section 4."
             ) from None
         for case in cases:
             results.append(await _run_case(case, tester, strict))

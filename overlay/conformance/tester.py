@@ -15,7 +15,7 @@ from overlay.wire.transport import OpenTransport
 
 T = TypeVar("T")
 
-# Runs one of `overlay-peer --json`'s commands on the target, and returns its JSON. Raises `Skip` if it cannot.
+# Runs one of `overlay-peer --json`'s commands on the target, and returns its JSON, or raises `Skip`.
 Control = Callable[..., Awaitable[Any]]
 
 
@@ -33,7 +33,7 @@ class Tester:
         return await self._control(*arguments)
 
     async def once(self, name: str, make: Callable[[], Awaitable[T]]) -> T:
-        """Something that cases share, because a control command is slow. Its visitors stay for the whole run."""
+        """Something that cases share, because a control command is slow. Its visitors stay to the end."""
         if name not in self._made:
             before = len(self._passing)
             self._made[name] = await make()
@@ -88,6 +88,15 @@ class Tester:
     async def post(self, public: bool = False) -> str:
         """Shared, so a case must not delete it."""
         return await self.once(f"post {public}", lambda: self.new_post(public))
+
+    async def reactions(self, post: str, visitor: Visitor) -> list[str]:
+        """The kinds of the visitor's reactions that the target holds for a post of its own."""
+        held = await self.control("reactions", post)
+        return sorted(each["kind"] for each in held if each["peer_id"] == visitor.peer_id)
+
+    async def timeline(self) -> dict[str, str]:
+        """The text of each post in the target's timeline, by id."""
+        return {item["id"]: item["text"] for item in await self.control("timeline", "--limit", "1000")}
 
     async def _visit(self, leave: trio.Event, task_status: trio.TaskStatus[Visitor]) -> None:
         identity = Identity()

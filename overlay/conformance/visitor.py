@@ -19,7 +19,7 @@ from overlay.wire.identity import Identity
 from overlay.wire.records import M, parse
 from overlay.wire.rules import TABLE
 from overlay.wire.rules.core import RECOMMEND, SOCIAL
-from overlay.wire.schema.core_pb2 import Ack, Error, Frame, Letter
+from overlay.wire.schema.core_pb2 import Ack, Answer, Entry, Error, Frame, Letter
 from overlay.wire.transport import Stream, Transport
 
 _REQUIRED = (RECOMMEND, SOCIAL)
@@ -45,7 +45,9 @@ class Visitor:
         self.inbox: list[Letter] = []  # the target's requests
         self.faults: list[str] = []  # what was wrong with those that could not be opened
         # By kind, how to answer them. The default is an empty reply, and an `Error` is a refusal.
-        self.answers: dict[str, Callable[[Any], Message]] = {}
+        self.answers: dict[str, Callable[[Any], Message]] = {
+            "Ask": lambda ask: Answer(version=self.version())
+        }
         self._lines: dict[str, Line] = {}
         self._arrival = trio.lowlevel.ParkingLot()
         self._ids = count(1)
@@ -88,6 +90,9 @@ class Visitor:
         expect_equal("the reply's kind", reply.__name__, letter.kind)
         return parse(reply, letter.body)
 
+    def expect_reply(self, frame: Frame, reply: type[Message]) -> None:
+        expect(isinstance(self.open_reply(frame, reply), reply), reply.__name__, show(frame))
+
     async def exchange(self, request: Frame, protocol: str = RECOMMEND) -> Frame:
         """On this visitor's long-lived stream."""
         line = self._lines.pop(protocol, None) or await self.open(protocol)
@@ -117,6 +122,11 @@ class Visitor:
     async def refused(self, message: Message, *codes: Code, **changes: Any) -> None:
         """Expect an error with one of `codes`."""
         expect_error(await self.outcome(message, **changes), *codes)
+
+    async def offer(self, *entries: Entry) -> None:
+        """Push an answer with these entries, and give the same to every ask from now on."""
+        self.answers["Ask"] = lambda ask: Answer(version=self.version(), entries=entries)
+        await self.tell(Answer(entries=entries))
 
     def received(self, kind: type[M]) -> list[M]:
         return [parse(kind, letter.body) for letter in self.inbox if letter.kind == kind.__name__]

@@ -37,12 +37,18 @@ class Caller:
         self.work = Allowance(limits.WORK_SHARE, limits.WORK_BURST)
         self.turn = trio.Lock()
         self.streams = 0
+        self.latest: trio.CancelScope | None = None  # the stream that was served last
+
+    def owes(self) -> bool:
+        return self._paid_at() > trio.current_time()
 
     async def pay(self) -> None:
         """Wait until the peer is within all its rates. It yields only if it must wait."""
-        paid_at = max(self.requests.paid_at, self.bytes.paid_at, self.work.paid_at)
-        if paid_at > trio.current_time():
-            await trio.sleep_until(paid_at)
+        if self.owes():
+            await trio.sleep_until(self._paid_at())
+
+    def _paid_at(self) -> float:
+        return max(self.requests.paid_at, self.bytes.paid_at, self.work.paid_at)
 
 
 class Callers:

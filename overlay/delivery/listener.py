@@ -80,23 +80,29 @@ class Listener:
                 if not (data := await stream.receive()):
                     return None
                 patience = max(deadline - trio.current_time(), 0) if len(splitter) else limits.FRAME_SECONDS
-                scope.deadline = math.inf
                 splitter.feed(data)
                 caller.bytes.charge(len(data))
                 crowd.hold(peer, scope, len(splitter))
                 del data
+                # A friend who asks one thing at a time on one stream has just let everyone else run.
+                queues = caller.latest is not scope or crowd is self._strangers
                 while (body := splitter.next()) is not None:
-                    await self._take_turn(caller, crowd)
+                    if queues or caller.owes():
+                        scope.deadline = math.inf
+                        await self._take_turn(caller, crowd)
+                    queues, caller.latest = True, scope
                     reply = await self._reply(protocol, peer, body, caller)
                     crowd.hold(peer, scope, len(splitter) + len(reply))
                     del body
                     scope.deadline = trio.current_time() + limits.FRAME_SECONDS
                     await stream.send(reply)
                     del reply  # or each idle stream would keep its last frames
-                    patience, scope.deadline = limits.FRAME_SECONDS, math.inf
+                    patience = limits.FRAME_SECONDS
                 crowd.hold(peer, scope, len(splitter))
                 patience = patience if len(splitter) else limits.IDLE_SECONDS
-                await caller.pay()
+                if caller.owes():
+                    scope.deadline = math.inf
+                    await caller.pay()
         except Violation as error:
             return describe(error)
         finally:

@@ -3,13 +3,17 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from overlay.conformance.case import case
+import trio
+
+from overlay.conformance.case import case, expect
+from overlay.conformance.line import QUIET
+from overlay.conformance.records import by_id, some_id
 from overlay.conformance.tester import Tester
 from overlay.conformance.visitor import Visitor, expect_error
 from overlay.wire.errors import Code
 from overlay.wire.rules import ANYONE, TABLE, Role, Rule
 from overlay.wire.rules.core import AUDIENCE, CONTACT, FRIEND, INVITEE, RECOMMEND, SOCIAL
-from overlay.wire.schema.core_pb2 import Ask, Browse, Unfriend
+from overlay.wire.schema.core_pb2 import Answer, Ask, Browse, GetPicture, React, Unfriend
 
 
 class Standing(NamedTuple):
@@ -57,3 +61,36 @@ async def wrong_protocol(t: Tester, pair: tuple[type[Browse], str]) -> None:
     """{} on another protocol than its own gets UNKNOWN_MESSAGE."""
     visitor, (kind, protocol) = await t.stranger(), pair
     expect_error(await visitor.exchange(visitor.frame(kind()), protocol), Code.UNKNOWN_MESSAGE)
+
+
+@case(
+    "6.3",
+    each={
+        "is unknown": "Unheard",
+        "is empty": "",
+        "is only ever a reply": "Ack",
+        "is in lower case": "browse",
+    },
+)
+async def unknown_kind(t: Tester, kind: str) -> None:
+    """A letter whose kind {} gets UNKNOWN_MESSAGE."""
+    await (await t.stranger()).refused(Browse(), Code.UNKNOWN_MESSAGE, kind=kind)
+
+
+@case("6.4", each={"React": React, "GetPicture": GetPicture})
+async def no_such_post(t: Tester, kind: type[React]) -> None:
+    """{} for a post that does not exist gets FORBIDDEN, as for one that is private."""
+    await (await t.stranger()).refused(kind(post=some_id()), Code.FORBIDDEN)
+
+
+@case("6.5")
+async def sends_only_to_friends(t: Tester) -> None:
+    """A new post reaches no stranger, former friend or blocked peer that is connected."""
+    outsiders = [await t.stranger(), await t.former_friend(), await t.blocked()]
+    for visitor in outsiders:
+        await visitor.outcome(Browse())
+    post = await t.new_post()
+    await (await t.friend()).request(Ask(), Answer)
+    await trio.sleep(QUIET)
+    leaks = [answer for visitor in outsiders for answer in visitor.received(Answer) if post in by_id(answer)]
+    expect(not leaks, "no answer with the post", "an answer with the post")
