@@ -40,7 +40,7 @@ def pool() -> None:
 @click.option("--order", multiple=True, metavar="NAME=LOW,…,HIGH", help="The order of an attribute's words.")
 @click.option("--min-members", type=int, help="Members in each unmasked sum. Default: 100. Fewer hide less.")
 @click.option(
-    "--min-raters", type=int, help="Raters of each unmasked item. Default: a fifth of that, up to 20."
+    "--min-raters", type=int, help="Raters of each unmasked item. Default: 20."
 )
 @with_session
 def create(session: Session, catalogue: Path, **options: Any) -> None:
@@ -69,7 +69,7 @@ def invite(session: Session, pool: str) -> None:
 @pool.command()
 @click.argument("invite", nargs=-1, required=True, metavar="INVITE")
 @click.option(
-    "--accept-floors", is_flag=True, help="Join even if the pool's sums hold fewer people than usual."
+    "--accept-floors", is_flag=True, help="Join even if sums hold fewer people than usual."
 )
 @with_session
 def join(session: Session, invite: Sequence[str], accept_floors: bool) -> None:
