@@ -39,9 +39,7 @@ def pool() -> None:
 @_columns
 @click.option("--order", multiple=True, metavar="NAME=LOW,…,HIGH", help="The order of an attribute's words.")
 @click.option("--min-members", type=int, help="Members in each unmasked sum. Default: 100. Fewer hide less.")
-@click.option(
-    "--min-raters", type=int, help="Raters of each unmasked item. Default: 20."
-)
+@click.option("--min-raters", type=int, help="Raters of each unmasked item. Default: 20.")
 @with_session
 def create(session: Session, catalogue: Path, **options: Any) -> None:
     """Create a pool, which this peer coordinates.
@@ -68,9 +66,7 @@ def invite(session: Session, pool: str) -> None:
 
 @pool.command()
 @click.argument("invite", nargs=-1, required=True, metavar="INVITE")
-@click.option(
-    "--accept-floors", is_flag=True, help="Join even if sums hold fewer people than usual."
-)
+@click.option("--accept-floors", is_flag=True, help="Join even if sums hold fewer people than usual.")
 @with_session
 def join(session: Session, invite: Sequence[str], accept_floors: bool) -> None:
     """Join a pool by an invite, given as text or as - for standard input.
@@ -141,7 +137,7 @@ def rate(session: Session, pool: str, item: str, rating: str) -> None:
 
     Example: overlay-peer pool rate films "Fargo (1996)" 4.5
     """
-    number = click.FloatRange(-1e9, 1e9).convert(rating.replace(",", "."), None, None)
+    number = click.FLOAT.convert(rating.replace(",", "."), None, None)
     result = session.post("/pools/rate", {"item": item, "rating": number}, pool=pool)
     late = " The pool's sums keep your earlier rating; your own picks use this one." * result["contributed"]
     session.show(

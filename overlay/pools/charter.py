@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -120,4 +121,4 @@ def read_charter(data: bytes) -> Charter:
 
 
 def _plain(title: str) -> str:
-    return " ".join(title.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", title).casefold().split())

@@ -95,7 +95,9 @@ async def below_the_floor(t: Tester) -> None:
     "16.5",
     each={
         "A PoolUpload for a round that is not open": partial(pb.PoolUpload, round=7, stage=pb.POOL_SUMS),
-        "A PoolFetch of a model that does not exist": partial(pb.PoolFetch, document=pb.POOL_MODEL, edition=7),
+        "A PoolFetch of a model that does not exist": partial(
+            pb.PoolFetch, document=pb.POOL_MODEL, edition=7
+        ),
         "A PoolFetch past a document's end": partial(pb.PoolFetch, offset=2**31),
         "A PoolQuery of a model that does not exist": partial(pb.PoolQuery, model=7),
     },
@@ -139,7 +141,7 @@ class _Asking:
         return [parse(pb.PoolApproval, upload.data) for upload in self.visitor.received(pb.PoolUpload)]
 
     def contributors(self, size: int) -> list[tuple[str, bytes]]:
-        return [(f"member {number:02}", bytes(32)) for number in range(size)]
+        return sorted((Identity(bytes([number + 1]) * 32).peer_id, bytes(32)) for number in range(size))
 
     def _poll(self, poll: pb.PoolPoll) -> pb.PoolState:
         self.asked += not poll.idle
@@ -161,7 +163,9 @@ class _Asking:
             enrol(roster.pool, others[each]) if each in others else from_wire(Enrolment, joined.enrolment)
             for each in roster.groups[0]
         ]
-        key = deal_key(roster, next(others[each] for each in roster.groups[0] if each != target), holders, verify)
+        key = deal_key(
+            roster, next(others[each] for each in roster.groups[0] if each != target), holders, verify
+        )
         self.round = Round(1, _FLOORS, self.visitor.peer_id, roster, (key,))
         terms = pb.PoolTerms(roster=roster.members, keys=[to_wire(pb.PoolGroupKey, key)])
         self._documents[pb.POOL_TERMS] = terms.SerializeToString()
@@ -193,4 +197,9 @@ async def second_set(t: Tester) -> None:
     asking = (await _asking(t))[1]
     approvals = await asking.approvals()
     expect_equal("the number of approvals", 1, len(approvals))
-    verify(t.target.peer_id, "pool-approval", set_id(asking.round, asking.contributors(11)), approvals[0].signature)
+    verify(
+        t.target.peer_id,
+        "pool-approval",
+        set_id(asking.round, asking.contributors(11)),
+        approvals[0].signature,
+    )
