@@ -52,27 +52,42 @@ _ACTIONS = {
     "newest first": _Action(lambda p, t: p.timeline.page(order="newest"), "GET /timeline?order=newest"),
     "timeline": _Action(lambda p, t: p.timeline.fetch(), "POST /timeline/fetch", command="timeline"),
     "friends": _Action(lambda p, t: p.friends.all(), "GET /friends", command="friends"),
-    "notifications": _Action(lambda p, t: p.notifications.latest(), "GET /notifications", None, "notifications"),
+    "notifications": _Action(
+        lambda p, t: p.notifications.latest(), "GET /notifications", None, "notifications"
+    ),
     "own posts": _Action(lambda p, t: p.reading.posts_by(), "GET /posts", command="posts"),
     "show": _Action(lambda p, t: p.reading.thread(t.own), "GET /posts/{own}", command="show {own}"),
-    "reactions": _Action(lambda p, t: p.ratings.of(t.own), "GET /posts/{own}/reactions", None, "reactions {own}"),
+    "reactions": _Action(
+        lambda p, t: p.ratings.of(t.own), "GET /posts/{own}/reactions", None, "reactions {own}"
+    ),
     "sent": _Action(lambda p, t: p.delivery.gate.record.read(), "GET /sent"),
     "invite": _Action(lambda p, t: p.friends.invite(), "POST /invites", command="invite"),
     "post": _Action(lambda p, t: p.posts.publish("Hello"), "POST /posts", {"text": "Hello"}, "post Hello"),
     "react": _Action(
-        lambda p, t: p.reactions.add(t.theirs), "POST /posts/{theirs}/reactions", {"kind": "like"}, "react {theirs} like"
+        lambda p, t: p.reactions.add(t.theirs),
+        "POST /posts/{theirs}/reactions",
+        {"kind": "like"},
+        "react {theirs} like",
     ),
     "unreact": _Action(
-        lambda p, t: p.reactions.remove(t.theirs), "DELETE /posts/{theirs}/reactions", None, "unreact {theirs}"
+        lambda p, t: p.reactions.remove(t.theirs),
+        "DELETE /posts/{theirs}/reactions",
+        None,
+        "unreact {theirs}",
     ),
     "reply": _Action(
-        lambda p, t: p.replies.add(t.theirs, "Yes"), "POST /posts/{theirs}/replies", {"text": "Yes"}, "reply {theirs} Yes"
+        lambda p, t: p.replies.add(t.theirs, "Yes"),
+        "POST /posts/{theirs}/replies",
+        {"text": "Yes"},
+        "reply {theirs} Yes",
     ),
-    "less": _Action(lambda p, t: p.timeline.show_less(t.theirs), "POST /posts/{theirs}/less", None, "less {theirs}"),
+    "less": _Action(
+        lambda p, t: p.timeline.show_less(t.theirs), "POST /posts/{theirs}/less", None, "less {theirs}"
+    ),
     "delete": _Action(lambda p, t: p.posts.delete(t.own), "DELETE /posts/{own}", command="delete {own}"),
     "mute": _person("mute", lambda p: p.people.mute),
     "block": _person("block", lambda p: p.friends.block),
-}  # fmt: skip
+}
 
 
 async def status_ratio() -> dict[str, float]:
@@ -153,7 +168,7 @@ async def _command(peer: Peer, *words: str) -> None:
 async def _run(*arguments: str) -> None:
     # An installed program has its bytecode.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    await trio.run_process(arguments, capture_stdout=True, env=environment)
+    await trio.run_process(arguments, capture_stdout=True, capture_stderr=True, env=environment)
 
 
 async def _waited(work: Callable[..., Awaitable[object]], *arguments: object) -> float:
