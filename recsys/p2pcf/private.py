@@ -46,6 +46,7 @@ class Private(Ranker):
 
     def __init__(self, fitted: Mapping[str, tuple[float, float]] = FITTED) -> None:
         self._weights, self._spreads = np.array([fitted[name] for name in FITTED]).T
+        self._last: tuple[Inbox, float, bytes, Floats] | None = None
 
     def answer(self, matrix: Matrix, limit: int, now: float, rng: np.random.Generator) -> Offer:
         popularity = open_popularity(matrix)
@@ -64,7 +65,7 @@ class Private(Ranker):
     def merge(self, inbox: Inbox, now: float, state: Floats) -> Floats:
         """Formula 4 in logarithms, with age added, under weights that have adapted to this asker."""
         taste = Taste.unpack(state)
-        scores: Floats = (self._weights + taste.shift) @ feature_matrix(inbox, now, taste.habits)
+        scores: Floats = (self._weights + taste.shift) @ self._features(inbox, now, state)
         return scores
 
     def initial_state(self) -> Floats:
@@ -78,7 +79,7 @@ class Private(Ranker):
     def learn(self, inbox: Inbox, chosen: int, now: float, state: Floats) -> Floats:
         taste = Taste.unpack(state)
         if self.studies(state):
-            features = feature_matrix(inbox, now, taste.habits)
+            features = self._features(inbox, now, state)
             scores = (self._weights + taste.shift) @ features
             taste = taste.stepping(features, scores, chosen, self.adaptation / self._spreads)
         return taste.noting(inbox, chosen, now).pack()
@@ -88,7 +89,7 @@ class Private(Ranker):
         if not len(rows):
             return []
         taste = Taste.unpack(state)
-        features = feature_matrix(inbox, now, taste.habits)
+        features = self._features(inbox, now, state)
         lifts = (features[:, rows].T - features.mean(axis=1)) * (self._weights + taste.shift)
         ages, popularity = inbox.ages(now), inbox.bounded_popularity()
         reasons = []
@@ -104,3 +105,10 @@ class Private(Ranker):
             lifted = {reason: lift[_BEHIND[reason]].sum() for reason in true if true[reason]}
             reasons.append(max(lifted, key=lifted.__getitem__, default=REASONS[Basis.NONE]))
         return reasons
+
+    def _features(self, inbox: Inbox, now: float, state: Floats) -> Floats:
+        """A page is scored and then explained, from the same features."""
+        last, taste = self._last, state.tobytes()
+        if not (last and last[0] is inbox and last[1:3] == (now, taste)):
+            last = self._last = inbox, now, taste, feature_matrix(inbox, now, Taste.unpack(state).habits)
+        return last[3]
