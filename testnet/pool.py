@@ -95,7 +95,7 @@ def pool(
 
 
 def tastes(members: int, items: int, rng: np.random.Generator) -> Rows:
-    """Synthetic ratings in half stars, from three hidden tastes. A few items are popular, and most are not."""
+    """Synthetic ratings in half stars, from three hidden tastes. A few items are popular."""
     liking = rng.normal(size=(members, 3)) @ rng.normal(size=(3, items))
     steps = np.rint(7 + liking + rng.normal(size=liking.shape)).clip(2, 10).astype(int)
     rated = rng.random(liking.shape) < rng.permutation(0.8 / (1 + np.arange(items) / 25))
@@ -172,7 +172,7 @@ async def _until(peer: Peer, reached: Callable[[Status], bool]) -> None:
         while not reached(status := await peer.pools[_NAME].status(refresh=False)):
             while (await events.receive()).kind != "pool":
                 pass
-            patience.relative_deadline = _STALLED_SECONDS
+            patience.deadline = trio.current_time() + _STALLED_SECONDS
         return
     raise UserError(
         f"The round is still waiting for {status.waiting_for}. {status.problem or 'Lower --offline.'}"

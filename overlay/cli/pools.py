@@ -19,6 +19,13 @@ _columns = click.option(
 )
 
 
+def _number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a number.") from None
+
+
 @click.group("pool")
 @shared_options
 def pool() -> None:
@@ -130,15 +137,14 @@ def items(session: Session, pool: str, words: Sequence[str], rated: bool, limit:
 @pool.command(context_settings={"ignore_unknown_options": True})
 @_pool
 @click.argument("item")
-@click.argument("rating")
+@click.argument("rating", type=_number)
 @with_session
-def rate(session: Session, pool: str, item: str, rating: str) -> None:
+def rate(session: Session, pool: str, item: str, rating: float) -> None:
     """Rate an item, named by its id or title. The rating leaves this peer only masked.
 
     Example: overlay-peer pool rate films "Fargo (1996)" 4.5
     """
-    number = click.FLOAT.convert(rating.replace(",", "."), None, None)
-    result = session.post("/pools/rate", {"item": item, "rating": number}, pool=pool)
+    result = session.post("/pools/rate", {"item": item, "rating": rating}, pool=pool)
     late = " The pool's sums keep your earlier rating; your own picks use this one." * result["contributed"]
     session.show(
         result, f"You gave {one_line(result['title'])} {result['rating']:g}. Only you can see that.{late}"
@@ -219,7 +225,7 @@ def _joined(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _label(item: dict[str, Any]) -> str:
-    return one_line(item["item"]) + f"  {one_line(item['title'])}" * (item["title"] != item["item"])
+    return "  ".join(dict.fromkeys((one_line(item["item"]), one_line(item["title"]))))
 
 
 def _status_lines(status: dict[str, Any]) -> Iterator[str]:

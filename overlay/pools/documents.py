@@ -1,6 +1,6 @@
 """Between the wire's documents and the objects of `recsys.pooling`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import TypeVar
 
@@ -8,11 +8,13 @@ import numpy as np
 from google.protobuf.message import Message
 
 from overlay.pools.charter import Charter
+from overlay.wire.identity import SIGNATURE_BYTES
 from overlay.wire.records import M, check_count, parse
 from overlay.wire.schema import pools_pb2 as pb
+from recsys.pooling.cells import CELL
 from recsys.pooling.floors import MAX_CONTRIBUTORS, Refusal
 from recsys.pooling.groups import Enrolment, GroupKey, Roster
-from recsys.pooling.rounds import Approval, Header, Round, Share
+from recsys.pooling.rounds import SEALED_SEED, Approval, Header, Round, Share
 from recsys.pooling.sums import Sums
 
 # Each has a message with the same fields.
@@ -47,6 +49,25 @@ def read_set(chosen: pb.PoolSet) -> list[tuple[str, bytes]]:
     if len(chosen.members) != len(chosen.headers):
         raise Refusal("a set names one header for each member")
     return list(zip(chosen.members, chosen.headers, strict=True))
+
+
+def write_headers(headers: Iterable[Header]) -> bytes:
+    return b"".join(header.flags + header.seeds + header.signature for header in headers)
+
+
+def header_size(round: Round) -> int:
+    return round.items * CELL.itemsize + len(round.keys) * SEALED_SEED + SIGNATURE_BYTES
+
+
+def read_headers(round: Round, members: Sequence[str], data: bytes) -> list[Header]:
+    size, flags = header_size(round), round.items * CELL.itemsize
+    if len(data) != size * len(members):
+        raise Refusal("a set needs one header for each member")
+    records = (data[start : start + size] for start in range(0, len(data), size))
+    return [
+        Header(member, record[:flags], record[flags:-SIGNATURE_BYTES], record[-SIGNATURE_BYTES:])
+        for member, record in zip(members, records, strict=True)
+    ]
 
 
 def write_model(sums: Sums, with_products: bool = True) -> bytes:

@@ -6,7 +6,7 @@ import trio
 from google.protobuf.message import Message
 
 from overlay.delivery.context import Context
-from overlay.pools.documents import all_from_wire, read_round, read_set, to_wire
+from overlay.pools.documents import all_from_wire, header_size, read_headers, read_round, read_set, to_wire
 from overlay.pools.holdings import Holdings
 from overlay.pools.transfer import Line
 from overlay.wire.errors import Code, Refused
@@ -15,7 +15,7 @@ from overlay.wire.records import M, parse
 from overlay.wire.schema import pools_pb2 as pb
 from recsys.pooling.groups import Enrolment, deal_key
 from recsys.pooling.holder import KeyHolder, Promise
-from recsys.pooling.rounds import Approval, Header, Round, Share, check_quorum, contribute, set_id
+from recsys.pooling.rounds import Approval, Round, Share, check_quorum, contribute, set_id
 
 
 class Duties:
@@ -53,38 +53,35 @@ class Duties:
         await self._line.upload(number, pb.POOL_KEYS, to_wire(pb.PoolGroupKey, key).SerializeToString())
 
     async def _contribute(self, number: int) -> bool:
-        again = self._db.value("SELECT 1 FROM pool_spent WHERE pool = ? AND round = ?", self._pool, number)
-        if again or self.outgoing is not None or not (ratings := self._holdings.fresh_ratings()):
+        again = self._holdings.spent_in(number)
+        if again or self.outgoing is not None or not self._holdings.fresh_ratings():
             return False
-        terms = await self._fetch(pb.POOL_TERMS, number, pb.PoolTerms)
-
-        def mask() -> bytes:
-            header, cells = contribute(
-                read_round(self._charter, number, terms), self._identity, ratings, verify
-            )
-            return pb.PoolContribution(
-                header=to_wire(pb.PoolHeader, header), cells=cells.tobytes()
-            ).SerializeToString()
-
-        contribution = await trio.to_thread.run_sync(mask)
+        terms = await self._line.fetch(pb.POOL_TERMS, number)
+        read_round(self._charter, number, parse(pb.PoolTerms, terms)).check(verify)
         with self._db.transaction():
-            self._db.write_many(
-                "INSERT INTO pool_spent VALUES (?, ?, ?)", [(self._pool, item, number) for item in ratings]
-            )
-            self._db.write(
-                "INSERT INTO pool_outgoing VALUES (?, ?, ?, ?)",
-                self._pool,
-                number,
-                terms.SerializeToString(),
-                contribution,
-            )
+            rows = [(self._pool, item, number) for item in self._holdings.fresh_ratings()]
+            self._db.write_many("INSERT INTO pool_spent VALUES (?, ?, ?)", rows)
+            self._db.write("INSERT INTO pool_outgoing VALUES (?, ?, ?)", self._pool, number, terms)
         await self._send_contribution(number)
         return True
 
     async def _send_contribution(self, number: int) -> None:
-        contribution = self._db.value("SELECT contribution FROM pool_outgoing WHERE pool = ?", self._pool)
-        await self._line.upload(number, pb.POOL_CONTRIBUTIONS, contribution)
+        """Each attempt is masked anew. A set names a member once, so only one is ever unmasked."""
+        round, spent = self._outgoing_round(number), self._holdings.spent_in(number)
+        ratings = {item: steps for item, steps in self._holdings.ratings().items() if item in spent}
+
+        def mask() -> bytes:
+            header, cells = contribute(round, self._identity, ratings, verify)
+            contribution = pb.PoolContribution(header=to_wire(pb.PoolHeader, header), cells=cells.tobytes())
+            return contribution.SerializeToString()
+
+        if ratings:
+            await self._line.upload(number, pb.POOL_CONTRIBUTIONS, await trio.to_thread.run_sync(mask))
         self._db.write("DELETE FROM pool_outgoing WHERE pool = ?", self._pool)
+
+    def _outgoing_round(self, number: int) -> Round:
+        terms = self._db.value("SELECT terms FROM pool_outgoing WHERE pool = ?", self._pool)
+        return read_round(self._charter, number, parse(pb.PoolTerms, terms))
 
     async def _see_off(self, number: int, state: pb.PoolState) -> None:
         """Finish an interrupted contribution. If it came too late, its ratings wait for the next round."""
@@ -105,8 +102,7 @@ class Duties:
             if error.code == Code.NOT_FOUND:
                 return False
             raise
-        terms = self._db.value("SELECT terms FROM pool_outgoing WHERE pool = ?", self._pool)
-        round = read_round(self._charter, number, parse(pb.PoolTerms, terms))
+        round = self._outgoing_round(number)
         approvals = all_from_wire(Approval, chosen.approvals)
         await trio.to_thread.run_sync(check_quorum, round, set_id(round, read_set(chosen)), approvals, verify)
         return self._identity.peer_id not in chosen.members
@@ -121,9 +117,10 @@ class Duties:
             )
         else:
             chosen = await self._fetch(pb.POOL_CERTIFICATE, number, pb.PoolSet)
-            headers = all_from_wire(
-                Header, (await self._fetch(pb.POOL_HEADERS, number, pb.PoolHeaders)).headers
-            )
+            members = [member for member, _ in read_set(chosen)]
+            round.check(verify)  # so that the headers' size is within bounds
+            data = await self._line.fetch(pb.POOL_HEADERS, number, len(members) * header_size(round))
+            headers = read_headers(round, members, data)
             approvals, counts = all_from_wire(Approval, chosen.approvals), None
             if state.stage == pb.POOL_SUMS:
                 counts = all_from_wire(

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from overlay.pools.charter import Charter
-from overlay.pools.documents import all_from_wire, from_wire, read_round, read_set, to_wire
+from overlay.pools.documents import all_from_wire, from_wire, read_round, read_set, to_wire, write_headers
 from overlay.pools.ledger import Ledger, Stage
 from overlay.wire.errors import Code, Violation
 from overlay.wire.identity import verify
@@ -43,9 +43,7 @@ class Gathering:
 
     @cached_property
     def headers(self) -> bytes:
-        return pb.PoolHeaders(
-            headers=self._ledger.parts(pb.POOL_CONTRIBUTIONS, pb.PoolHeader)
-        ).SerializeToString()
+        return write_headers(self._read_headers())
 
     @cached_property
     def set(self) -> bytes:
@@ -131,4 +129,4 @@ class Gathering:
         return header
 
     def _read_headers(self) -> list[Header]:
-        return all_from_wire(Header, parse(pb.PoolHeaders, self.headers).headers)
+        return all_from_wire(Header, self._ledger.parts(pb.POOL_CONTRIBUTIONS, pb.PoolHeader))

@@ -30,6 +30,9 @@ class Holdings:
             self._db.column("SELECT item FROM pool_spent WHERE pool = ? AND round IS NOT ?", self._pool, but)
         )
 
+    def spent_in(self, round: int) -> set[int]:
+        return self.spent() - self.spent(but=round)
+
     def rate(self, ratings: Mapping[int, int], settled: float) -> None:
         with self._db.transaction():
             rows = [(self._pool, item, steps) for item, steps in ratings.items()]

@@ -112,7 +112,9 @@ class Ledger:
         return cells
 
     def set_total(self, cells: bytes) -> None:
-        self._db.write("REPLACE INTO pool_totals VALUES (?, ?)", self._pool, cells)
+        # An update overwrites the pages in place, where a replacement would also wipe the old ones.
+        sql = "INSERT INTO pool_totals VALUES (?, ?) ON CONFLICT DO UPDATE SET cells = excluded.cells"
+        self._db.write(sql, self._pool, cells)
 
     def certificate(self, number: int) -> bytes | None:
         sql = "SELECT certificate FROM pool_certificates WHERE pool = ? AND round = ?"

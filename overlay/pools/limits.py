@@ -9,7 +9,9 @@ MAX_LABEL = KIB  # an item's id or title, or an attribute's name
 MAX_PICKS = 1000
 
 CHUNK = 256 * KIB
-MAX_DOCUMENT = 48 * MIB
+MAX_CHARTER = 20 * MIB
+MAX_MODEL = 28 * MIB
+MAX_DOCUMENT = 2 * MIB  # any other but the headers, whose size the set fixes
 MAX_UPLOADING = 256 * MIB  # unfinished uploads, from all members together
 UPLOAD_IDLE_SECONDS = 60
 WAITING_QUERIES = 4

@@ -112,7 +112,7 @@ class Membership:
                         "The coordinator refused the invite, which may have expired. Ask for a new one."
                     ) from None
                 raise
-            document = await self.line.fetch(pb.POOL_CHARTER)
+            document = await self.line.fetch(pb.POOL_CHARTER, largest=limits.MAX_CHARTER)
             if (
                 content_id(document) != self.id
                 or (charter := read_charter(document)).coordinator != self.coordinator
@@ -172,7 +172,7 @@ class Membership:
         return state
 
     async def _download(self, edition: int) -> None:
-        document = await self.line.fetch(pb.POOL_MODEL, edition)
+        document = await self.line.fetch(pb.POOL_MODEL, edition, limits.MAX_MODEL)
         sums = await trio.to_thread.run_sync(read_model, self.holdings.charter, document)
         if sums.contributions != edition:
             raise Refusal("the model is not the one announced")

@@ -11,7 +11,7 @@ from overlay.delivery.delivery import Delivery
 from overlay.pools import limits
 from overlay.pools.transfer import Uploads
 from overlay.wire.errors import Unreachable
-from overlay.wire.invites import read_invite
+from overlay.wire.invites import pointed_at, read_invite
 from overlay.wire.records import check_id, content_id
 from overlay.wire.rules.pools import COORDINATOR, POOL_INVITEE, POOL_MEMBER
 from overlay.wire.schema import pools_pb2 as pb
@@ -108,7 +108,7 @@ class Pools:
             self._insert(invite.pool, invite.name, card.peer_id, invite.secret, accept_floors)
             self._delivery.directory.learn(invite.card)
             self._delivery.directory.keep(card.peer_id)
-        self._delivery.servers.allow([*card.addrs, *invite.servers])
+        self._delivery.servers.allow(pointed_at([*card.addrs, *invite.servers]))
         self._delivery.servers.add(list(invite.servers))
         pool = self._open(invite.pool)
         self._context.spawn(pool.membership.run)

@@ -19,14 +19,14 @@ class Line:
     pool: str
     coordinator: str
 
-    async def fetch(self, document: "pb.PoolDocument.ValueType", edition: int = 0) -> bytes:
+    async def fetch(
+        self, document: "pb.PoolDocument.ValueType", edition: int = 0, largest: int = limits.MAX_DOCUMENT
+    ) -> bytes:
         data = bytearray()
         while True:
             request = pb.PoolFetch(pool=self.pool, document=document, edition=edition, offset=len(data))
             chunk = await self.delivery.request(self.coordinator, request, pb.PoolChunk)
-            if chunk.size > limits.MAX_DOCUMENT or len(chunk.data) != min(
-                limits.CHUNK, chunk.size - len(data)
-            ):
+            if chunk.size > largest or len(chunk.data) != min(limits.CHUNK, chunk.size - len(data)):
                 raise Unreachable("The coordinator sent a chunk of the wrong size.")
             data += chunk.data
             if len(data) == chunk.size:

@@ -13,7 +13,7 @@ from recsys.pooling.groups import GroupKey, Roster
 from recsys.pooling.masks import SEED_BYTES, add_masks
 from recsys.pooling.signing import SEAL_OVERHEAD, Signer, Verify, digest, seal, unseal
 
-_SEALED_SEED = SEED_BYTES + SEAL_OVERHEAD
+SEALED_SEED = SEED_BYTES + SEAL_OVERHEAD
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,12 @@ class Header:
 
     def check(self, round: Round, verify: Verify) -> None:
         read_cells(self.flags, round.items)
-        if len(self.seeds) != len(round.keys) * _SEALED_SEED:
+        if len(self.seeds) != len(round.keys) * SEALED_SEED:
             raise Refusal("a contribution needs one sealed seed for each group")
         verify(self.member, "pool-contribution", digest(round.id, self.id), self.signature)
 
     def seed(self, round: Round, group: int, key: X25519PrivateKey) -> bytes | None:
-        sealed = self.seeds[group * _SEALED_SEED : (group + 1) * _SEALED_SEED]
+        sealed = self.seeds[group * SEALED_SEED : (group + 1) * SEALED_SEED]
         return unseal(sealed, key, digest("seed", round.id, self.member))
 
 

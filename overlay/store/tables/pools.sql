@@ -17,10 +17,8 @@ CREATE TABLE pool_ratings (pool TEXT, item INTEGER, steps INTEGER NOT NULL, PRIM
 -- The items whose ratings have gone into a round. It outlives the ratings, and our membership.
 CREATE TABLE pool_spent (pool TEXT, item INTEGER, round INTEGER NOT NULL, PRIMARY KEY (pool, item)) WITHOUT ROWID;
 
--- Our masked contribution, until the coordinator has it or its round has closed.
-CREATE TABLE pool_outgoing (
-    pool TEXT PRIMARY KEY, round INTEGER NOT NULL, terms BLOB NOT NULL, contribution BLOB NOT NULL
-);
+-- The round that we are contributing to, until the coordinator has our vector or the round has closed.
+CREATE TABLE pool_outgoing (pool TEXT PRIMARY KEY, round INTEGER NOT NULL, terms BLOB NOT NULL);
 
 -- As a key holder: the one set and the one count that we agreed to in each round.
 CREATE TABLE pool_promises (round_id BLOB PRIMARY KEY, set_id BLOB NOT NULL, count_id BLOB NOT NULL) WITHOUT ROWID;

@@ -64,7 +64,7 @@ class _PoolDocumentEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PoolDocu
     POOL_CERTIFICATE: _PoolDocument.ValueType  # 5
     """PoolSet with approvals"""
     POOL_HEADERS: _PoolDocument.ValueType  # 6
-    """PoolHeaders"""
+    """each header's flags, seeds and signature, joined in the set's order"""
     POOL_SHARES: _PoolDocument.ValueType  # 7
     """PoolShares, of the counts"""
 
@@ -83,7 +83,7 @@ POOL_SET: PoolDocument.ValueType  # 4
 POOL_CERTIFICATE: PoolDocument.ValueType  # 5
 """PoolSet with approvals"""
 POOL_HEADERS: PoolDocument.ValueType  # 6
-"""PoolHeaders"""
+"""each header's flags, seeds and signature, joined in the set's order"""
 POOL_SHARES: PoolDocument.ValueType  # 7
 """PoolShares, of the counts"""
 Global___PoolDocument: _TypeAlias = PoolDocument  # noqa: Y015
@@ -519,26 +519,6 @@ class PoolHeader(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PoolHeader: _TypeAlias = PoolHeader  # noqa: Y015
-
-@_typing.final
-class PoolHeaders(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    HEADERS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def headers(self) -> _containers.RepeatedCompositeFieldContainer[Global___PoolHeader]: ...
-    def __init__(
-        self,
-        *,
-        headers: _abc.Iterable[Global___PoolHeader] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["headers", b"headers"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___PoolHeaders: _TypeAlias = PoolHeaders  # noqa: Y015
 
 @_typing.final
 class PoolContribution(_message.Message):
