@@ -1,21 +1,33 @@
 """What others did that the owner would want to know."""
 
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
 from overlay.social.notifications import Notification
 from overlay.web.routes.given import Limit, ThePeer
+from overlay.wire.schema.core_pb2 import Post
 
 router = APIRouter(tags=["notifications"])
+
+_EXCERPT = 140
+
+
+@dataclass(frozen=True)
+class Notice(Notification):
+    excerpt: str  # the start of the post, if it is ours
 
 
 @router.get("/notifications")
 async def latest(
     peer: ThePeer, limit: Limit = 50, before: Annotated[int | None, Query(ge=0, lt=2**63)] = None
-) -> list[Notification]:
+) -> list[Notice]:
     """Newest first. `before` is the id of the last one on the previous page."""
-    return peer.notifications.latest(limit, before)
+    found = peer.notifications.latest(limit, before)
+    posts = (peer.posts.get(post) for post in {each.post for each in found})
+    excerpts = {post.id: Post.FromString(post.body).text[:_EXCERPT] for post in posts if post}
+    return [Notice(**asdict(each), excerpt=excerpts.get(each.post, "")) for each in found]
 
 
 @router.post("/notifications/read", status_code=204)

@@ -1,0 +1,54 @@
+// Signs in, and starts the shell, the router and the event stream.
+import { api, signIn, whenSignedOut } from "./kit/api.js";
+import { button, empty } from "./kit/controls.js";
+import { h } from "./kit/dom.js";
+import { followEvents } from "./kit/events.js";
+import { toast } from "./kit/overlays.js";
+import { applyTheme } from "./kit/theme.js";
+import { pages } from "./pages/index.js";
+import { loadAudiences } from "./parts/audience.js";
+import { catchPastedInvites } from "./parts/invites.js";
+import { startRouter } from "./router.js";
+import { buildShell } from "./shell.js";
+
+function takeToken() {
+  const token = /^#token=([\w-]+)$/.exec(location.hash)?.[1];
+  if (token) {
+    signIn(token);
+    history.replaceState(null, "", "/#/");
+  }
+  return token;
+}
+
+function showAlone(title, ...text) {
+  const again = button("Try again", () => location.reload());
+  const notice = empty({ icon: "lock", title, text, action: again, level: "h1" });
+  document.body.replaceChildren(h("main", { class: "alone" }, h("img", { src: "icon.svg", alt: "" }), notice));
+}
+
+async function start() {
+  for (const page of pages) {
+    if (page.styles) document.head.append(h("link", { rel: "stylesheet", href: page.styles }));
+    await page.start?.();
+  }
+  const [me] = await Promise.all([api.get("/status"), loadAudiences(pages)]);
+  const shell = buildShell(pages, me);
+  startRouter(pages, me, shell);
+  followEvents();
+  catchPastedInvites();
+}
+
+applyTheme();
+takeToken();
+addEventListener("hashchange", () => takeToken() && location.reload());
+addEventListener("storage", (event) => event.key === "token" && location.reload());
+addEventListener("unhandledrejection", (event) => event.reason?.expected && toast(event.reason));
+whenSignedOut(() =>
+  showAlone(
+    "Sign in from your terminal",
+    "Only you can open this page, and its key changes whenever your peer starts. Run ",
+    h("code", {}, "overlay-peer open"),
+    " to come in.",
+  ),
+);
+start().catch((error) => error.status === 401 || showAlone("This page could not start", error.message));

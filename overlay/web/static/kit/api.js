@@ -1,0 +1,58 @@
+// The peer's HTTP API. The token lives in localStorage, which, unlike a cookie, belongs to one port.
+
+const KEPT_PICTURES = 300;
+const pictures = new Map();
+let signedOut = () => {};
+
+export const signIn = (token) => localStorage.setItem("token", token);
+export const whenSignedOut = (work) => (signedOut = work);
+
+/** An error whose message is for the reader. */
+export const problem = (message, status = 0) => Object.assign(new Error(message), { expected: true, status });
+
+export async function request(method, path, { body, query = {}, signal } = {}) {
+  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => (value ?? null) !== null));
+  const raw = body instanceof Blob;
+  const headers = {
+    Authorization: `Bearer ${localStorage.getItem("token") ?? ""}`,
+    "Content-Type": raw ? "application/octet-stream" : "application/json",
+  };
+  const options = { method, headers, signal, body: raw ? body : JSON.stringify(body) };
+  const response = await fetch(`/api${path}${search.size ? `?${search}` : ""}`, options).catch(() => {
+    throw problem("Your peer is not answering. Check that overlay-peer is running.");
+  });
+  if (response.ok) return response;
+  if (response.status === 401) signedOut();
+  const { error } = await response.json().catch(() => ({}));
+  throw problem(error ?? `Your peer could not do that (${response.status}). Try again.`, response.status);
+}
+
+async function call(method, path, body, query) {
+  const response = await request(method, path, { body, query });
+  if (response.status === 204) return null;
+  return response.headers.get("Content-Type")?.includes("json") ? response.json() : response.blob();
+}
+
+export const api = {
+  get: (path, query) => call("GET", path, undefined, query),
+  delete: (path, query) => call("DELETE", path, undefined, query),
+  post: (path, body, query) => call("POST", path, body, query),
+  put: (path, body, query) => call("PUT", path, body, query),
+  patch: (path, body, query) => call("PATCH", path, body, query),
+};
+
+/** An address for <img>, which cannot send the token itself; null if there is no picture. */
+export function pictureUrl(path) {
+  if (!pictures.has(path)) {
+    const loading = api.get(path).then((blob) => blob && URL.createObjectURL(blob));
+    loading.catch(() => pictures.delete(path));
+    pictures.set(path, loading);
+    if (pictures.size > KEPT_PICTURES) forgetPicture(pictures.keys().next().value);
+  }
+  return pictures.get(path);
+}
+
+export function forgetPicture(path) {
+  pictures.get(path)?.then(URL.revokeObjectURL, () => {});
+  pictures.delete(path);
+}

@@ -1,0 +1,44 @@
+// Builds elements. A string always becomes a text node, so nothing that a friend writes can be markup.
+
+const nodes = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+export function h(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value === null || value === undefined) continue;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (typeof value === "boolean" && !name.startsWith("aria-")) element.toggleAttribute(name, value);
+    else element.setAttribute(name, value);
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...nodes(children));
+  return element;
+}
+
+/** A burst of calls becomes one, shortly after the first. */
+export function debounced(work, milliseconds = 150) {
+  let timer = null;
+  return () => {
+    timer ??= setTimeout(() => {
+      timer = null;
+      work();
+    }, milliseconds);
+  };
+}
+
+/** Calls `work` once, when `element` first comes into the window. */
+export function whenVisible(element, work, options = {}) {
+  const observer = new IntersectionObserver((entries) => {
+    if (entries.some((entry) => entry.isIntersecting)) {
+      observer.disconnect();
+      work();
+    }
+  }, options);
+  observer.observe(element);
+}
+
+export const uniqueId = () => `id-${crypto.getRandomValues(new Uint32Array(1))[0]}`;

@@ -1,0 +1,51 @@
+// The peer's events, and the page's own: "online", "offline", and "resumed" after events may have been missed.
+import { request } from "./api.js";
+
+const RETRY_MILLISECONDS = 2000;
+const bus = new EventTarget();
+
+export function listen(kinds, listener, signal) {
+  for (const kind of kinds.split(" ")) bus.addEventListener(kind, (event) => listener(event.detail), { signal });
+}
+
+export function announce(kind, detail = {}) {
+  bus.dispatchEvent(new CustomEvent(kind, { detail: { kind, ...detail } }));
+}
+
+async function read(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const lines = (rest + chunk.value).split("\n");
+    rest = lines.pop();
+    for (const line of lines.filter((each) => each.startsWith("data: "))) {
+      const event = JSON.parse(line.slice(6));
+      announce(event.kind, event);
+    }
+  }
+}
+
+/** A browser allows six connections to a host, so a hidden tab gives up its stream. */
+export async function followEvents() {
+  let stream;
+  document.addEventListener("visibilitychange", () => document.hidden && stream?.abort());
+  for (let first = true; ; first = false) {
+    while (document.hidden) {
+      first = false;
+      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+    }
+    stream = new AbortController();
+    try {
+      const response = await request("GET", "/events", { signal: stream.signal });
+      announce("online");
+      if (!first) announce("resumed");
+      await read(response);
+    } catch (error) {
+      if (error.status === 401) return;
+    }
+    if (!stream.signal.aborted) {
+      announce("offline");
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+    }
+  }
+}

@@ -1,0 +1,85 @@
+// The timeline: at once from the cache, then from friends' answers, without moving what is being read.
+import { api } from "../kit/api.js";
+import { button, empty, iconButton, tabs } from "../kit/controls.js";
+import { debounced, fill, h } from "../kit/dom.js";
+import { announce } from "../kit/events.js";
+import { plural } from "../kit/text.js";
+import { composer } from "../parts/composer.js";
+import { postList } from "../parts/post-list.js";
+import { welcome } from "../parts/welcome.js";
+
+function seenReporter() {
+  const posts = [];
+  const report = debounced(() => api.post("/timeline/seen", { posts: posts.splice(0) }).catch(() => {}), 500);
+  return (item) => (posts.push(item.id), report());
+}
+
+function roundReport({ asks, answered }) {
+  if (!asks) return "";
+  return answered ? `${answered} of ${plural(asks, "friend")} answered` : "Friends are offline · saved posts";
+}
+
+async function render(view) {
+  let order = localStorage.getItem("order") === "newest" ? "newest" : "ranked";
+  const state = h("span", { class: "state", role: "status" });
+  const fresh = button("New posts", restart, { kind: "primary", icon: "spark", hidden: true });
+  const orders = tabs("Order", { ranked: "Ranked", newest: "Newest" }, order, (chosen) => {
+    localStorage.setItem("order", (order = chosen));
+    return restart();
+  });
+  const list = postList(view, { load: (cursor) => api.get("/timeline", { order, cursor }), ending, onseen: seenReporter() });
+
+  function ending(count) {
+    if (!view.me.friends) return welcome();
+    const all = order === "ranked" && button("Show everything, newest first", () => orders.lastChild.click());
+    const text = count || all ? "New posts from friends appear here as they arrive." : "Write the first post. Your friends’ posts will join it.";
+    return empty({ icon: count ? "check" : "home", title: count ? "You’re all caught up" : "Nothing new here", text, action: all });
+  }
+
+  async function restart() {
+    fresh.hidden = true;
+    await list.restart();
+    if (view.node.isConnected) scrollTo(0, 0);
+  }
+
+  async function ask() {
+    fill(state, view.me.friends > 0 && "Asking friends…");
+    fill(state, await api.post("/timeline/refresh").then(roundReport, () => "Saved posts"));
+    announce("asked");
+  }
+
+  const arrived = debounced(async () => {
+    const { items } = await api.get("/timeline", { order });
+    const unseen = items.filter((item) => !list.has(item.id));
+    if (!unseen.length) return;
+    if (!list.node.querySelector(".post")) await restart();
+    else if (order === "ranked" && list.endInSight() && !unseen.some((item) => item.pinned_until)) await list.extend();
+    else fresh.hidden = false;
+  });
+
+  const again = () => Promise.all([restart(), ask()]);
+  view.on("post posted resumed", arrived);
+  view.on("again: unmute unfollow", again);
+  view.on("less", ({ card }) => list.restartBelow(card));
+  view.on("mute blocked", ({ peer }) => list.dropAuthor(peer));
+  view.on("parted", async ({ peer }) => {
+    const person = await api.get("/person", { who: peer });
+    if (person.state !== "friend") list.dropAuthor(peer);
+  });
+  view.on("friendship", debounced(async () => {
+    Object.assign(view.me, await api.get("/status"));
+    announce("recount");
+    await ask();
+  }));
+
+  await list.extend();
+  ask().then(arrived);
+  return [
+    composer(view, list.prepend),
+    h("div", { class: "toolbar" }, orders, state, iconButton("refresh", "Ask friends again", again)),
+    h("div", { class: "fresh", "aria-live": "polite" }, fresh),
+    list.node,
+  ];
+}
+
+export default { path: "", title: "Home", icon: "home", nav: true, tab: "both", keep: true, render };

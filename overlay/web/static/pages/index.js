@@ -1,0 +1,12 @@
+// Every page, in the order of the menu. `tab: "both"` also gives one a tab on a phone.
+import accept from "./accept.js";
+import home from "./home.js";
+import more from "./more.js";
+import notifications from "./notifications.js";
+import people from "./people.js";
+import person from "./person.js";
+import privacy from "./privacy.js";
+import settings from "./settings.js";
+import thread from "./thread.js";
+
+export const pages = [home, notifications, people, privacy, settings, more, thread, person, accept];

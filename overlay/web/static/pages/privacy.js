@@ -1,0 +1,92 @@
+// What has left this peer, from the gate's own record.
+import { api } from "../kit/api.js";
+import { button, empty, note, section, tabs } from "../kit/controls.js";
+import { fill, h } from "../kit/dom.js";
+import { plural, size, time } from "../kit/text.js";
+import { personLink } from "../parts/avatar.js";
+
+const ROWS = 100;
+const KINDS = new Map(Object.entries({
+  Ask: ["Asks for posts", "They hold nothing about your likes or interests."],
+  Answer: ["Your posts", "Only those that the reader may see."],
+  React: ["Likes, comments and shares", "Each goes to the post’s author, and to nobody else."],
+  Reply: ["Replies", "The author passes them on to the post’s readers."],
+  Browse: ["Visits to a person’s posts", "That person’s peer sees that you looked."],
+  Accept: ["Accepted invites", "Your name and picture, to the inviter."],
+  Profile: ["Your name and picture", "To your friends."],
+  Unfriend: ["Ended friendships", "To that person."],
+  Delete: ["Deletions", "They name the post that readers’ peers must drop."],
+  Resync: ["Requests to resend", "After you restore a backup."],
+  GetPicture: ["Requests for pictures", "To the post’s author."],
+  Blob: ["Pictures", "Encrypted with a key that only the post’s readers have."],
+  PutBlob: ["Pictures left with a server", "The server cannot open them."],
+  GetBlob: ["Requests for stored pictures", "To the author’s server, while the author is away."],
+  Deposit: ["Mail for absent friends", "The server that holds it cannot read it."],
+  Collect: ["Checks for your mail", "To the servers that hold it."],
+  Mail: ["Mail handed over", "Sealed mail that your peer held for others."],
+  Receipt: ["Receipts for mail", "They say only that it arrived."],
+  Ack: ["Acknowledgements", "They say only that a message arrived."],
+  Error: ["Refusals", "They say why a message was turned down."],
+}));
+
+const kindName = (kind) => KINDS.get(kind)?.[0] ?? kind.replace(/(?<=[a-z])[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+const total = (rows, column) => rows.reduce((sum, row) => sum + row[column], 0);
+const person = (row) => personLink(row.peer_id, row.name);
+
+function table(rows, heading, label) {
+  const line = (row) => h("tr", {}, h("td", {}, label(row)), h("td", {}, row.messages.toLocaleString()), h("td", {}, size(row.bytes)), h("td", {}, time(row.last)));
+  const head = h("tr", {}, [heading, "Sent", "Size", "Latest"].map((text) => h("th", { scope: "col" }, text)));
+  return h("table", {}, h("thead", {}, head), h("tbody", {}, rows.map(line)));
+}
+
+function group(title, detail, rows, draw) {
+  const amount = h("span", { class: "amount" }, plural(total(rows, "messages"), "message"));
+  const summary = h("summary", {}, h("span", { class: "text" }, h("b", {}, title), h("small", {}, detail)), amount);
+  const element = h("details", { class: "sent" }, summary);
+  element.addEventListener("toggle", () => element.append(draw()), { once: true });
+  return element;
+}
+
+const GROUPINGS = {
+  kind: (sent) =>
+    [...Map.groupBy(sent, (row) => row.kind)].map(([kind, rows]) => () =>
+      group(kindName(kind), KINDS.get(kind)?.[1], rows, () => table(rows, "To", person))),
+  person: (sent) =>
+    [...Map.groupBy(sent, (row) => row.peer_id).values()].map((rows) => () =>
+      group(h("bdi", {}, rows[0].name), ["Latest ", time(rows[0].last)], rows, () => table(rows, "Kind", (row) => kindName(row.kind)))),
+};
+
+async function render(view) {
+  const sent = await api.get("/sent");
+  if (!sent.length) {
+    return empty({ icon: "shield", title: "Your peer has sent no messages", text: "Each one that it sends will be counted here, with its kind and who got it." });
+  }
+  const groups = h("div");
+
+  function draw(by, count = ROWS) {
+    const all = GROUPINGS[by](sent);
+    const more = all.length > count && h("div", { class: "more" }, button("Show more", () => draw(by, count + ROWS)));
+    fill(groups, all.slice(0, count).map((build) => build()), more);
+  }
+
+  draw("kind");
+  const figure = (value, label) => h("div", {}, h("b", {}, value), h("small", {}, label));
+  return [
+    section(
+      "What your peer has sent",
+      h("p", { class: "muted" }, "Every message leaves through one gate, which checks who may have it and keeps this count."),
+      h(
+        "div",
+        { class: "figures" },
+        figure(total(sent, "messages").toLocaleString(), "messages"),
+        figure(new Set(sent.map((row) => row.peer_id)).size.toLocaleString(), "recipients"),
+        figure(size(total(sent, "bytes")), "in all"),
+      ),
+      view.me.scoring === "paper" && note("alert", "This peer uses the paper’s scoring, from which friends can infer each other’s likes."),
+    ),
+    section(null, tabs("Grouping", { kind: "By kind", person: "By recipient" }, "kind", draw), groups),
+    section(null, note("globe", "Not counted here: your signed card, with your key and addresses, which is public, and look-ups of others’ cards.")),
+  ];
+}
+
+export default { path: "privacy", title: "Privacy", icon: "shield", nav: true, render };

@@ -1,0 +1,62 @@
+// The profile, appearance and this peer's details. A page module adds a section through its `settings` hook.
+import { api } from "../kit/api.js";
+import { button, field, form, iconButton, note, pictureButton, row, section, tabs, toggle } from "../kit/controls.js";
+import { h } from "../kit/dom.js";
+import { copy, toast } from "../kit/overlays.js";
+import { plural } from "../kit/text.js";
+import { applyTheme, theme } from "../kit/theme.js";
+import { avatar } from "../parts/avatar.js";
+import { checkFileSize } from "../parts/composer.js";
+import { SCHEME } from "../parts/invites.js";
+
+function profileSection(profile) {
+  async function setPicture([file]) {
+    if (file) checkFileSize(file);
+    await (file ? api.put("/profile/avatar", file) : api.delete("/profile/avatar"));
+    remove.hidden = !file;
+    toast(file ? "Picture saved. Your friends will see it." : "Picture removed.");
+  }
+  async function onsubmit({ name }) {
+    await api.patch("/profile", { name });
+    toast("Name saved.");
+  }
+  const remove = button("Remove", () => setPicture([]), { kind: "quiet", hidden: !profile.has_avatar });
+  const aside = note("eye", "Friends see your name and picture. Your name also goes on invites, replies and public posts.");
+  return section(
+    "Profile",
+    h("div", { class: "portrait" }, avatar(profile.peer_id, profile.name, { size: "large" }), pictureButton("Choose a picture", setPicture), remove),
+    form({ submit: "Save", onsubmit, aside }, field("Name", { name: "name", value: profile.name, required: true, maxlength: 80 })),
+  );
+}
+
+function peerSection(me) {
+  const copyable = (title, text) =>
+    row({ title, detail: h("code", {}, text), actions: iconButton("copy", `Copy ${title.toLowerCase()}`, () => copy(text, "Copied.")) });
+  const network = me.servers || me.server
+    ? `${me.server ? "This peer is a server. " : ""}${plural(me.servers, me.server ? "other server" : "server")} reached.`
+    : "No server reached. Messages wait until you and a friend are online together.";
+  const handle = () => navigator.registerProtocolHandler(SCHEME, "/#/accept/%s");
+  return section(
+    "This peer",
+    row({ title: "Network", detail: network }),
+    row({ title: "Outbox", detail: me.outbox ? `${plural(me.outbox, "message")} waiting to leave.` : "Nothing is waiting." }),
+    copyable("Peer id", me.peer_id),
+    me.addrs.map((address) => copyable("Address", address)),
+    navigator.registerProtocolHandler &&
+      row({ title: "Invite links", detail: "Let this browser open them on this page.", actions: button("Open here", handle) }),
+  );
+}
+
+async function render(view) {
+  const [profile, me, ...added] = await Promise.all([api.get("/profile"), api.get("/status"), ...view.pages.map((page) => page.settings?.(view))]);
+  const hint = "An author’s peer blurs its counts with noise before they affect anyone’s ranking. Turn this off to stay out of them.";
+  return [
+    profileSection(profile),
+    section("Ranking", toggle("Let my likes help rank posts for others", profile.counted, (counted) => api.patch("/profile", { counted }), hint)),
+    section("Appearance", tabs("Theme", { system: "System", light: "Light", dark: "Dark" }, theme(), applyTheme)),
+    ...added,
+    peerSection(me),
+  ];
+}
+
+export default { path: "settings", title: "Settings", icon: "settings", nav: true, render };

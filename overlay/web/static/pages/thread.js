@@ -1,0 +1,38 @@
+// One post, with all its replies and, for its author, its reactions.
+import { api } from "../kit/api.js";
+import { empty, note, row, section } from "../kit/controls.js";
+import { debounced, fill, h } from "../kit/dom.js";
+import { prose, time } from "../kit/text.js";
+import { avatar, personName } from "../parts/avatar.js";
+import { postCard } from "../parts/post.js";
+
+const DID = { like: "Liked", comment: "Commented privately", share: "Shared" };
+
+const line = ({ peer_id, name, kind, text, at }) =>
+  row({
+    lead: avatar(peer_id, name, { size: "small" }),
+    title: personName(name),
+    href: `#/person/${peer_id}`,
+    detail: [Object.hasOwn(DID, kind) ? DID[kind] : kind, " · ", time(at), text && prose(text)],
+  });
+
+async function reactions(item, view) {
+  const list = h("div");
+  async function refresh() {
+    const all = await api.get(`/posts/${item.id}/reactions`).catch(() => []);
+    fill(list, all.length ? all.map(line) : h("p", { class: "muted" }, "None yet."));
+  }
+  view.on("reaction deleted resumed", debounced(refresh));
+  await refresh();
+  return section("Reactions", note("lock", "Only you see this list."), list);
+}
+
+async function render(view) {
+  const item = await api.get(`/posts/${encodeURIComponent(view.args[0])}`).catch((error) => {
+    if (error.status !== 400) throw error;
+  });
+  if (!item) return empty({ icon: "trash", title: "This post is not here", text: "It was deleted, or is no longer yours to read." });
+  return [postCard(item, view, { whole: true }), item.author === view.me.peer_id && (await reactions(item, view))];
+}
+
+export default { path: "post", title: "Post", render };

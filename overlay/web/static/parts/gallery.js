@@ -1,0 +1,43 @@
+// A post's pictures, each fetched from its author when it nears the window.
+import { pictureUrl } from "../kit/api.js";
+import { fill, h, whenVisible } from "../kit/dom.js";
+import { icon } from "../kit/icons.js";
+import { dialog } from "../kit/overlays.js";
+
+function tile(item, picture) {
+  const path = `/posts/${item.id}/pictures/${encodeURIComponent(picture.id)}`;
+  const alt = picture.alt || "A picture with no description";
+  const onclick = () => (element.querySelector("img") ? enlarge() : load());
+  const element = h("button", { type: "button", class: "picture", onclick }, h("span", { class: "unseen" }, alt));
+
+  function fail(message) {
+    fill(element, h("span", { class: "missing" }, icon("offline"), message, h("b", {}, "Try again")));
+  }
+
+  async function load() {
+    try {
+      const onerror = () => fail("This picture is damaged.");
+      const image = h("img", { src: await pictureUrl(path), alt, onerror });
+      fill(element, image, picture.alt && h("span", { class: "alt", "aria-hidden": true }, "ALT"));
+    } catch (error) {
+      fail(error.message);
+    }
+  }
+
+  async function enlarge() {
+    const image = h("img", { src: await pictureUrl(path), alt });
+    dialog("Picture", image, picture.alt && h("p", { class: "prose", dir: "auto" }, picture.alt)).classList.add("wide");
+  }
+
+  whenVisible(element, load, { rootMargin: "600px" });
+  return element;
+}
+
+export function gallery(item) {
+  const [first, second] = item.pictures;
+  if (!first) return null;
+  const element = h("div", { class: `gallery of-${item.pictures.length}` }, item.pictures.map((each) => tile(item, each)));
+  // The space is set aside now, so that nothing moves when a picture arrives.
+  element.style.aspectRatio = second ? 16 / 9 : Math.min(Math.max(first.width / first.height || 1, 0.9), 2.5);
+  return element;
+}

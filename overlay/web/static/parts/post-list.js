@@ -1,0 +1,67 @@
+// A list of posts that loads its next page as the reader nears its end.
+import { button, failure, skeleton } from "../kit/controls.js";
+import { fill, h, whenVisible } from "../kit/dom.js";
+import { postCard } from "./post.js";
+
+/** `load(cursor)` gives `{items, cursor}`. `ending(count)` is what stands below the last post. */
+export function postList(view, { load, ending, onseen }) {
+  const cards = h("div", { class: "posts" });
+  const foot = h("div", { class: "foot" }, skeleton());
+  const shown = new Set();
+  let turn = 0;
+  let finished = false;
+
+  function card(item) {
+    const element = postCard(item, view);
+    shown.add(item.id);
+    if (onseen) whenVisible(element, () => onseen(item), { rootMargin: "0px 0px -20% 0px" });
+    return element;
+  }
+
+  function finish() {
+    if (finished) fill(foot, ending(cards.children.length));
+  }
+
+  /** With no cursor, it starts from the top and adds only what is not yet shown. */
+  async function extend(cursor, prepare) {
+    const mine = ++turn;
+    try {
+      const page = await load(cursor);
+      if (mine !== turn) return;
+      prepare?.();
+      cards.append(...page.items.filter((item) => !shown.has(item.id)).map(card));
+      finished = !page.cursor;
+      if (finished) return finish();
+      const more = button("Show more posts", () => extend(page.cursor));
+      fill(foot, h("div", { class: "more" }, more));
+      whenVisible(more, () => more.click(), { rootMargin: "800px" });
+    } catch (error) {
+      // A cursor lapses when many lists have been opened since.
+      if (mine === turn) fill(foot, failure(error, () => extend(error.status === 400 ? null : cursor, prepare)));
+    }
+  }
+
+  function drop(doomed) {
+    for (const element of doomed) {
+      shown.delete(element.dataset.id);
+      element.remove();
+    }
+  }
+
+  view.on("recount", finish);
+  return {
+    node: h("div", {}, cards, foot),
+    has: (id) => shown.has(id),
+    endInSight: () => finished && foot.isConnected && foot.getBoundingClientRect().top < innerHeight,
+    extend: () => extend(),
+    restart: () => extend(null, () => (shown.clear(), fill(cards))),
+    prepend: (item) => shown.has(item.id) || (cards.prepend(card(item)), finish()),
+    dropAuthor: (peer) => (drop([...cards.children].filter((each) => each.dataset.author === peer)), finish()),
+    /** Removes one card, and orders afresh all that is below it. */
+    restartBelow(element) {
+      const all = [...cards.children];
+      const below = all.includes(element) ? all.slice(all.indexOf(element) + 1) : [];
+      return extend(null, () => (drop(below), element.remove()));
+    },
+  };
+}

@@ -1,0 +1,44 @@
+// Changing what someone is to us. Each change says who will know.
+import { api } from "../kit/api.js";
+import { announce } from "../kit/events.js";
+import { confirm, toast } from "../kit/overlays.js";
+import { isolated } from "../kit/text.js";
+
+export async function act(action, who, done, options) {
+  const person = await api.post(`/people/${action}`, { who });
+  announce(action, { peer: who });
+  toast(done.replace("NAME", () => isolated(person.label)), options);
+}
+
+export const unmute = (who) => act("unmute", who, "NAME is back in your timeline.");
+export const mute = (who) => act("mute", who, "NAME is muted, and is not told.", { undo: () => unmute(who) });
+export const unblock = (who) => act("unblock", who, "NAME is unblocked. A friendship needs a new invite.");
+export const follow = (who) => act("follow", who, "You follow NAME. Their peer can see that you read them.");
+
+export function personChoices(person) {
+  const [who, name] = [person.peer_id, isolated(person.label)];
+
+  const asking = (action, label, text, done) => async () => {
+    if (await confirm({ title: `${label} ${name}?`, text, action: label, danger: true })) await act(action, who, done);
+  };
+  const unfriend = asking(
+    "unfriend",
+    "Unfriend",
+    "You stop seeing each other’s posts for friends. Their peer is told. To be friends again takes a new invite.",
+    "NAME is no longer your friend.",
+  );
+  const block = asking(
+    "block",
+    "Block",
+    "Your peer refuses all that they send, and hides their posts and replies. They see only that any friendship has ended.",
+    "NAME is blocked.",
+  );
+  if (person.state === "blocked") return [{ label: "Unblock", icon: "block", run: () => unblock(who) }];
+  return [
+    !person.muted && { label: "Mute", hint: "Nobody is told", icon: "mute", run: () => mute(who) },
+    (person.muted || person.less > 0) && { label: person.muted ? "Unmute" : "Undo “show less”", icon: "eye", run: () => unmute(who) },
+    person.followed && { label: "Unfollow", icon: "less", run: () => act("unfollow", who, "You no longer follow NAME.") },
+    (person.personal || person.state === "pending") && { label: "Unfriend", icon: "less", danger: true, run: unfriend },
+    { label: "Block", icon: "block", danger: true, run: block },
+  ];
+}

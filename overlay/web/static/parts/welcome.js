@@ -1,0 +1,29 @@
+// The first run: what this is, and the next step.
+import { button } from "../kit/controls.js";
+import { h } from "../kit/dom.js";
+import { announce } from "../kit/events.js";
+import { askForInvite, showInvite } from "./invites.js";
+
+const step = (title, text, ...actions) =>
+  h("li", {}, h("div", {}, h("h3", {}, title), h("p", {}, text), h("div", { class: "actions" }, actions)));
+
+export function welcome() {
+  return h(
+    "section",
+    { class: "welcome" },
+    h("h2", {}, "Welcome. This feed is yours."),
+    h("p", {}, "It runs on your own computer and talks straight to your friends’. No server sees what you like."),
+    h(
+      "ol",
+      {},
+      step(
+        "Add a friend",
+        "There is no directory. One of you makes an invite, and the other accepts it.",
+        button("Invite a friend", showInvite, { kind: "primary", icon: "invite" }),
+        button("I have an invite", askForInvite),
+      ),
+      step("Choose a name and picture", "So that friends know it is you.", button("Edit profile", "#/settings")),
+      step("Write something", "A new friend sees your earlier posts at once.", button("Write a post", () => announce("compose"))),
+    ),
+  );
+}

@@ -1,0 +1,79 @@
+// The frame around every page: navigation, the title, and word of a lost connection.
+import { api } from "./kit/api.js";
+import { button, iconButton } from "./kit/controls.js";
+import { debounced, fill, h } from "./kit/dom.js";
+import { announce, listen } from "./kit/events.js";
+import { icon } from "./kit/icons.js";
+import { avatar, personName } from "./parts/avatar.js";
+import { rail } from "./parts/rail.js";
+
+export function buildShell(pages, me) {
+  const title = h("h1", { tabindex: -1, dir: "auto" });
+  const back = iconButton("back", "Back", () => (history.length > 1 ? history.back() : location.assign("#/")));
+  const banner = h("div", { class: "banner", role: "status" });
+  const content = h("div");
+  const badge = h("span", { class: "count" });
+  const account = h("a", { class: "account", href: `#/person/${me.peer_id}` });
+  const links = new Map(pages.filter((page) => page.nav).map((page) => [page, link(page)]));
+
+  function link(page) {
+    const href = `#/${page.path}`;
+    // A press on the tab of the open page starts that page afresh.
+    const onclick = () => (location.hash || "#/") === href && announce(`again:${page.path}`);
+    const mark = h("span", { class: "mark" }, icon(page.icon), page.path === "notifications" && badge);
+    return h("a", { href, onclick, "data-tab": page.tab ?? "none" }, mark, h("span", { class: "word" }, page.title));
+  }
+
+  function setTitle(text) {
+    title.textContent = text;
+    document.title = `${me.unread ? `(${me.unread}) ` : ""}${text} · Overlay`;
+  }
+
+  function showMe() {
+    fill(badge, me.unread > 0 && [me.unread > 99 ? "99+" : me.unread, h("span", { class: "unseen" }, " unread")]);
+    fill(account, avatar(me.peer_id, me.name), h("span", {}, personName(me.name), h("small", {}, "Your posts")));
+    setTitle(title.textContent);
+  }
+
+  function write() {
+    location.assign("#/");
+    setTimeout(() => announce("compose"), 50);
+  }
+
+  const refresh = debounced(async () => {
+    Object.assign(me, await api.get("/status"));
+    showMe();
+  });
+  listen("notification read person friendship deleted reaction resumed", refresh);
+  listen("offline", () => fill(banner, icon("offline"), "Your peer is not answering. Is overlay-peer still running?"));
+  listen("online", () => fill(banner));
+  showMe();
+
+  document.body.replaceChildren(
+    h(
+      "div",
+      { class: "shell" },
+      h(
+        "header",
+        { class: "side" },
+        button("Skip to content", () => title.focus(), { class: "button skip" }),
+        h("a", { class: "brand", href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "Overlay"),
+        h("nav", { "aria-label": "Main" }, [...links.values()]),
+        button("New post", write, { kind: "primary write", icon: "pen" }),
+        account,
+      ),
+      h("main", {}, h("div", { class: "top" }, h("div", { class: "bar" }, back, title), banner), content),
+      rail(),
+    ),
+  );
+
+  function show(view, first) {
+    for (const [page, anchor] of links) anchor.ariaCurrent = page === view.page ? "page" : null;
+    back.hidden = Boolean(view.page.nav) && !view.args.length;
+    setTitle(view.title);
+    content.replaceChildren(view.node);
+    if (!first) title.focus({ preventScroll: true });
+  }
+
+  return { show, setTitle };
+}
