@@ -65,7 +65,12 @@ async def _test(
     from overlay.conformance.report import print_result
     from overlay.conformance.runner import run_cases
     from overlay.net import libp2p_transport
+    from overlay.net.addresses import parse
 
+    if multiaddr and not ((parsed := parse(multiaddr.strip())) and parsed.peer and parsed.port):
+        raise UserError(
+            f"'{multiaddr}' is not a peer's address. Give one like /ip4/127.0.0.1/tcp/4001/p2p/ID."
+        )
     cases = collect()
     for section in only:
         if not any(case.within(section) for case in cases):

@@ -16,7 +16,11 @@ from overlay.conformance.tester import Control
 from recsys.errors import UserError
 
 LOOPBACK = "/ip4/127.0.0.1/tcp/0"
-_OUR_PEER = (sys.executable, "-c", "from overlay.cli import main; main()")
+_OUR_PEER = (
+    sys.executable,
+    "-c",
+    "import sys, overlay.cli; sys.argv[0] = 'overlay-peer'; overlay.cli.main()",
+)
 _START_SECONDS = 60
 
 

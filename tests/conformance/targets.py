@@ -5,6 +5,7 @@ from dataclasses import asdict
 from overlay.conformance.case import Skip, collect
 from overlay.conformance.runner import run_cases
 from recsys.errors import UserError
+from tests.discover.topics import WordModel
 
 
 def control_of(peer):
@@ -28,6 +29,8 @@ def control_of(peer):
                 return {"id": peer.reactions.add(post, kind, *text)}
             case ("reactions", post):
                 return [asdict(reaction) for reaction in peer.ratings.of(post)]
+            case ("discover", "on"):
+                return await peer.discover.turn_on(WordModel())
         raise Skip(f"no '{arguments[0]}' in this process")
 
     async def as_a_command(*arguments):

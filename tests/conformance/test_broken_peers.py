@@ -1,0 +1,249 @@
+"""Each peer here breaks one rule, and the case for that rule must fail on it. All pass on ours."""
+
+from dataclasses import replace
+
+import pytest
+
+from overlay import open_peer
+from overlay.conformance.case import collect
+from overlay.conformance.control import LOOPBACK
+from overlay.conformance.runner import run_cases
+from overlay.net import libp2p_transport, records
+from overlay.wire.cards import Card, open_card
+from overlay.wire.envelope import INFO, SUITE
+from overlay.wire.errors import Code, Violation
+from overlay.wire.frames import Splitter, encode
+from overlay.wire.identity import verify
+from overlay.wire.records import parse
+from overlay.wire.rules import ANYONE, TABLE
+from overlay.wire.rules.core import AUDIENCE, AUTHOR, DEPOSITOR, INVITEE
+from overlay.wire.schema.core_pb2 import Letter, React, Signed
+from tests.conformance.targets import run_in_memory
+
+BROKEN = {}
+
+
+def breaks(section):
+    def register(fault):
+        BROKEN[fault.__name__] = section, fault
+
+    return register
+
+
+def nothing(*arguments, **options):
+    return None
+
+
+def careless_opening(peer, patch, skipped):
+    def open_request(envelope, sender):
+        signed = parse(Signed, SUITE.decrypt(envelope, peer.context.identity.box_key, INFO))
+        letter = parse(Letter, signed.body)
+        if skipped != "signature":
+            verify(letter.sender, "letter", signed.body, signed.signature)
+        wrong = {"recipient": letter.recipient != peer.peer_id, "sender": letter.sender != sender}
+        if any(is_wrong for check, is_wrong in wrong.items() if check != skipped):
+            raise Violation(Code.BAD_SIGNATURE, "misaddressed")
+        return letter
+
+    patch.setattr(peer.delivery.gate, "open_request", open_request)
+
+
+def rewrite(peer, patch, sql, other):
+    """Change one clause wherever the peer's queries have it."""
+    for name in ("write", "write_many", "row", "rows", "value"):
+        real = getattr(peer.context.db, name)
+        patch.setattr(
+            peer.context.db, name, lambda query, *values, real=real: real(query.replace(sql, other), *values)
+        )
+
+
+@breaks("2.1")
+def checks_no_signature(peer, patch):
+    careless_opening(peer, patch, "signature")
+
+
+@breaks("5.3")
+def reads_letters_to_others(peer, patch):
+    careless_opening(peer, patch, "recipient")
+
+
+@breaks("5.4")
+def takes_relayed_letters(peer, patch):
+    careless_opening(peer, patch, "sender")
+
+
+@breaks("3.3.1")
+def takes_anyones_card(peer, patch):
+    patch.setattr(peer.delivery.directory, "learn", lambda signed, sender=None: open_card(signed))
+
+
+@breaks("4.2")
+def cuts_ids_to_32_bits(peer, patch):
+    def cut(frame):
+        frame.id %= 2**32
+        return encode(frame)
+
+    patch.setattr("overlay.delivery.listener.encode", cut)
+
+
+@breaks("4.3")
+def expects_a_frame_per_read(peer, patch):
+    class Forgetful(Splitter):
+        def feed(self, data):
+            self._buffer = bytearray(data)
+
+    patch.setattr("overlay.delivery.listener.Splitter", Forgetful)
+
+
+@breaks("4.6.2")
+def waits_for_any_length(peer, patch):
+    patch.setattr("overlay.wire.frames._check", lambda size: size)
+
+
+@breaks("6.1")
+def answers_strangers(peer, patch):
+    patch.setitem(TABLE, "Ask", replace(TABLE["Ask"], sender=ANYONE))
+
+
+@breaks("6.2")
+def forgets_blocks(peer, patch):
+    patch.setattr(peer.delivery.gate, "is_blocked", lambda other: False)
+
+
+@breaks("6.4")
+def tells_which_posts_exist(peer, patch):
+    def in_audience(other, message):
+        if not peer.posts.get(message.post):
+            raise Violation(Code.NOT_FOUND, "no such post")
+
+    peer.delivery.resolve(AUDIENCE, in_audience)
+
+
+@breaks("6.5")
+def pushes_posts_to_former_friends(peer, patch):
+    patch.setitem(TABLE, "Answer", replace(TABLE["Answer"], recipient=ANYONE))
+    patch.setattr(peer.people, "members", lambda *audience: [each.peer_id for each in peer.people.all()])
+    patch.setattr(peer.people, "audiences", lambda other: ("public", "friends"))
+
+
+@breaks("7.2")
+def refuses_unknown_fields(peer, patch):
+    def strictly(kind, data):
+        message = parse(kind, data)
+        message.DiscardUnknownFields()
+        if message.ByteSize() != len(data):
+            raise Violation(Code.MALFORMED, "unknown field")
+        return message
+
+    patch.setattr("overlay.delivery.gate.parse", strictly)
+
+
+@breaks("7.4.1")
+def lets_the_last_arrival_win(peer, patch):
+    rewrite(peer, patch, "SELECT version, tallied", "SELECT 0, tallied")
+
+
+@breaks("8.3")
+def takes_any_secret(peer, patch):
+    peer.delivery.resolve(INVITEE, lambda other, accept: True)
+
+
+@breaks("8.4")
+def lets_an_invite_be_reused(peer, patch):
+    rewrite(peer, patch, "SELECT expires, used_by", "SELECT expires, NULL")
+
+
+@breaks("8.5.1")
+def ignores_unfriend(peer, patch):
+    patch.setattr(peer.friends, "end", nothing)
+
+
+@breaks("9.6")
+def shows_private_posts_to_all(peer, patch):
+    patch.setattr(peer.people, "audiences", lambda other: ("public", "friends"))
+
+
+@breaks("9.7")
+def leaks_comments(peer, patch):
+    entry = peer.posts.entry
+
+    def with_comments(post, **options):
+        leaky = entry(post, **options)
+        leaky.replies.extend(Signed(body=reaction.text.encode()) for reaction in peer.ratings.of(post.id))
+        return leaky
+
+    patch.setattr(peer.posts, "entry", with_comments)
+
+
+@breaks("9.10")
+def keeps_no_tombstones(peer, patch):
+    patch.setattr(peer.shelves, "is_deleted", nothing)
+
+
+@breaks("9.11")
+def trusts_shared_posts(peer, patch):
+    patch.setattr("overlay.social.shelves.verify", nothing)
+
+
+@breaks("10.3")
+def takes_any_number_of_reactions(peer, patch):
+    patch.setattr("overlay.social.ratings.check_reactions", nothing)
+
+
+@breaks("10.5")
+def tells_friends_of_its_comments(peer, patch):
+    send = peer.delivery.send
+    peer.delivery.resolve(AUTHOR, lambda other, message: True)
+    patch.setattr(
+        peer.delivery,
+        "send",
+        lambda to, message, *subject: send(
+            peer.people.members() if isinstance(message, React) else to, message, *subject
+        ),
+    )
+
+
+@breaks("12.1.2")
+def lets_anyone_remove_mail(peer, patch):
+    rewrite(peer, patch, "DELETE FROM mail WHERE owner = ?", "DELETE FROM mail WHERE length(?)")
+
+
+@breaks("12.2")
+def takes_any_token(peer, patch):
+    peer.delivery.resolve(DEPOSITOR, lambda other, deposit: True)
+
+
+@breaks("12.6.1")
+def has_no_token_quota(peer, patch):
+    rewrite(peer, patch, "total(size * (token = ?))", "0 * length(?)")
+
+
+@breaks("13.1.1")
+def counts_streams_one_short(peer, patch):
+    get = peer.delivery._listener._callers.get
+
+    def one_ahead(other):
+        caller = get(other)
+        caller.streams = caller.streams or 1
+        return caller
+
+    patch.setattr(peer.delivery._listener._callers, "get", one_ahead)
+
+
+@pytest.mark.parametrize("name", BROKEN)
+async def test_the_matching_case_fails(world, monkeypatch, name):
+    section, fault = BROKEN[name]
+    peer = await world.start("target", server=True)
+    fault(peer, monkeypatch)
+    failures = [result for result in await run_in_memory(world, peer, section) if result.outcome == "failed"]
+    assert failures
+    assert all(result.requirement and result.expected != result.actual for result in failures)
+
+
+async def test_a_dht_server_that_stores_anything_is_caught(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "validated", lambda key, value: Card(version=1))
+    network = libp2p_transport(listen=[LOOPBACK], server=False)
+    async with open_peer(tmp_path, listen=[LOOPBACK], server=True) as peer:
+        cases = [case for case in collect() if case.within("3.5") or case.within("3.6")]
+        results = await run_cases(cases, peer.addrs[0], network, None)
+    assert [result.outcome for result in results] == ["failed"] * 4
