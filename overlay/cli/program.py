@@ -15,6 +15,8 @@ _FEATURES = {
     "people": "profile invite accept add friends people unfriend block unblock mute unmute follow unfollow",
     "writing": "post delete react unreact reply unreply",
     "reading": "timeline posts show picture reactions notifications less dismiss",
+    "discover": "discover search similar",
+    "pools": "pool",
     "completion": "completion",
 }
 _COMMANDS = {

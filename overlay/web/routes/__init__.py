@@ -2,6 +2,26 @@
 
 from types import ModuleType
 
-from overlay.web.routes import events, notifications, people, pictures, posts, status, timeline
+from overlay.web.routes import (
+    discover,
+    events,
+    notifications,
+    people,
+    pictures,
+    pools,
+    posts,
+    status,
+    timeline,
+)
 
-FEATURES: tuple[ModuleType, ...] = (status, people, posts, pictures, timeline, notifications, events)
+FEATURES: tuple[ModuleType, ...] = (
+    status,
+    people,
+    posts,
+    pictures,
+    timeline,
+    notifications,
+    events,
+    discover,
+    pools,
+)
