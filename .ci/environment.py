@@ -20,10 +20,10 @@ VERSIONS = ("3.13", "3.12", "3.11")
 INPUTS = ("pyproject.toml", ".ci/constraints.txt", ".ci/overrides.txt")
 
 
-def wanted(program, arguments):
+def wanted(program):
     """What to install. A first look at the testnet should not wait for the test tools."""
     if program == "overlay-testnet":
-        return ["-e", ".[discover]" if "discover" in arguments else "."]
+        return ["-e", ".[discover]"]
     return ["-e", ".[dask,discover]", "--group", "test"] + (
         [] if program == "pytest" else ["--group", "lint"]
     )
@@ -103,7 +103,7 @@ def prepare(requirements):
 
 
 def main(program, *arguments):
-    prepare(wanted(program, arguments))
+    prepare(wanted(program))
     os.environ["PATH"] = str(PROGRAMS) + os.pathsep + os.environ.get("PATH", "")
     command = [shutil.which(program) or program, *arguments]
     if os.name == "nt":  # where exec would hand the prompt back at once

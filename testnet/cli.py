@@ -11,6 +11,10 @@ from recsys.console import LazyGroup, run
 from testnet.options import peer_ranker, scoring_option
 
 _COMMANDS = {
+    "audit": "testnet.audit.command:audit",
+    "bench": "testnet.bench.command:bench",
+    "soak": "testnet.bench.command:soak",
+    "replay": "testnet.replay:replay",
     "discover": "testnet.discover.command:discover",
     "pool": "testnet.pool:pool",
     "pool-bench": "testnet.pool_bench:pool_bench",

@@ -1,5 +1,6 @@
 """Many real peers in one process, each with its own home, key and TCP port on loopback."""
 
+import gc
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
@@ -23,6 +24,7 @@ _AT_ONCE = 8  # more would only queue for the one thread, and run into the peers
 _BATCH = 64
 _FILES_PER_PEER = 5  # a listener, a lock and SQLite's three
 _SPARE_FILES = 100
+_LEAN_FROM = 100  # peers
 
 
 @dataclass
@@ -111,7 +113,7 @@ class Testnet:
                 last, since = waiting, trio.current_time()
             elif trio.current_time() - since > patience:
                 raise UserError(f"{waiting:,} messages could not be delivered. Try fewer peers.")
-            await trio.sleep(0.001 + len(self.peers) / 5000)
+            await trio.sleep(0.001 + len(self.peers) / 10_000)
 
     async def _run(
         self, name: str, seat: _Seat, options: dict[str, Any], task_status: trio.TaskStatus[Peer]
@@ -121,6 +123,11 @@ class Testnet:
             running[name], self.names[peer.peer_id] = peer, name
             if peer.server:
                 seat.options["listen"] = peer.transport.addrs[:1]
+            if len(self._seats) > _LEAN_FROM:
+                # SQLite's page cache and write-ahead log would be the largest part of a peer.
+                peer.context.db.connection.executescript(
+                    "PRAGMA cache_size=12; PRAGMA wal_autocheckpoint=200"
+                )
             try:
                 for callback in self.on_start:
                     callback(name, peer)
@@ -152,10 +159,14 @@ class Testnet:
         for peer in list(self.peers.values()):
             for friend in peer.people.members():
                 await peer.delivery.live.hang_up(friend)
+        await trio.sleep(0.1)  # for the other ends to notice
+        gc.collect()  # a closed connection is a cycle of references, and full collections are rare here
 
 
 @asynccontextmanager
-async def open_testnet(servers: int = 2, **options: Any) -> AsyncIterator[Testnet]:
+async def open_testnet(
+    servers: int = 2, on_start: Iterable[Callable[[str, Peer], object]] = (), **options: Any
+) -> AsyncIterator[Testnet]:
     """A testnet with its servers running. `options` go to every `open_peer`.
 
     Leaving the block stops every peer and deletes every home.
@@ -163,6 +174,7 @@ async def open_testnet(servers: int = 2, **options: Any) -> AsyncIterator[Testne
     with tempfile.TemporaryDirectory(prefix="overlay-testnet-") as folder:
         async with trio.open_nursery() as nursery:
             net = Testnet(Path(folder), nursery, options)
+            net.on_start += on_start
             for number in range(1, servers + 1):
                 await net.start(f"server {number}", server=True)
             yield net

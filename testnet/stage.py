@@ -2,12 +2,13 @@
 
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 import numpy as np
 
+from overlay.peer import Peer
 from overlay.wire.schema.core_pb2 import Browse
 from recsys import p2pcf
 from testnet.community import Community, Event, Friendship, Post, Reaction
@@ -49,16 +50,17 @@ class Stage:
         """Set every peer's clock to a moment of the community's history."""
         self.clock.at = max(moment + self._shift, 1.0)
 
-    async def play_all(self, label: str = "") -> None:
-        """Act out the whole history in a few waves, and leave the peers on the real time."""
+    async def play_all(self, label: str = "", events: Sequence[Event] | None = None) -> None:
+        """Act out `events`, or the whole history, in a few waves, and leave the peers on the real time."""
+        events = self.events if events is None else events
         waves = min(max(_PUSHES // (2 * len(self.community.friendships) + 1), 1), _MAX_WAVES)
-        size = len(self.events) // waves + 1
-        with progress(label, len(self.events)) as self._advance:
-            for first in range(0, len(self.events), size):
-                await self.play(self.events[first : first + size])
+        size = len(events) // waves + 1
+        with progress(label, len(events)) as advance:
+            for first in range(0, len(events), size):
+                await self.play(events[first : first + size], advance)
         self.clock.at = None
 
-    async def play(self, wave: Sequence[Event]) -> None:
+    async def play(self, wave: Sequence[Event], advance: Callable[[int], None] = lambda events: None) -> None:
         """Each post gets its own time. Friendships date from the wave's start, and reactions from its end."""
         net, posts, reactions = self.net, defaultdict(list), defaultdict(list)
         for event in wave:
@@ -66,6 +68,7 @@ class Stage:
                 posts[event.author].append(event)
             elif isinstance(event, Reaction):
                 reactions[event.user].append(event)
+        self._advance = advance
         self.move_to(wave[0].time)
         await net.each([event for event in wave if isinstance(event, Friendship)], self._befriend)
         await net.settle()
@@ -74,9 +77,6 @@ class Stage:
         await net.settle()
         await net.each(list(reactions.values()), self._react)
         await net.settle()
-
-    def _advance(self, events: int) -> None:
-        """Replaced while progress is shown."""
 
     async def _befriend(self, friendship: Friendship) -> None:
         peers = self.net.peers
@@ -97,24 +97,28 @@ class Stage:
         peer = self.net.peers[reactions[0].user]
         for reaction in reactions:
             post, author = self._live[reaction.post]
-            if peer.shelves.get(post) is None:  # too old for an answer, or not by a friend
-                await peer.asking.browse(author, Browse(post=post))
-            with peer.context.db.transaction(durable=False):
-                if reaction.kind == "reply":
-                    peer.replies.add(post, reaction.text)
-                else:
-                    peer.reactions.add(post, reaction.kind, reaction.text)
+            await react(peer, author, post, reaction.kind, reaction.text)
         self._advance(len(reactions))
+
+
+async def react(peer: Peer, author: str, post: str, kind: str, text: str) -> None:
+    """A reaction of any kind. A post that was in no answer, being old or a stranger's, is fetched first."""
+    if peer.shelves.get(post) is None:
+        await peer.asking.browse(author, Browse(post=post))
+    with peer.context.db.transaction(durable=False):
+        if kind == "reply":
+            peer.replies.add(post, text)
+        else:
+            peer.reactions.add(post, kind, text)
 
 
 @asynccontextmanager
 async def open_stage(
     community: Community, ranker: p2pcf.Ranker | str, seed: int, label: str = "", **options: Any
 ) -> AsyncIterator[Stage]:
-    """A running peer for each of the community's people, before any of its events."""
+    """A running peer for each of the community's people, before any event. `options` go to `open_testnet`."""
     stage = Stage(community, seed)
-    rng = np.random.default_rng(seed)
-    async with open_testnet(scoring=ranker, clock=stage.clock, noise=stage.noise, rng=rng, **options) as net:
-        stage.net = net
-        await net.start_all(community.people, label)
+    options |= {"clock": stage.clock, "noise": stage.noise, "rng": np.random.default_rng(seed)}
+    async with open_testnet(scoring=ranker, **options) as stage.net:
+        await stage.net.start_all(community.people, label)
         yield stage

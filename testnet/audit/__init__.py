@@ -1,0 +1,1 @@
+"""Does a like or a comment reach anyone but the post's author, in a message or through a score?"""

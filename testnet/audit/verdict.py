@@ -1,0 +1,67 @@
+"""The whole audit, and what it comes to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recsys.p2pcf import Ranker
+from testnet.audit.attacks import ATTACKS, POSTS, attack
+from testnet.audit.guessing import BOUND, breaks_bound
+from testnet.audit.messages import Deliveries, inspect_messages
+
+
+@dataclass(frozen=True)
+class Audit:
+    deliveries: Deliveries
+    trials: int  # for each attack and ranker
+    attacks: dict[str, dict[str, float]]
+
+    def faults(self) -> list[str]:
+        """The paper's scoring is known to leak, and is there to show that the attacks work."""
+        return self.deliveries.misdelivered + [
+            f"{name} is right {right:.1%} of the time against {ranker}"
+            for name, results in self.attacks.items()
+            for ranker, right in results.items()
+            if ranker != "paper" and breaks_bound(right, self.trials)
+        ]
+
+    def record(self) -> dict[str, object]:
+        return {
+            "messages": self.deliveries.messages,
+            "by_mail": self.deliveries.by_mail,
+            "ratings": self.deliveries.ratings,
+            "ratings_misdelivered": len(self.deliveries.misdelivered),
+            "trials": self.trials,
+            "bound": BOUND,
+            "attacks": self.attacks,
+            "faults": self.faults(),
+        }
+
+    def summary(self) -> str:
+        found, rankers = self.deliveries, list(next(iter(self.attacks.values())))
+        width = max(10, *map(len, rankers)) + 2
+        table = [
+            f"{name:<18}" + "".join(f"{right:>{width}.1%}" for right in results.values())
+            for name, results in self.attacks.items()
+        ]
+        return "\n".join([
+            f"Opened {found.messages:,} messages, {found.by_mail:,} of them left in a mailbox. "
+            f"Of {found.ratings:,} likes and comments, {len(found.misdelivered):,} went astray.",
+            "",
+            f"How often a curious friend guessed a like, in {self.trials:,} trials each:",
+            " " * 18 + "".join(f"{ranker:>{width}}" for ranker in rankers),
+            *table,
+            "",
+            f"A coin gets 50%. The guarantee allows {BOUND:.1%}, and luck moves a result by up to about "
+            f"{100 / math.sqrt(self.trials):.1f} points.",
+        ])  # fmt: skip
+
+
+async def run_audit(peers: int, rankers: Sequence[Ranker], trials: int, seed: int) -> Audit:
+    authors = math.ceil(trials / POSTS)
+    deliveries = await inspect_messages(peers, seed)
+    attacks = {
+        name: {ranker.name: await attack(name, ranker, authors, seed) for ranker in rankers}
+        for name in ATTACKS
+    }
+    return Audit(deliveries, authors * POSTS, attacks)
