@@ -28,8 +28,8 @@ from overlay.wire.transport import Stream, Transport
 _STREAM_COST = 0.002
 _JUNK_COST = 0.02
 _JUNK = (Code.MALFORMED, Code.BAD_SIGNATURE, Code.TOO_LARGE)
-# A request that takes longer than this has waited for a thread or a disk, or the process was paused.
-_HIGHEST_COST = 0.05
+# A sound request that takes longer than this has waited for a thread or a disk, or the process was paused.
+_HIGHEST_COST = 0.1
 _STRANGERS_AT_ONCE = 16
 
 
@@ -118,13 +118,13 @@ class Listener:
                     pass
 
     async def _reply(self, protocol: str, peer: str, body: bytes, caller: Caller) -> bytes:
-        began, request = trio.current_time(), Frame()
+        began, request, junk = trio.current_time(), Frame(), False
         try:
             request = parse(Frame, body)
             reply = encode(await self._answer(protocol, peer, request))
         except Violation as error:
             reply = encode(Frame(id=request.id, error=describe(error)))
-            caller.work.charge(_JUNK_COST * (error.code in _JUNK))
+            junk = error.code in _JUNK
         except StorageError:
             self._context.log.warning("cannot write to the home folder; free some disk space")
             reply = encode(
@@ -132,7 +132,8 @@ class Listener:
             )
         caller.requests.charge(1)
         caller.bytes.charge(len(reply))
-        caller.work.charge(min(trio.current_time() - began, _HIGHEST_COST))
+        took = trio.current_time() - began
+        caller.work.charge(took + _JUNK_COST if junk else min(took, _HIGHEST_COST))
         return reply
 
     async def _answer(self, protocol: str, peer: str, request: Frame) -> Frame:

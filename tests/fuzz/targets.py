@@ -28,7 +28,10 @@ from tests.conformance.targets import run_in_memory
 from tests.pools.community import SMALL, catalogue, model_of, rate
 
 KINDS = sorted(TABLE)
-SEED_CASES = "7.4 8.4 8.7 8.9 9.5 9.6 9.9 9.10 9.11 9.13 10.1 10.6 10.8 11 12.3 12.4 12.7 12.8 12.9 15.1 15.3 15.7".split()
+SEED_CASES = (
+    *("7.4", "8.4", "8.7", "8.9", "9.5", "9.6", "9.9", "9.10", "9.11", "9.13", "10.1", "10.6", "10.8", "11"),
+    *("12.3", "12.4", "12.7", "12.8", "12.9", "15.1", "15.3", "15.7"),
+)
 
 
 class Records:
@@ -68,7 +71,8 @@ class Messages:
     """
 
     async def start(self, world):
-        self.peer, passed = await world.start("m0", server=True, clock=time.time), []
+        began, passed = time.time() - trio.current_time(), []
+        self.peer = await world.start("m0", server=True, clock=lambda: began + trio.current_time())
         self.versions = count(2**50)
         self.peer.delivery.gate.taps.append(passed.append)
         await run_in_memory(world, self.peer, *SEED_CASES)
@@ -101,7 +105,7 @@ class Messages:
 
     async def feed(self, data):
         letter = self.letter(data)
-        # Most senders are kept useful. Otherwise each would soon have left, or have spent the highest version.
+        # Most senders are kept useful. Otherwise each would soon have left, or spent the highest version.
         if self.senders.index(letter.sender) % 4 != 3:
             if letter.kind in ("Unfriend", "PoolLeave"):
                 return
