@@ -42,7 +42,11 @@ applyTheme();
 takeToken();
 addEventListener("hashchange", () => takeToken() && location.reload());
 addEventListener("storage", (event) => event.key === "token" && location.reload());
-addEventListener("unhandledrejection", (event) => event.reason?.expected && toast(event.reason));
+addEventListener("unhandledrejection", (event) => {
+  if (!event.reason?.expected) return;
+  event.preventDefault();
+  toast(event.reason);
+});
 whenSignedOut(() =>
   showAlone(
     "Sign in from your terminal",

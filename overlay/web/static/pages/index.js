@@ -1,5 +1,6 @@
 // Every page, in the order of the menu. `tab: "both"` also gives one a tab on a phone.
 import accept from "./accept.js";
+import discover from "./discover.js";
 import home from "./home.js";
 import more from "./more.js";
 import notifications from "./notifications.js";
@@ -9,4 +10,4 @@ import privacy from "./privacy.js";
 import settings from "./settings.js";
 import thread from "./thread.js";
 
-export const pages = [home, notifications, people, privacy, settings, more, thread, person, accept];
+export const pages = [home, discover, notifications, people, privacy, settings, more, thread, person, accept];

@@ -1,0 +1,87 @@
+"""Real peers that serve their pages from a trio thread, for tests that drive a browser from the main one."""
+
+import inspect
+import io
+import queue
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import PIL.Image
+import trio
+
+from overlay import Peer, open_peer
+from overlay.web.server import serve
+
+
+@dataclass
+class Served:
+    peer: Peer
+    url: str
+    stop: trio.Event
+    stopped: trio.Event
+
+    @property
+    def origin(self):
+        return self.url.partition("/#")[0]
+
+    @property
+    def headers(self):
+        return {"Authorization": "Bearer " + self.url.partition("#token=")[2]}
+
+
+class Site:
+    def __init__(self, folder, nursery, token):
+        self._folder, self._nursery, self._token = folder, nursery, token
+
+    def do(self, work, *args, **options):
+        """Call anything on the peers' thread."""
+
+        async def call():
+            result = work(*args, **options)
+            return await result if inspect.isawaitable(result) else result
+
+        return trio.from_thread.run(call, trio_token=self._token)
+
+    def start(self, name, home=None, **options):
+        return self.do(self._nursery.start, self._run, home or name, {"name": name, **options})
+
+    def stop(self, served):
+        self.do(served.stop.set)
+        self.do(served.stopped.wait)
+
+    def befriend(self, served, *others):
+        for other in others:
+            self.do(other.peer.friends.accept, self.do(served.peer.friends.invite))
+
+    async def _run(self, home, options, task_status):
+        stop, stopped = trio.Event(), trio.Event()
+        opening = open_peer(self._folder / home, listen=["/ip4/127.0.0.1/tcp/0"], strict=True, **options)
+        async with opening as peer, serve(peer) as url:
+            task_status.started(Served(peer, url, stop, stopped))
+            await stop.wait()
+        stopped.set()
+
+
+@contextmanager
+def open_site(folder):
+    opened = queue.Queue()
+
+    async def run():
+        async with trio.open_nursery() as nursery:
+            opened.put((Site(folder, nursery, trio.lowlevel.current_trio_token()), nursery))
+            await trio.sleep_forever()
+
+    thread = threading.Thread(target=trio.run, args=(run,), daemon=True)
+    thread.start()
+    site, nursery = opened.get()
+    try:
+        yield site
+    finally:
+        site.do(nursery.cancel_scope.cancel)  # fails if a bug has ended a peer
+        thread.join()
+
+
+def photo(size=(320, 200), **options):
+    PIL.Image.radial_gradient("L").resize(size).convert("RGB").save(file := io.BytesIO(), "JPEG", **options)
+    return file.getvalue()
