@@ -27,7 +27,7 @@ MAX_LISTED = 200
 RENEWAL_SECONDS = 2 * limits.DAY
 _FIRST_WAIT = 60  # Then four times as long after each placing, as the post's hosts settle.
 _PATIENCE = 5
-_NEIGHBOURS = 4  # Listings to fetch from each host on the way, whose authors we may like.
+_NEIGHBOURS = 4  # Listings to fetch from each host on a post's first walk, whose authors we may like.
 
 
 class Placing:
@@ -87,7 +87,8 @@ class Placing:
             vector = unpack([self._host.own[Key(self._context.me, post)]])[0]
             placement = Placement(self._context.me, vector, self._gossip.links(), self._holders(post))
             walker = Walker(self._context, self._gossip, placement, _PATIENCE, self._gossip.budget)
-            walker.wanted = _NEIGHBOURS
+            if not self._placings(post):
+                walker.wanted = _NEIGHBOURS
             await walker.run()
             self.on_met(list(walker.listings.values()))
             if self._is_listed(post):
@@ -128,7 +129,7 @@ class Placing:
         listing, chosen = unwrap(self.signed(post)), placement.chosen()
         with self._db.transaction():
             signed = self._sign(listing)
-            placings = self._db.value("SELECT placings FROM listings WHERE post = ?", post)
+            placings = self._placings(post)
             due = self._context.clock() + min(_FIRST_WAIT * 4 ** min(placings, 8), RENEWAL_SECONDS)
             row = (placings + 1, due, signed.SerializeToString(), post)
             self._db.write("UPDATE listings SET placings = ?, due = ?, signed = ? WHERE post = ?", *row)
@@ -171,6 +172,9 @@ class Placing:
 
     def _is_listed(self, post: str) -> bool:
         return Key(self._context.me, post) in self._host.own
+
+    def _placings(self, post: str) -> int:
+        return int(self._db.value("SELECT placings FROM listings WHERE post = ?", post))
 
     def _holders(self, post: str) -> list[str]:
         return self._db.column("SELECT host FROM copies WHERE post = ?", post)

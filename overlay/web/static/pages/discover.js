@@ -90,7 +90,6 @@ async function searchPage(view, status) {
 }
 
 async function render(view) {
-  view.on("discover", debounced(view.reload));
   const status = await api.get("/discover");
   if (!status.discover) return invitation(view);
   const [kind, post] = view.args;
