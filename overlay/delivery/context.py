@@ -1,16 +1,18 @@
 """What every part of one peer shares."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import structlog
 import trio
 
 from overlay.delivery.events import Event, Events
-from overlay.store.database import Database
+from overlay.store.database import Database, StorageError
 from overlay.wire.identity import Identity
 from recsys.errors import UserError
+
+_UNSAVED_VERSIONS = 1000  # a restart skips them, so answering costs at most one write a second
 
 
 @dataclass
@@ -26,13 +28,19 @@ class Context:
         self.me = self.identity.peer_id
         # Logs name peers, kinds of message and errors. They never hold a post, a reaction or a key.
         self.log: structlog.typing.FilteringBoundLogger = structlog.get_logger(peer=self.me[-6:])
-        self._version: int = self.db.setting("version", 0)
+        self._saved: int = self.db.setting("version", 0)
+        self._version = self._saved + _UNSAVED_VERSIONS
 
     def next_version(self) -> int:
-        """max(the clock, the last version + 1). Saved with the open transaction, if there is one."""
+        """max(the clock, the last version + 1). It keeps rising across restarts, whatever the clock does."""
         self._version = max(int(self.clock() * 1000), self._version + 1)
         if self.db.connection.in_transaction:
             self.db.set_setting("version", self._version)
+        elif self._version > self._saved + _UNSAVED_VERSIONS:
+            # A full disk must not stop us answering.
+            with suppress(StorageError), self.db.transaction(durable=False):
+                self.db.set_setting("version", self._version)
+                self._saved = self._version
         return self._version
 
     def emit(self, kind: str, peer: str = "", post: str = "") -> None:

@@ -108,7 +108,7 @@ class Answers:
         return answer
 
     def _answer_browse(self, peer: str, browse: Browse) -> Answer:
-        audiences, answer = self._people.audiences(peer), Answer(version=self._context.next_version())
+        audiences, answer = self._people.audiences(peer), Answer()
         if browse.post:
             post = self._posts.get(browse.post)
             if post and post.audience in audiences:

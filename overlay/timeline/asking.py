@@ -10,6 +10,7 @@ from overlay.social.notifications import Notifications
 from overlay.social.people import People, tidy_name
 from overlay.social.shelves import Held, Shelves
 from overlay.timeline.board import Boards
+from overlay.wire import limits
 from overlay.wire.errors import Code, Refused, Unreachable, Violation, Withheld
 from overlay.wire.schema.core_pb2 import Ack, Answer, Ask, Browse
 from recsys import p2pcf
@@ -117,7 +118,7 @@ class Asking:
         return shelf.answer.version if shelf else 0
 
     def _shelve_followed(self, peer: str, answer: Answer) -> None:
-        for entry in answer.entries:  # only friends' scores count
+        for entry in answer.entries[: limits.MAX_ENTRIES]:  # only friends' scores count
             entry.score = entry.popularity = entry.basis = 0
         if self._shelves.put(peer, answer) and not self._people.field(peer, "profile_version"):
             newest = self._shelves.by_source[peer].held(0).post
