@@ -1,9 +1,10 @@
 """One pool, as its member uses it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
+import numpy as np
 import trio
 
 from overlay.delivery.context import Context
@@ -112,9 +113,13 @@ class Pool:
         return len(steps)
 
     async def picks(
-        self, prefer: str = "", top: int = 10, method: Method | None = None, encrypted: bool = False
+        self,
+        prefer: str | Sequence[float] = "",
+        top: int = 10,
+        method: Method | None = None,
+        encrypted: bool = False,
     ) -> list[Pick]:
-        """Unrated items, best first. `prefer` is like "price=-2,quiet=1".
+        """Unrated items, best first. `prefer` is like "price=-2,quiet=1", or a weight for each attribute.
 
         They are scored at home, unless `encrypted` sends a query for one of the paper's two predictions.
         """
@@ -125,7 +130,12 @@ class Pool:
             raise UserError(f"Ask for 1 to {limits.MAX_PICKS:,} picks.")
         holdings = self.membership.holdings
         catalogue, scale = holdings.charter.catalogue, holdings.charter.scale
-        taste = Taste(catalogue, scale, holdings.ratings(), parse_priorities(prefer, catalogue.names))
+        weights = (
+            parse_priorities(prefer, catalogue.names) if isinstance(prefer, str) else np.array(prefer, float)
+        )
+        if len(weights) != len(catalogue.names) or not np.isfinite(weights).all():
+            raise UserError(f"Give a number for each of the {len(catalogue.names)} attributes.")
+        taste = Taste(catalogue, scale, holdings.ratings(), weights)
         if method == "ranked":
             return await trio.to_thread.run_sync(taste.ranked, await holdings.model(), top)
         if not encrypted:

@@ -150,11 +150,14 @@ async def picks(
     peer: ThePeer,
     pool: str,
     prefer: str = "",
+    weights: Annotated[str, Query(pattern=r"^(-?[0-9]{1,6}(,-?[0-9]{1,6})*)?$")] = "",
     limit: int = 10,
     method: Method | None = None,
     encrypted: bool = False,
 ) -> list[Pick]:
-    return await peer.pools[pool].picks(prefer, limit, method, encrypted)
+    """`weights` lists a whole number for each attribute, in place of `prefer`."""
+    priorities = [int(weight) for weight in weights.split(",")] if weights else prefer
+    return await peer.pools[pool].picks(priorities, limit, method, encrypted)
 
 
 async def _read_upload(request: Request, name: str, read: Callable[[Path], T]) -> T:

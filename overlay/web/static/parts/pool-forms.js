@@ -1,0 +1,34 @@
+// Creating a pool, and joining one.
+import { api } from "../kit/api.js";
+import { field, form, note } from "../kit/controls.js";
+import { h } from "../kit/dom.js";
+import { confirm, dialog } from "../kit/overlays.js";
+
+export function createPool() {
+  async function onsubmit({ file, ...settings }) {
+    const pool = await api.post("/pools", file, { ...settings, file: file.name });
+    location.assign(`#/pools/${pool.id}`);
+  }
+  const number = (label, name, value) => field(label, { name, value, type: "number", min: 0, step: "any", required: true });
+  const hint = "A table with a column “item”, perhaps “title”, and any attributes. At most 3,000 items.";
+  dialog(
+    "Create a pool",
+    form(
+      { submit: "Create", onsubmit },
+      field("Name", { name: "name", required: true, autofocus: true }),
+      field("Catalogue", { name: "file", type: "file", required: true }, hint),
+      h("div", { class: "pool-scale" }, number("Lowest rating", "low", 1), number("Highest", "high", 5), number("Step", "step", 0.5)),
+      note("info", "Every member sees the catalogue. Your peer runs the rounds, so keep it online when you can."),
+    ),
+  );
+}
+
+export async function joinPool(invite) {
+  const pool = await api.post("/pools/join", { invite }).catch(async (error) => {
+    const [text, option] = error.message.split(" To accept that");
+    if (!option) throw error;
+    const agreed = await confirm({ title: "This pool hides you less", text, action: "Join anyway" });
+    return agreed && api.post("/pools/join", { invite, accept_floors: true });
+  });
+  if (pool) location.replace(`#/pools/${pool.id}`);
+}
