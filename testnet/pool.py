@@ -49,7 +49,7 @@ _STALLED_SECONDS = 180
     default=0.3,
     show_default=True,
     type=click.FloatRange(0, 1, max_open=True),
-    help="The share who leave right after contributing.",
+    help="The share who leave right after contributing. From 0.4, the round waits.",
 )
 @click.option(
     "--items", default=500, show_default=True, type=click.IntRange(2, MAX_ITEMS), help="Without --data."

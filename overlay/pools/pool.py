@@ -119,7 +119,7 @@ class Pool:
         method: Method | None = None,
         encrypted: bool = False,
     ) -> list[Pick]:
-        """Unrated items, best first. `prefer` is like "price=-2,quiet=1", or a weight for each attribute.
+        """Unrated items, best first. `prefer` is like "price=-2,quiet=1", or lists every weight.
 
         They are scored at home, unless `encrypted` sends a query for one of the paper's two predictions.
         """

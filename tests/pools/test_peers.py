@@ -224,3 +224,33 @@ async def test_a_member_keeps_its_model_if_sent_an_impossible_one(world):
     holdings.keep_model(before + before, forged.SerializeToString())
     assert "outside the scale" in (await until(peers[1], lambda status: status.problem)).problem
     assert np.array_equal((await model_of(peers[1], 10)).totals, before.totals)
+
+
+async def test_a_contribution_cut_off_by_a_restart_of_the_coordinator_counts_once(world):
+    peers, rows = await gather(world, 10, items=400), random_rows(10, 400)
+    halfway = trio.Event()
+
+    def cut(passage):
+        if isinstance(passage.message, pb.PoolUpload) and passage.message.offset and not halfway.is_set():
+            world.network.silent.add(peers[0].peer_id)
+            halfway.set()
+
+    peers[1].delivery.gate.taps.append(cut)
+    rate(peers, rows)
+    await halfway.wait()
+    await world.stop(peers[0])
+    world.network.silent.clear()
+    await world.start("m0", server=True)
+    assert largest_difference(await model_of(peers[1], 10), plaintext_sums(rows, 400, SMALL)) == 0
+
+
+async def test_a_round_whose_key_holders_never_return_gives_way_after_a_week(world):
+    peers = await gather(world, 19)
+    rate(peers[:10], ROWS)
+    async with held_in(pb.POOL_APPROVALS, peers[0]):
+        await world.stop(*peers[1:10])
+    rate([peers[0], *peers[10:]], [{19: 4}] * 10)
+    await world.settle(60)
+    assert (await films(peers[0]).status()).stage == "approvals"
+    world.skew["m0"] = 8 * 86400
+    assert (await model_of(peers[10], 10)).raters.tolist() == [0] * 19 + [10]

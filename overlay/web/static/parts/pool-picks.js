@@ -61,10 +61,13 @@ export function pickList(pool, rated) {
     return refresh();
   });
   const grid = (some) => h("div", { class: "pool-sliders" }, some.map(({ label }) => label));
-  const rest = sliders.slice(OPEN_SLIDERS);
+  // Tags, such as "cuisines:mexican", can run to hundreds, so they come last.
+  const isTag = (place) => pool.attributes[place].includes(":");
+  const ordered = [...sliders.keys()].sort((one, other) => isTag(one) - isTag(other)).map((place) => sliders[place]);
+  const rest = ordered.slice(OPEN_SLIDERS);
   const priorities = section(
     "Your priorities",
-    grid(sliders.slice(0, OPEN_SLIDERS)),
+    grid(ordered.slice(0, OPEN_SLIDERS)),
     rest.length > 0 && h("details", { open: rest.some(({ input }) => input.valueAsNumber) }, h("summary", {}, `${rest.length} more`), grid(rest)),
     button("Reset", reset, { kind: "link" }),
   );
