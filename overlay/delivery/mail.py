@@ -23,6 +23,7 @@ from overlay.wire.schema.core_pb2 import Ack, Collect, Letter, Mail, Receipt
 _POLL_SECONDS = 300
 _RETRY_SECONDS = 10
 _PATIENCE = 3  # failed collections in a row before we move on
+_FORMER = 4  # mailboxes that we have left, and still empty
 _MAX_BATCHES = 1024  # a full mailbox takes fewer
 
 
@@ -37,6 +38,7 @@ class MailClient:
         self._due = trio.Event()
         self.failures: Counter[str] = Counter()
         self.mailboxes: list[str] = json.loads(context.db.setting("mailboxes", "[]"))
+        self._left: dict[str, float] = json.loads(context.db.setting("former_mailboxes", "{}"))
         gate.resolve(MAILBOX, lambda peer, message: peer in self._trying or peer in self.server_ids())
         context.events.on("servers", lambda event: self._due.set())
 
@@ -59,7 +61,7 @@ class MailClient:
             live = {split_address(address)[0]: address for address in self._servers.live}
             current = [live.get(split_address(mailbox)[0], mailbox) for mailbox in self.mailboxes]
             async with trio.open_nursery() as nursery:
-                for mailbox in current:
+                for mailbox in [*current, *(live[server] for server in self._former() if server in live)]:
                     nursery.start_soon(self._visit, mailbox)
             good = [box for box in current if self.failures[split_address(box)[0]] < _PATIENCE]
             for server in sorted(live.keys() - {self._context.me, *self.server_ids()}, key=self._preference):
@@ -68,12 +70,25 @@ class MailClient:
             # A dead one stays until another can take its place: it may be we who are cut off.
             chosen = [*good, *(box for box in current if box not in good)][: limits.MAILBOXES]
             if set(chosen) != set(self.mailboxes):
-                self._context.db.set_setting("mailboxes", json.dumps(chosen))
-                added = {split_address(box)[0] for box in chosen} - set(self.server_ids())
-                self.mailboxes = chosen
-                self._context.emit("mailboxes")
-                for server in added:
-                    self._context.emit("mailbox", server)
+                self._move_to(chosen)
+
+    def _move_to(self, chosen: list[str]) -> None:
+        before, after = set(self.server_ids()), {split_address(box)[0] for box in chosen}
+        left = self._left | dict.fromkeys(before, self._context.clock())
+        latest = sorted(left.keys() - after, key=left.__getitem__)[-_FORMER:]
+        left = {server: left[server] for server in latest}
+        with self._context.db.transaction():
+            self._context.db.set_setting("mailboxes", json.dumps(chosen))
+            self._context.db.set_setting("former_mailboxes", json.dumps(left))
+        self.mailboxes, self._left = chosen, left
+        self._context.emit("mailboxes")
+        for server in after - before:
+            self._context.emit("mailbox", server)
+
+    def _former(self) -> list[str]:
+        """One may come back to life, with old mail or with mail from a friend who holds our old card."""
+        oldest = self._context.clock() - limits.MAIL_SECONDS
+        return [server for server, left in self._left.items() if left > oldest]
 
     def _preference(self, server: str) -> bytes:
         """Differs from peer to peer, which spreads owners evenly over servers."""

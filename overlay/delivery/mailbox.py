@@ -26,6 +26,7 @@ _BATCH = 256
 class Mailbox:
     def __init__(self, context: Context, gate: Gate) -> None:
         self._context, self._db = context, context.db
+        self.fates = dict.fromkeys(("deposited", "refused", "collected", "expired"), 0)  # since the start
         gate.resolve(DEPOSITOR, self._may_deposit)
         gate.resolve(OWNER, lambda peer, message: self._is_owner(peer))
         gate.handle(Deposit, self._deposit)
@@ -70,7 +71,9 @@ class Mailbox:
                 "SELECT total(size), total(size * (token = ?)) FROM mail WHERE owner = ?", token, owner
             )
             if this > limits.TOKEN_QUOTA or everyone > limits.MAILBOX_QUOTA:
+                self.fates["refused"] += 1
                 raise Violation(Code.QUOTA, "the mailbox is full")
+        self.fates["deposited"] += 1
 
     def _collect(self, owner: str, collect: Collect) -> Mail:
         if len(collect.done) > _BATCH or len(collect.revoke) > _BATCH:
@@ -88,8 +91,8 @@ class Mailbox:
                        SELECT owner, token, ? FROM mail WHERE owner = ? AND id = ?""",
                     [(now + limits.DAY, owner, _row_id(item)) for item in collect.revoke],
                 )
-                done = [(owner, _row_id(item)) for item in collect.done]
-                self._db.write_many("DELETE FROM mail WHERE owner = ? AND id = ?", done)
+                sql = "DELETE FROM mail WHERE owner = ? AND id = ?"
+                self.fates["collected"] += sum(self._db.write(sql, owner, _row_id(i)) for i in collect.done)
         mail, room = Mail(), limits.MAX_MAIL + _ITEM_OVERHEAD
         for item, size in self._db.rows(
             "SELECT id, size FROM mail WHERE owner = ? ORDER BY id LIMIT ?", owner, _BATCH
@@ -133,13 +136,15 @@ class Mailbox:
     def _check_room(self) -> None:
         pages = self._db.value("PRAGMA page_count") - self._db.value("PRAGMA freelist_count")
         if pages * self._db.value("PRAGMA page_size") > limits.SERVER_QUOTA:
+            self.fates["refused"] += 1
             raise Violation(Code.QUOTA, "this server is full")
 
     def _expire(self) -> None:
         now = self._context.clock()
         with self._db.transaction():
             self._db.write("DELETE FROM revoked WHERE until < ?", now)
-            self._db.write("DELETE FROM mail WHERE arrived < ?", now - limits.MAIL_SECONDS)
+            oldest = now - limits.MAIL_SECONDS
+            self.fates["expired"] += self._db.write("DELETE FROM mail WHERE arrived < ?", oldest)
             self._db.write("DELETE FROM mailboxes WHERE renewed < ?", now - 6 * limits.MAIL_SECONDS)
             self._db.write("DELETE FROM blobs WHERE owner NOT IN (SELECT owner FROM mailboxes)")
 

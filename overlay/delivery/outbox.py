@@ -140,7 +140,9 @@ class Outbox:
                 return
             with trio.move_on_after(wait) as waiting:
                 await courier.wake.wait()
-            wait = min(wait * 2, _LONGEST_WAIT) if waiting.cancelled_caught else 1.0
+            # Each try costs a dial and a DHT lookup, and whoever collects their mail gets in touch anyway.
+            unmailed = self._db.value("SELECT 1 FROM outbox WHERE recipient = ? AND mailed IS NULL", peer)
+            wait = min(wait * (2 if unmailed else 8), _LONGEST_WAIT) if waiting.cancelled_caught else 1.0
 
     async def _deliver(self, peer: str, courier: _Courier) -> None:
         try:

@@ -34,6 +34,10 @@ class Servers:
         """Addresses that end in /p2p/ID, those that answered last first."""
         return self._db.column("SELECT address FROM servers ORDER BY answered DESC")
 
+    def answering(self) -> set[str]:
+        """The peer ids of those that answered the last join."""
+        return {split_address(address)[0] for address in self.live} - {self._context.me}
+
     def _named(self) -> list[str]:
         named: list[str] = json.loads(self._db.setting("named", "[]"))
         return named
@@ -78,6 +82,11 @@ class Servers:
                 raise
             self.live = await self._transport.join(known[_TRIED:])
         self.add(self.live, answered=self._context.clock())
+
+    async def check_in(self) -> None:
+        """Join again now. Raises `Unreachable` if no server answers."""
+        self.rejoin()  # so that a failure here is also retried in the background
+        await self._refresh()
 
     async def publish(self) -> None:
         signed = self._directory.signed

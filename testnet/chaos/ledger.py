@@ -109,7 +109,11 @@ class Ledger:
         findings = Findings(states[Expected.PRESENT], self.standing(), taken_back)
         for peer in peers:
             authors = {peer.peer_id, *friends[peer.peer_id]}
-            expected = {each.text: each.expected for each in self.posts.values() if each.author in authors}
+            expected = {
+                each.text: each.expected
+                for post, each in self.posts.items()
+                if each.author in authors and not self._has_done_with(peer, post)
+            }
             items = (await peer.get(f"/timeline?{EVERYTHING}"))["items"]
             findings.compare(expected, Counter(item["text"] for item in items), f"{peer.name}'s timeline")
             for post in self.posts_by(peer):
@@ -120,6 +124,11 @@ class Ledger:
             told = Counter((each["peer_id"], each["kind"], each["post"], each["text"]) for each in notices)
             findings.note_repeats(told, f"{peer.name}'s notifications")
         return findings
+
+    def _has_done_with(self, peer: Member, post: str) -> bool:
+        """A post that someone has reacted to did reach them, and its author may stop offering it."""
+        standing = self.posts[post].expected is Expected.PRESENT
+        return standing and any(reaction.peer == peer.peer_id for reaction in self.reactions[post])
 
     def _count(self, state: Expected) -> int:
         return sum(

@@ -1,5 +1,6 @@
 import shutil
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -80,6 +81,42 @@ async def test_peers_move_on_when_the_first_server_dies(world):
     await world.stop(bob)
     alice.posts.publish("through the new mailboxes")
     assert await texts(await turn(world, alice, "bob")) == ["through the new mailboxes"]
+
+
+async def test_mail_left_at_a_former_mailbox_is_collected(world):
+    names = ("first", "second", "third", "fourth")
+    servers = {(await world.start(name, server=True)).peer_id: name for name in names}
+    alice, bob = await world.star("alice", "bob")
+    await world.settle(10)
+    await world.stop(alice)
+    former = [servers[server] for server in bob.delivery.mail.server_ids()]
+    await world.stop(*(SimpleNamespace(peer_id=server) for server in bob.delivery.mail.server_ids()))
+    await world.settle(400)
+    assert not set(former) & {servers[server] for server in bob.delivery.mail.server_ids()}
+    await world.stop(bob)
+    for name in former:
+        await world.start(name, server=True, bootstrap=[])
+    await world.stop(*(SimpleNamespace(peer_id=server) for server in bob.delivery.mail.server_ids()))
+    alice = await world.start("alice", bootstrap=[])  # no server that she reaches knows that bob has moved
+    alice.posts.publish("to the old address")
+    await world.settle()
+    for name in set(names) - set(former):
+        await world.start(name, server=True, bootstrap=[])
+    assert await texts(await turn(world, alice, "bob")) == ["to the old address"]
+
+
+async def test_a_post_arrives_by_mail_after_its_authors_clock_went_back(world):
+    await world.start("server", server=True)
+    alice, bob = await world.star("alice", "bob")
+    world.skew["alice"] = 3 * limits.DAY
+    alice.posts.publish("early")
+    await world.settle()
+    assert await texts(bob) == ["early"]
+    await world.stop(alice, bob)
+    world.skew["alice"] = 0
+    alice = await world.start("alice")
+    alice.posts.publish("late")
+    assert sorted(await texts(await turn(world, alice, "bob"))) == ["early", "late"]
 
 
 async def test_a_server_can_be_its_friends_mailbox(world):
