@@ -24,6 +24,7 @@ _AT_ONCE = 8  # more would only queue for the one thread, and run into the peers
 _BATCH = 64
 _FILES_PER_PEER = 5  # a listener, a lock and SQLite's three
 _SPARE_FILES = 100
+_FRIEND_SOCKETS = 5000
 _LEAN_FROM = 100  # peers
 
 
@@ -150,10 +151,13 @@ class Testnet:
             )
 
     async def _spare_files(self) -> None:
-        """When sockets run short, peers hang up on each other. They dial again when they need to."""
-        running = self._running()
-        sockets = sum(int(peer.transport.health()["connections"]) for peer in running)
-        if sockets + len(running) * _FILES_PER_PEER + _SPARE_FILES < 0.85 * self._file_limit:
+        """In a large crowd friends hang up now and then, to save files and memory. They dial again at need."""
+        clients, servers = (
+            sum(int(peer.transport.health()["connections"]) for peer in running.values())
+            for running in (self.peers, self.servers)
+        )
+        files = clients + servers + len(self._running()) * _FILES_PER_PEER + _SPARE_FILES
+        if clients - servers < _FRIEND_SOCKETS and files < 0.75 * self._file_limit:
             return
         await self.settle()
         for peer in list(self.peers.values()):

@@ -104,7 +104,7 @@ async def _re_reacting(scene: Scene) -> None:
 
 
 async def _fake_friends(scene: Scene) -> None:
-    """All the author's other friends are the spy's, and each asks, in the hope of averaging the noise away."""
+    """All the author's other friends are the spy's, and each asks, to average the noise away."""
     await _like_once(scene)
     for fake in scene.others:
         await scene.poll(fake)

@@ -4,21 +4,32 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from recsys.p2pcf import Ranker
+from recsys.pooling.scale import Scale
 from testnet.audit.attacks import ATTACKS, POSTS, attack
 from testnet.audit.guessing import BOUND, breaks_bound
 from testnet.audit.messages import Deliveries, inspect_messages
+from testnet.pool import run_round, tastes
+
+_POOL_MEMBERS, _POOL_ITEMS = 17, 60
 
 
 @dataclass(frozen=True)
 class Audit:
     deliveries: Deliveries
+    pool_messages: int
+    pool_ratings_found: int
     trials: int  # for each attack and ranker
     attacks: dict[str, dict[str, float]]
 
+    def misdelivered(self) -> list[str]:
+        return self.deliveries.misdelivered + ["a pool's rating showed unmasked"] * self.pool_ratings_found
+
     def faults(self) -> list[str]:
         """The paper's scoring is known to leak, and is there to show that the attacks work."""
-        return self.deliveries.misdelivered + [
+        return self.misdelivered() + [
             f"{name} is right {right:.1%} of the time against {ranker}"
             for name, results in self.attacks.items()
             for ranker, right in results.items()
@@ -27,10 +38,10 @@ class Audit:
 
     def record(self) -> dict[str, object]:
         return {
-            "messages": self.deliveries.messages,
+            "messages": self.deliveries.messages + self.pool_messages,
             "by_mail": self.deliveries.by_mail,
             "ratings": self.deliveries.ratings,
-            "ratings_misdelivered": len(self.deliveries.misdelivered),
+            "ratings_misdelivered": len(self.misdelivered()),
             "trials": self.trials,
             "bound": BOUND,
             "attacks": self.attacks,
@@ -47,6 +58,8 @@ class Audit:
         return "\n".join([
             f"Opened {found.messages:,} messages, {found.by_mail:,} of them left in a mailbox. "
             f"Of {found.ratings:,} likes and comments, {len(found.misdelivered):,} went astray.",
+            f"Opened {self.pool_messages:,} messages of a pool's round. "
+            f"{self.pool_ratings_found:,} ratings showed unmasked.",
             "",
             f"How often a curious friend guessed a like, in {self.trials:,} trials each:",
             " " * 18 + "".join(f"{ranker:>{width}}" for ranker in rankers),
@@ -60,8 +73,10 @@ class Audit:
 async def run_audit(peers: int, rankers: Sequence[Ranker], trials: int, seed: int) -> Audit:
     authors = math.ceil(trials / POSTS)
     deliveries = await inspect_messages(peers, seed)
+    rng = np.random.default_rng(seed)
+    pool = await run_round(tastes(_POOL_MEMBERS, _POOL_ITEMS, rng), _POOL_ITEMS, Scale(), 0.3, rng)
     attacks = {
         name: {ranker.name: await attack(name, ranker, authors, seed) for ranker in rankers}
         for name in ATTACKS
     }
-    return Audit(deliveries, authors * POSTS, attacks)
+    return Audit(deliveries, pool["messages"], sum(pool["ratings_found"].values()), authors * POSTS, attacks)
