@@ -12,6 +12,7 @@ from overlay.delivery.gate import Gate
 from overlay.delivery.live import Live
 from overlay.delivery.outbox import Outbox
 from overlay.delivery.servers import Servers
+from overlay.store.database import StorageError
 from overlay.wire import limits
 from overlay.wire.cards import split_address
 from overlay.wire.envelope import digest
@@ -102,7 +103,7 @@ class MailClient:
             for _ in range(_MAX_BATCHES):
                 mail = await self._live.request(server, collect, Mail, via=address)
                 collect = Collect()
-                for item in mail.items[:256]:
+                for item in mail.items[: limits.MAIL_BATCH]:
                     if not await self._take(item.envelope):
                         collect.revoke.append(item.id)
                     collect.done.append(item.id)
@@ -136,13 +137,21 @@ class MailClient:
             if error.passing:
                 return True
             receipt.error.CopyFrom(describe(error))
+        except StorageError:
+            raise  # the mail stays where it is until the disk has room
+        except Exception:
+            with self._context.contained("reading mail"):
+                raise  # only to be logged: one letter must not hold up all those behind it
+            return True
         if letter.kind != "Receipt":
             self._acknowledge(letter, receipt)
         return True
 
     def _acknowledge(self, letter: Letter, receipt: Receipt) -> None:
         peer = letter.sender
-        # Anyone with a copy of an invite can mail us, and must not fill our outbox that way.
+        # Anyone with a copy of an invite can mail us under any number of ids, so none of those gets a row.
+        if not self._context.db.value("SELECT 1 FROM cards WHERE peer = ?", peer):
+            return self._outbox.send_once(peer, receipt, letter.token[: limits.MAX_CARD])
         if not self._gate.holds(peer, CONTACT) and len(self._outbox) > 10_000:
             return
         try:

@@ -20,7 +20,6 @@ from overlay.wire.schema.core_pb2 import (
 )
 
 _ITEM_OVERHEAD = 512  # so that a quota also bounds the number of items
-_BATCH = 256
 
 
 class Mailbox:
@@ -60,7 +59,7 @@ class Mailbox:
     def _deposit(self, peer: str, deposit: Deposit) -> None:
         envelope, (owner, token) = deposit.envelope, _read_token(deposit)
         check_size("envelope", envelope, limits.MAX_MAIL)
-        check_size("slot", deposit.slot, 32)
+        check_size("slot", deposit.slot, limits.MAX_SLOT)
         self._check_room()
         with self._db.transaction():
             self._db.write(
@@ -76,8 +75,8 @@ class Mailbox:
         self.fates["deposited"] += 1
 
     def _collect(self, owner: str, collect: Collect) -> Mail:
-        if len(collect.done) > _BATCH or len(collect.revoke) > _BATCH:
-            raise Violation(Code.TOO_LARGE, f"at most {_BATCH} items at a time")
+        if len(collect.done) > limits.MAIL_BATCH or len(collect.revoke) > limits.MAIL_BATCH:
+            raise Violation(Code.TOO_LARGE, f"at most {limits.MAIL_BATCH} items at a time")
         now = self._context.clock()
         renewed = self._db.value("SELECT renewed FROM mailboxes WHERE owner = ?", owner)
         if renewed is None and self._db.value("SELECT count(*) FROM mailboxes") >= limits.MAX_MAILBOX_OWNERS:
@@ -95,7 +94,7 @@ class Mailbox:
                 self.fates["collected"] += sum(self._db.write(sql, owner, _row_id(i)) for i in collect.done)
         mail, room = Mail(), limits.MAX_MAIL + _ITEM_OVERHEAD
         for item, size in self._db.rows(
-            "SELECT id, size FROM mail WHERE owner = ? ORDER BY id LIMIT ?", owner, _BATCH
+            "SELECT id, size FROM mail WHERE owner = ? ORDER BY id LIMIT ?", owner, limits.MAIL_BATCH
         ):
             if (room := room - size) < 0:
                 break

@@ -55,6 +55,7 @@ class Outbox:
         self._couriers: dict[str, _Courier] = {}
         self._turns = trio.CapacityLimiter(_COURIERS)
         self._started = False
+        self._attempts = 0
         gate.handle(Receipt, self._take_receipt)
 
     def send(self, peers: str | Iterable[str], message: Message, subject: str = "") -> None:
@@ -70,6 +71,22 @@ class Outbox:
     def send_fresh(self, peers: str | Iterable[str], kind: type[Message]) -> None:
         """Queue a message that is composed for each peer only as it leaves."""
         self._queue(peers, kind, "", None)
+
+    def send_once(self, peer: str, receipt: Receipt, token: bytes) -> None:
+        """One try, with nothing saved. If it fails, the message that it answers comes again."""
+
+        async def attempt() -> None:
+            try:
+                await self._live.request(peer, receipt, Ack)
+            except Unreachable:
+                await self._leave(peer, receipt, receipt.digest.hex(), token)
+            finally:
+                self._attempts -= 1
+
+        if self._attempts < _COURIERS:
+            self._attempts += 1
+            receipt.version = self._context.next_version()
+            self._context.spawn(attempt)
 
     def composes(self, kind: type[M], compose: Callable[[str], M]) -> None:
         self._composers[kind.__name__] = compose
@@ -191,15 +208,27 @@ class Outbox:
 
     async def _mail(self, row: _Row) -> None:
         peer, message = row.recipient, self._message(row)
-        card, token = self._directory.card(peer), self._directory.token(peer)
         try:
-            rule = self._gate.check_outbound(peer, message)
+            self._gate.check_outbound(peer, message)
         except WireError:
             self._remove(row)
             return
-        if not (card and token and card.mailboxes):
+        if not await self._leave(peer, message, row.subject, self._directory.token(peer)):
             return
-        slot = self._context.identity.derive(f"slot/{peer}/{row.kind}/{row.subject}")[:16]
+        if isinstance(message, Receipt):
+            self._remove(row)  # if it is lost, the message that it answers comes again
+        else:
+            mailed = digest(row.kind, message.SerializeToString())
+            self._db.write(
+                "UPDATE outbox SET mailed = ?, digest = ? WHERE id = ?", self._context.clock(), mailed, row.id
+            )
+
+    async def _leave(self, peer: str, message: Message, subject: str, token: bytes | None) -> bool:
+        """Says whether any of the peer's mailboxes took it."""
+        card, rule = self._directory.card(peer), TABLE[type(message).__name__]
+        if not (card and token and card.mailboxes):
+            return False
+        slot = self._context.identity.derive(f"slot/{peer}/{rule.kind}/{subject}")[:16]
         deposit = Deposit(token=token, slot=slot, envelope=self._live.seal(peer, card.box_key, rule, message))
         taken: list[bool] = []
         async with trio.open_nursery() as nursery:
@@ -207,13 +236,7 @@ class Outbox:
                 nursery.start_soon(self._deposit, mailbox, deposit, taken)
         if not taken:
             raise Unreachable("No mailbox answered.")
-        if any(taken) and isinstance(message, Receipt):
-            self._remove(row)  # if it is lost, the message that it answers comes again
-        elif any(taken):
-            mailed = digest(row.kind, message.SerializeToString())
-            self._db.write(
-                "UPDATE outbox SET mailed = ?, digest = ? WHERE id = ?", self._context.clock(), mailed, row.id
-            )
+        return any(taken)
 
     async def _deposit(self, mailbox: str, deposit: Deposit, taken: list[bool]) -> None:
         server, address = split_address(mailbox)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from overlay.social.ratings import Ratings
 from overlay.social.recovery import mark_restored
 from overlay.store.database import Database
 from overlay.store.home import DATABASE
@@ -117,6 +118,39 @@ async def test_a_post_arrives_by_mail_after_its_authors_clock_went_back(world):
     alice = await world.start("alice")
     alice.posts.publish("late")
     assert sorted(await texts(await turn(world, alice, "bob"))) == ["early", "late"]
+
+
+async def test_strangers_with_a_used_invite_are_refused_by_mail_and_leave_no_trace(world):
+    await world.start("server", server=True)
+    alice, bob = await world.start("alice"), await world.start("bob")
+    await bob.friends.accept(invite := alice.friends.invite())
+    carol = await turn(world, alice, "carol")
+    await carol.friends.accept(invite)
+    alice = await turn(world, carol, "alice")
+    await world.settle()
+    assert alice.context.db.column("SELECT peer FROM cards") == [bob.peer_id]
+    carol = await turn(world, alice, "carol")
+    assert carol.people.get(alice.peer_id).problem == "it has been used"
+
+
+async def test_a_letter_that_meets_a_bug_holds_up_no_other(world, monkeypatch):
+    await world.start("server", server=True)
+    alice, bob = await world.star("alice", "bob")
+    post = alice.posts.publish("hello")
+    await world.settle()
+    await world.stop(alice)
+    bob.reactions.add(post)
+    bob.replies.add(post, "behind it")
+    await world.settle()
+    await world.stop(bob)
+
+    def bug(ratings, peer, react):
+        ratings._context.strict = False  # as in production
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(Ratings, "_receive", bug)
+    alice = await world.start("alice")
+    assert [reply.text for reply in (await alice.reading.thread(post)).replies] == ["behind it"]
 
 
 async def test_a_server_can_be_its_friends_mailbox(world):
