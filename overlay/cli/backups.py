@@ -1,0 +1,96 @@
+"""The `backup`, `restore` and `export` commands. None needs the peer to be running."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from overlay.cli.session import Session, with_session
+from recsys.errors import UserError
+
+VARIABLE = "OVERLAY_PASSPHRASE"
+_LONGEST_LINE = 4096
+
+
+def _passphrase(confirm: bool) -> Callable[[], str]:
+    def ask() -> str:
+        if given := os.environ.get(VARIABLE):
+            return given
+        if sys.stdin.isatty():
+            return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=confirm, err=True))
+        try:
+            line = sys.stdin.buffer.readline(_LONGEST_LINE).decode("utf-8-sig").rstrip("\r\n")
+        except UnicodeDecodeError:
+            raise UserError("Standard input is not UTF-8. Save the passphrase as UTF-8.") from None
+        if not line:
+            raise UserError(f"No passphrase was given. Set {VARIABLE}, or send it to standard input.")
+        return line
+
+    return ask
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--overwrite", is_flag=True, help="Replace FILE, once the new backup is whole.")
+@with_session
+def backup(session: Session, file: Path, overwrite: bool) -> None:
+    """Save your key, posts and friends under a passphrase.
+
+    It asks for the passphrase. A script sets OVERLAY_PASSPHRASE, or sends it as a line of standard input.
+
+    Example: overlay-peer backup /media/stick/peer.backup
+    """
+    from overlay.upkeep.backups import back_up
+
+    done = back_up(session.home, file, _passphrase(confirm=True), overwrite=overwrite)
+    session.show(
+        asdict(done), f"Wrote {done.file} ({done.bytes / 1e6:,.1f} MB). Nobody can reset its passphrase."
+    )
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@with_session
+def restore(session: Session, file: Path) -> None:
+    """Bring a peer back from a backup, into a home that holds none.
+
+    The passphrase is given as for 'backup'. Once the peer runs, friends send again what it has missed.
+
+    Example: overlay-peer restore /media/stick/peer.backup
+    """
+    from overlay.store.home import write_private
+    from overlay.upkeep import backups
+
+    done = backups.restore(file, session.home, _passphrase(confirm=False))
+    if done.server:
+        from overlay.cli.running import SERVER_MARK
+
+        write_private(Path(done.home, SERVER_MARK), b"")
+    made = time.strftime("%Y-%m-%d %H:%M", time.localtime(done.made))
+    lines = [
+        f"Restored {done.name} into {done.home}, as of {made}.",
+        f"Posts: {done.posts:,}. Friends: {done.friends:,}.",
+        "Start it with 'overlay-peer'. Never run the old copy again: the two would take each other's mail.",
+    ]
+    session.show(asdict(done), lines)
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@with_session
+def export(session: Session, folder: Path) -> None:
+    """Write everything that your peer holds for you as CSV, JSON and WebP.
+
+    DIR must be new or empty. The files are not encrypted, and hold no key.
+
+    Example: overlay-peer export my-feed
+    """
+    from overlay.upkeep import exporting
+
+    done = exporting.export(session.home, folder)
+    counts = [f"{count:>9,}  {table}" for table, count in done.rows.items() if count]
+    session.show(asdict(done), [*counts, f"Wrote {done.folder}. Its README.txt explains the files."])

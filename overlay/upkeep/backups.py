@@ -1,0 +1,160 @@
+"""Backing a home up, and restoring it into a new one."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from overlay.store import home as homes
+from overlay.store.backup import BackupReader, Cost, check_passphrase, write_backup
+from overlay.store.database import Database
+from overlay.upkeep.snapshot import check_home, remove_database, snapshot
+from overlay.wire.identity import Identity
+from recsys.errors import UserError
+
+BACKED_UP = "backed-up"  # an empty file in the home, dated by the last backup
+
+# The text, or a function that asks for it once all else has been checked.
+Passphrase = str | Callable[[], str]
+AnyPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Backup:
+    file: str
+    peer_id: str
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Restored:
+    home: str
+    peer_id: str
+    name: str
+    made: float
+    posts: int
+    friends: int
+    server: bool
+
+
+def back_up(
+    home: AnyPath, file: AnyPath, passphrase: Passphrase, *, overwrite: bool = False, cost: Cost | None = None
+) -> Backup:
+    """Write the key and the database to `file`. The peer may be running. From trio, call it in a thread."""
+    folder, target = Path(home).expanduser(), Path(file).expanduser()
+    check_home(folder)
+    _check_target(target, folder, overwrite)
+    check_passphrase(text := _ask(passphrase))
+    real = target.resolve()
+    try:
+        handle, name = tempfile.mkstemp(".part", f".{real.name}.", real.parent)
+        try:
+            with os.fdopen(handle, "wb") as out:
+                peer_id = stream_backup(folder, out, text, cost)
+                _flush(out)
+            _check_target(target, folder, overwrite)
+            Path(name).replace(real)
+        finally:
+            Path(name).unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot write {target}: {error.strerror}. Fix that, or name another file.") from None
+    note_backup(folder)
+    return Backup(str(target), peer_id, real.stat().st_size)
+
+
+def stream_backup(home: Path, out: BinaryIO, passphrase: str, cost: Cost | None = None) -> str:
+    """Returns the peer's id."""
+    with snapshot(home) as copy, copy.open("rb") as database:
+        identity = homes.load_identity(home)
+        write_backup(out, passphrase, identity.seed, time.time(), database, cost or Cost())
+    return identity.peer_id
+
+
+def note_backup(home: Path) -> None:
+    (home / BACKED_UP).touch(mode=0o600)
+
+
+def restore(file: AnyPath, home: AnyPath, passphrase: Passphrase) -> Restored:
+    """Make `home` the peer that was backed up. Once it runs, it asks friends for what it has missed."""
+    source, folder = Path(file).expanduser(), Path(home).expanduser()
+    _check_vacant(folder)
+    try:
+        with source.open("rb") as sealed:
+            reader = BackupReader(sealed, str(source))
+            seed, made = reader.unlock(_ask(passphrase))
+            with homes.locked(folder):
+                _check_vacant(folder)
+                return _unpack(reader, folder, Identity(seed), made)
+    except OSError as error:
+        raise UserError(f"Nothing was restored: {error.filename or folder}: {error.strerror}.") from None
+
+
+def _unpack(reader: BackupReader, home: Path, identity: Identity, made: float) -> Restored:
+    from overlay.social.recovery import mark_restored  # it brings the whole peer, which a backup can spare
+
+    draft = home / "restoring.sqlite"
+    try:
+        remove_database(draft)
+        draft.touch(mode=0o600)
+        with draft.open("wb") as out:
+            reader.copy_database(out)
+            _flush(out)
+        with closing(Database(draft)) as db:
+            mark_restored(db)
+            restored = _describe(db, home, identity, made)
+        # The database goes first: a peer would take a key alone for a new, empty home.
+        draft.replace(home / homes.DATABASE)
+    finally:
+        remove_database(draft)
+    try:
+        homes.write_private(home / homes.KEY, identity.seed)
+    except UserError:
+        remove_database(home / homes.DATABASE)
+        raise
+    note_backup(home)
+    os.utime(home / BACKED_UP, (made, made))
+    return restored
+
+
+def _describe(db: Database, home: Path, identity: Identity, made: float) -> Restored:
+    from overlay.wire.cards import open_card
+
+    card = db.setting("card")
+    return Restored(
+        home=str(home),
+        peer_id=identity.peer_id,
+        name=db.setting("name", ""),
+        made=made,
+        posts=db.value("SELECT count(*) FROM posts WHERE body IS NOT NULL"),
+        friends=db.value("SELECT count(DISTINCT peer) FROM friendships"),
+        server=bool(card and open_card(card).server),
+    )
+
+
+def _check_target(target: Path, home: Path, overwrite: bool) -> None:
+    if target.resolve().is_relative_to(home.resolve()):
+        raise UserError(f"{target} is inside the peer's home, and would be lost with it. Name another place.")
+    if not target.parent.is_dir():
+        raise UserError(f"Cannot write {target}: there is no folder {target.parent}. Make it first.")
+    if target.exists() and not target.is_file():
+        raise UserError(f"{target} is not a file. Give the backup a name, such as peer.backup.")
+    if target.exists() and not overwrite:
+        raise UserError(f"{target} exists. Name a new file, or pass --overwrite.")
+
+
+def _check_vacant(home: Path) -> None:
+    if any((home / name).exists() for name in (homes.KEY, homes.DATABASE, homes.DATABASE + "-wal")):
+        raise UserError(f"{home} already holds a peer. Move that folder away, or restore into a new --home.")
+
+
+def _ask(passphrase: Passphrase) -> str:
+    return passphrase if isinstance(passphrase, str) else passphrase()
+
+
+def _flush(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())

@@ -1,0 +1,68 @@
+"""The checks of a home that need no running peer."""
+
+import shutil
+import sqlite3
+import sys
+import time
+from pathlib import Path
+
+from overlay.store.home import DATABASE, load_identity
+from overlay.upkeep.backups import BACKED_UP
+from overlay.upkeep.findings import Finding, counted
+from overlay.upkeep.snapshot import check_home, read_only
+from overlay.wire.limits import DAY, MIB
+from recsys.errors import UserError
+
+_LEAST_FREE = 32 * MIB
+_COMFORTABLE = 1024 * MIB
+_STALE_DAYS = 30
+_RESTORE = "Restore a backup into a new --home."
+
+
+def examine_home(home: Path) -> list[Finding]:
+    """Reads the whole database. From trio, call it in a thread."""
+    check_home(home)
+    return [_space(home), _files(home), _backup(home)]
+
+
+def database_bytes(home: Path) -> int:
+    return sum(path.stat().st_size for path in home.glob(DATABASE + "*"))
+
+
+def _space(home: Path) -> Finding:
+    free, used = shutil.disk_usage(home).free, database_bytes(home)
+    found = f"{free / 1e6:,.0f} MB are free, and the database takes {used / 1e6:,.1f} MB."
+    # A backup first copies the database within the home.
+    if free >= max(_COMFORTABLE, used):
+        return Finding("disk", "ok", found)
+    state = "failed" if free < _LEAST_FREE else "warning"
+    return Finding("disk", state, found, f"Free some space on the disk that holds {home}.")
+
+
+def _files(home: Path) -> Finding:
+    try:
+        load_identity(home)
+        with read_only(home) as connection:
+            (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+    except UserError:
+        return Finding("files", "failed", "The key is missing or damaged.", _RESTORE)
+    except sqlite3.OperationalError as error:
+        return Finding("files", "failed", f"The database cannot be read: {error}.", f"Check who owns {home}.")
+    except sqlite3.DatabaseError as error:
+        verdict = str(error)
+    if verdict != "ok":
+        return Finding("files", "failed", "The database is damaged.", _RESTORE)
+    if sys.platform != "win32" and home.stat().st_mode & 0o077:
+        return Finding(
+            "files", "warning", "Other users can look into the home.", f"Run 'chmod 700' on {home}."
+        )
+    return Finding("files", "ok", "The key and the database are sound.")
+
+
+def _backup(home: Path) -> Finding:
+    fix = "Run 'overlay-peer backup FILE', and keep the file on another machine."
+    if not (home / BACKED_UP).exists():
+        return Finding("backup", "warning", "There is none, and a lost key cannot be replaced.", fix)
+    days = max(0, int((time.time() - (home / BACKED_UP).stat().st_mtime) // DAY))
+    found = f"The last is {counted(days, 'day')} old."
+    return Finding("backup", "warning", found, fix) if days > _STALE_DAYS else Finding("backup", "ok", found)

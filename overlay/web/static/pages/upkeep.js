@@ -1,0 +1,58 @@
+// The part of Settings for backups, leaving, autostart and the peer's health. A phone gets none of it.
+import { api } from "../kit/api.js";
+import { button, field, form, note, row, section, toggle } from "../kit/controls.js";
+import { fill, h } from "../kit/dom.js";
+import { icon } from "../kit/icons.js";
+import { dialog, toast } from "../kit/overlays.js";
+
+const STATES = { ok: ["check", "fine"], warning: ["info", "worth a look"], failed: ["alert", "failed"] };
+
+function save(blob, ending) {
+  const href = URL.createObjectURL(blob);
+  h("a", { href, download: `overlay-${new Date().toISOString().slice(0, 10)}.${ending}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+function backUp() {
+  async function onsubmit({ passphrase, again }) {
+    if (passphrase !== again) throw Object.assign(new Error("The two differ. Type them again."), { expected: true });
+    save(await api.post("/backup", { passphrase }), "backup");
+    asking.close();
+    toast("Backup made. Keep it on another machine.");
+  }
+  const secret = (name) => ({ name, type: "password", required: true, minlength: 8, autocomplete: "new-password" });
+  const asking = dialog(
+    "Back up",
+    form(
+      { submit: "Download", onsubmit },
+      field("Passphrase", secret("passphrase"), "Several random words. Nobody can reset it."),
+      field("The same again", secret("again")),
+      note("info", "To come back on a new machine, run: overlay-peer restore FILE"),
+    ),
+  );
+}
+
+function finding({ check, state, found, fix }) {
+  const [name, verdict] = STATES[state];
+  const title = check === "dht" ? "DHT" : check[0].toUpperCase() + check.slice(1);
+  return row({ lead: icon(name), title: `${title}: ${verdict}`, detail: `${found} ${fix}` });
+}
+
+async function settings() {
+  const starting = await api.get("/autostart").catch((error) => error);
+  if (starting.status === 403) return null;
+  const findings = h("div", { role: "status" });
+  const examine = async () => fill(findings, (await api.post("/doctor")).map(finding));
+  const leave = async () => save(await api.post("/export"), "zip");
+  const hint = "Friends get your posts sooner while your peer runs.";
+  return section(
+    "Upkeep",
+    row({ title: "Backup", detail: "Your key, posts and friends, under a passphrase.", actions: button("Back up", backUp) }),
+    row({ title: "Export", detail: "Everything as CSV, JSON and pictures. It is not encrypted.", actions: button("Export", leave) }),
+    starting.system && toggle("Start when I sign in to this computer", starting.on, (on) => api.put("/autostart", { on }), hint),
+    row({ title: "Health", detail: "Servers, reachability, mailboxes and the disk.", actions: button("Check now", examine) }),
+    findings,
+  );
+}
+
+export default { settings };
