@@ -30,8 +30,6 @@ from recsys.pooling.sums import Integers, Sums
 def rating_neighbours(sums: Sums, k: int) -> "csr_array[np.float32]":
     """The paired items' nearest neighbours by cosine (appendix A), numbered as in the catalogue."""
     shape = len(sums.raters), len(sums.raters)
-    if not len(sums.paired):
-        return csr_array(([], ([], [])), shape=shape, dtype=np.float32)
     found = gram_neighbours(sums.products, k).tocoo()
     return csr_array((found.data, (sums.paired[found.row], sums.paired[found.col])), shape=shape)
 
