@@ -29,7 +29,7 @@ def discover(context: click.Context) -> None:
         session = session_of(context)
         status = session.get("/discover")
         lines = (
-            "Discover is on. Hosts known: {hosts}. Posts listed: {listed}. Posts hosted for others: {hosted}.\n"
+            "Discover is on. Hosts known: {hosts}. Posts listed: {listed}. Hosted for others: {hosted}.\n"
             "Since the peer started: {gossip_bytes:,} bytes of gossip, and {answer_bytes:,} of answers."
         ).format(**status)
         session.show(

@@ -23,9 +23,8 @@ async def _visitor(t: Tester) -> Visitor:
 
 
 def _link(visitor: Visitor, **changes: Any) -> HostLink:
-    return HostLink(
-        **{"host": visitor.peer_id, "card": visitor.card, "summary": bytes(VECTOR_BYTES)} | changes
-    )
+    fields: dict[str, Any] = {"host": visitor.peer_id, "card": visitor.card, "summary": bytes(VECTOR_BYTES)}
+    return HostLink(**fields | changes)
 
 
 def _listing(author: Identity, public: bool = True, days: float = 0.01, **changes: Any) -> Listing:
@@ -33,7 +32,7 @@ def _listing(author: Identity, public: bool = True, days: float = 0.01, **change
     body = Post(
         author=author.peer_id, nonce=os.urandom(16), text="Conformance", public=public
     ).SerializeToString()
-    fields = {
+    fields: dict[str, Any] = {
         "author": author.peer_id, "post": content_id(body), "version": 1, "body": body,
         "expires": int((time.time() + days * limits.DAY) * 1000), "vector": os.urandom(VECTOR_BYTES),
         "signature": author.sign("post", body),
