@@ -1,0 +1,1 @@
+"""Circles: one invite and one signed roster make a whole group friends."""
