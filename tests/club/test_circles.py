@@ -39,9 +39,9 @@ def notices(peer):
 
 def sent_to(peer, other):
     """Everything that leaves `peer` for `other` from now on, in the clear."""
-    sent = bytearray()
+    sent = []
     peer.delivery.gate.taps.append(
-        lambda passage: passage.peer == other.peer_id and sent.extend(passage.message.SerializeToString())
+        lambda passage: passage.peer == other.peer_id and sent.append(passage.message.SerializeToString())
     )
     return sent
 
@@ -169,7 +169,7 @@ async def test_a_member_who_missed_a_removal_learns_of_it_before_answering(world
         await mallory.delivery.request(bob.peer_id, Ask(), Answer)
     await mallory.delivery.request(bob.peer_id, Browse(), Answer)
     await world.settle(100)
-    assert sent and b"after the removal" not in sent
+    assert sent and b"after the removal" not in b"".join(sent)
     assert friends(bob) == ["alice", "carol"]
 
 
