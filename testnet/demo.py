@@ -13,8 +13,8 @@ from recsys import p2pcf
 from recsys.console import printable
 from recsys.errors import UserError
 from testnet.community import Community
-from testnet.network import LOOPBACK, Testnet
-from testnet.stage import open_stage
+from testnet.network import LOOPBACK
+from testnet.stage import Stage, open_stage
 from testnet.survey import Survey, survey
 
 _SHOWN = 6
@@ -33,19 +33,23 @@ async def demonstrate(
         if not as_json:
             click.echo(f"\n{_timeline(host)}\n{_summary(result)}")
         if not once:
-            await _stay_up(net, host, result, as_json)
+            await _stay_up(stage, host, result, as_json)
         if as_json:
             click.echo(json.dumps(asdict(result)))
     if result.answered < result.asks:
         raise UserError(f"{result.asks - result.answered:,} asks got no answer. Try fewer peers.")
 
 
-async def _stay_up(net: Testnet, host: Peer, result: Survey, as_json: bool) -> None:
-    ready = {"bootstrap": net.bootstrap[0], "invite": host.friends.invite()}
-    click.echo(
-        json.dumps({"event": "ready", **asdict(result), **ready}) if as_json else _welcome(host, **ready)
-    )
-    await trio.sleep_forever()
+async def _stay_up(stage: Stage, host: Peer, result: Survey, as_json: bool) -> None:
+    from testnet.dashboard.server import serve_dashboard
+
+    async with serve_dashboard(stage.net, stage.community.tastes, host.timeline.ranker.name) as url:
+        ready = {"url": url, "bootstrap": stage.net.bootstrap[0], "invite": host.friends.invite()}
+        if as_json:
+            click.echo(json.dumps({"event": "ready", **asdict(result), **ready}))
+        else:
+            click.echo(_welcome(host, **ready))
+        await trio.sleep_forever()
 
 
 def _timeline(peer: Peer) -> str:
@@ -83,12 +87,16 @@ def _summary(result: Survey) -> str:
     )
 
 
-def _welcome(host: Peer, bootstrap: str, invite: str) -> str:
+def _welcome(host: Peer, url: str, bootstrap: str, invite: str) -> str:
     return f"""
 To join, run your own peer, and in another terminal accept an invite from {printable(host.profile.name)}:
 
   overlay-peer --home testnet-guest --name guest --listen {LOOPBACK} --bootstrap {bootstrap}
   overlay-peer --home testnet-guest accept {invite}
   overlay-peer --home testnet-guest timeline
+
+The dashboard shows every peer, and opens any peer's app:
+
+  {url}
 
 Ctrl-C stops the testnet and deletes its peers."""
