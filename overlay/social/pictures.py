@@ -20,6 +20,16 @@ _NONCE = bytes(12)  # each key encrypts one picture, once
 _MOVED = 64  # the newest pictures, which follow us to a new mailbox
 
 
+def decrypt_picture(picture: Picture, data: bytes) -> bytes:
+    try:
+        image = ChaCha20Poly1305(picture.key).decrypt(_NONCE, data, None)
+    except (InvalidTag, ValueError):
+        image = b""
+    if (image[:4], image[8:12]) != (b"RIFF", b"WEBP"):
+        raise UserError("That picture is damaged. Ask its author to post it again.")
+    return image
+
+
 class Pictures:
     def __init__(self, context: Context, delivery: Delivery) -> None:
         self._context, self._db, self._delivery = context, context.db, delivery
@@ -50,12 +60,7 @@ class Pictures:
         fetched = data is None
         if fetched:
             data = await self._fetch(post_id, post.author, picture.id)
-        try:
-            image = ChaCha20Poly1305(picture.key).decrypt(_NONCE, data, None)
-        except (InvalidTag, ValueError):
-            image = b""
-        if (image[:4], image[8:12]) != (b"RIFF", b"WEBP"):
-            raise UserError("That picture is damaged. Ask its author to post it again.")
+        image = decrypt_picture(picture, data)
         with self._db.transaction(durable=False):
             if fetched:
                 self._insert(post_id, data, own=False)

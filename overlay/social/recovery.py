@@ -24,6 +24,8 @@ def mark_restored(db: Database) -> None:
         db.write("UPDATE outbox SET reissues = 0, mailed = NULL")
         # An invite that was open then may have been used since.
         db.write("DELETE FROM invites WHERE used_by IS NULL")
+        # These ratings may have gone into a pool's round since, and a second sum would single them out.
+        db.write("INSERT OR IGNORE INTO pool_spent SELECT pool, item, 0 FROM pool_ratings")
         db.set_setting("restored", True)
 
 
