@@ -35,7 +35,7 @@ class Tallies:
             "SELECT seq, id, audience, created, step, pending FROM posts WHERE step_end <= ?", now
         )
         if not due:
-            self._look_ahead()
+            self._db.after_commit(self._look_ahead)
             return
         large = {
             audience: len(self._people.members(audience, p2pcf.MIN_AUDIENCE)) == p2pcf.MIN_AUDIENCE

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,16 @@ from recsys.errors import UserError
 # MIGRATIONS[n] takes a file from format n + 1 to n + 2. `tables/` always describes the newest format.
 MIGRATIONS: tuple[str, ...] = ()
 FORMAT = 1 + len(MIGRATIONS)
+
+_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "fullfsync=ON",
+    "secure_delete=ON",
+    # A log of 1 MB and not 4, as a thousand peers may share a disk.
+    "wal_autocheckpoint=256",
+    "journal_size_limit=1100000",
+)
 
 
 class StorageError(UserError):
@@ -25,8 +35,13 @@ class Database:
         self.path = path
         self._committed: list[Callable[[], object]] = []
         self._durable = True
-        with self._explained():
+        try:
             path.touch(mode=0o600)
+        except OSError as error:
+            raise UserError(
+                f"Cannot use {path}: {error.strerror}. Fix that, or choose another --home."
+            ) from None
+        with self._explained():
             self.connection = sqlite3.connect(path, isolation_level=None, cached_statements=256)
             try:
                 self._prepare()
@@ -38,7 +53,7 @@ class Database:
         found = self.value("PRAGMA user_version")
         if found > FORMAT:
             raise UserError(f"{self.path} has format {found}, and this release reads {FORMAT}. Upgrade it.")
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON"):
+        for pragma in _PRAGMAS:
             self.connection.execute(f"PRAGMA {pragma}")
         if found < FORMAT:
             steps = "\n".join(MIGRATIONS[found - 1 :] if found else _tables())
@@ -93,8 +108,10 @@ class Database:
                 self.connection.rollback()
                 raise
         callbacks, self._committed = self._committed, []
-        for callback in callbacks:
-            callback()
+        if callbacks:
+            with ExitStack() as stack:  # runs them all, in order, even if one fails
+                for callback in reversed(callbacks):
+                    stack.callback(callback)
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Keeps memory true to the file: `callback` runs only if the open transaction commits."""
@@ -111,8 +128,11 @@ class Database:
         self.write("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
     def scrub(self) -> None:
-        """Empty the write-ahead log, where deleted text would otherwise linger."""
-        with self._explained():
+        """Empty the write-ahead log, where deleted text would otherwise linger.
+
+        A failure is not the caller's, whose deletion is saved: the next scrub, or closing, empties the log.
+        """
+        with suppress(StorageError), self._explained():
             self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager

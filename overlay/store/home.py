@@ -37,7 +37,11 @@ def load_identity(home: Path) -> Identity:
     path = home / KEY
     if not path.exists() and not (home / DATABASE).exists():
         write_private(path, Identity().seed)
-    if not path.exists() or len(seed := path.read_bytes()) != 32:
+    try:
+        seed = path.read_bytes() if path.exists() else b""
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Run the peer as the home's owner.") from None
+    if len(seed) != 32:
         raise UserError(f"The key {path} is missing or damaged. Restore a backup into a new --home.")
     return Identity(seed)
 

@@ -7,6 +7,7 @@ import pytest
 from overlay import open_peer
 from overlay.store import database
 from overlay.store.database import Database
+from overlay.store.home import load_identity
 from recsys.errors import UserError
 from tests.kit.world import texts
 
@@ -71,3 +72,33 @@ def test_a_migration_runs_once_and_keeps_what_was_stored(tmp_path, monkeypatch):
     for _ in range(2):
         with closing(Database(tmp_path / "db")) as db:
             assert db.setting("count") == 2
+
+
+def test_one_failing_callback_does_not_leave_the_others_behind_the_file(tmp_path):
+    ran = []
+    with closing(Database(tmp_path / "db")) as db:
+        with pytest.raises(ZeroDivisionError), db.transaction():
+            db.after_commit(lambda: ran.append(1))
+            db.after_commit(lambda: 1 / 0)
+            db.after_commit(lambda: ran.append(2))
+        assert ran == [1, 2]
+
+
+def test_a_file_that_cannot_be_opened_gets_one_line(tmp_path):
+    with pytest.raises(UserError, match="Cannot use"):
+        Database(tmp_path / "missing" / "db")
+    (tmp_path / "key").mkdir()
+    with pytest.raises(UserError, match="Cannot read"):
+        load_identity(tmp_path)
+
+
+async def test_a_change_that_fails_leaves_no_step_of_a_tally_open(world):
+    alice = await world.start("alice")
+    alice.posts.publish("hello")
+    world.skew["alice"] = 100
+    with pytest.raises(ZeroDivisionError), alice.context.db.transaction():
+        alice.tallies.close_due()
+        alice.tallies.close_due()
+        raise ZeroDivisionError
+    alice.tallies.close_due()
+    assert alice.context.db.value("SELECT step FROM posts") == 1
