@@ -28,6 +28,7 @@ class Deletions:
         self._context, self._db, self._delivery, self._people = context, context.db, delivery, people
         self._posts, self._shelves, self._reposts, self._pictures = posts, shelves, reposts, pictures
         delivery.handle(Delete, self._receive)
+        people.on_block.append(reposts.remove_by)
         context.events.on(
             "deleted", lambda event: shelves.remove(event.post) if event.peer == context.me else None
         )
@@ -76,9 +77,9 @@ class Deletions:
             self._db.write(
                 "DELETE FROM notifications WHERE post = ? AND peer = ? AND kind != 'refused'", post, author
             )
+            self._pictures.remove(post)  # they outlast the post's place in the cache
             if ours_to_remove:
                 self._shelves.remove(post)
                 self._reposts.remove(post)
-                self._pictures.remove(post)
                 self._context.emit("deleted", author, post)
                 self._db.after_commit(self._db.scrub)

@@ -1,5 +1,6 @@
 """Making and ending friendships."""
 
+import math
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
 
@@ -17,7 +18,7 @@ from overlay.wire.errors import Code, Refused, Violation
 from overlay.wire.invites import pointed_at, read_invite, write_invite
 from overlay.wire.records import content_id
 from overlay.wire.rules.core import INVITEE
-from overlay.wire.schema.core_pb2 import Accept, Ack, Answer, Invite, Unfriend
+from overlay.wire.schema.core_pb2 import Accept, Ack, Answer, Invite, Profile, Unfriend
 from recsys.errors import UserError
 
 _ACCEPT_SECONDS = 15
@@ -46,12 +47,15 @@ class Friends:
         delivery.handle(Accept, self._receive_accept)
         delivery.handle(Unfriend, self._receive_unfriend)
         delivery.outbox.on_settled(Accept, self._accept_settled)
+        delivery.outbox.on_settled(Profile, self._profile_settled)
 
     def all(self) -> list[Person]:
         return self._people.all("friend", "pending")
 
     def invite(self, seconds: float = limits.INVITE_SECONDS) -> str:
         """Text that makes the first person who accepts it a friend."""
+        if not 0 < seconds < math.inf:
+            raise UserError("An invite must last for some time, and not for ever. Choose how long.")
         invite = self.new_invite()
         expires = self._context.clock() + seconds
         self._db.write("INSERT INTO invites VALUES (?, ?, NULL)", content_id(invite.secret), expires)
@@ -222,8 +226,15 @@ class Friends:
             )
         self._context.emit("person", peer)
 
+    def _profile_settled(self, peer: str, profile: Profile, refusal: Refused | None) -> None:
+        """Each friendship begins with a profile. A refusal shows that it exists on our side alone."""
+        denied = refusal and refusal.code == Code.FORBIDDEN and not profile.hello
+        if denied and self._people.is_personal(peer) and not self._delivery.outbox.holds(peer, Accept):
+            self.unfriend(peer)
+
     def _receive_unfriend(self, peer: str, unfriend: Unfriend) -> Ack:
-        held = self._people.field(peer, "version")
+        # Only a friend sends a profile. If they still mean an older Unfriend, they reissue it.
+        held = self._people.field(peer, "max(version, profile_version)")
         if unfriend.version > held and (self._people.is_friend(peer) or self._people.is_pending(peer)):
             with self._db.transaction():
                 self._people.update(peer, version=unfriend.version)
@@ -241,7 +252,7 @@ class Friends:
         self._tallies.close_due()  # with the audience that they had
         self._people.set_member(peer, audience, True)
         self._delivery.directory.keep(peer)
-        if self._db.value("SELECT 1 FROM posts"):
+        if self._db.value("SELECT 1 FROM posts UNION ALL SELECT 1 FROM reposts LIMIT 1"):
             self._delivery.outbox.send_fresh(peer, Answer)
         self._context.emit("friendship", peer)
 

@@ -1,12 +1,15 @@
 """The people whom we know: what each is to us, and what to call them."""
 
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.wire import limits
 from overlay.wire.errors import Violation
 from overlay.wire.identity import public_key
+from overlay.wire.records import check_size
 from overlay.wire.rules.core import CONTACT, FORMER, FRIEND
 from recsys.errors import UserError
 
@@ -38,6 +41,9 @@ class People:
         # The gate and the page ask for these all the time. Only what has been committed is kept.
         self._audiences: dict[str, tuple[str, ...]] = {}
         self._labels: dict[str, str] = {}
+        # Called with the peer, inside the transaction, so that a crash cannot leave the job half done.
+        self.on_block: list[Callable[[str], None]] = []
+        self.on_leave: list[Callable[[str], None]] = []  # an audience
         context.events.on("person", lambda event: self._labels.clear())
         delivery.gate.is_blocked = self.is_blocked
         delivery.resolve(FRIEND, lambda peer, message: self.is_friend(peer))
@@ -47,6 +53,8 @@ class People:
         )
 
     def is_blocked(self, peer: str) -> bool:
+        if self._db.connection.in_transaction:
+            return bool(self.field(peer, "blocked"))
         return peer in self._blocked
 
     def is_friend(self, peer: str) -> bool:
@@ -60,7 +68,7 @@ class People:
 
     def audiences(self, peer: str) -> tuple[str, ...]:
         """The audiences whose posts `peer` may read."""
-        if peer in self._blocked:
+        if self.is_blocked(peer):
             return ()
         audiences = self._audiences.get(peer)
         if audiences is None:
@@ -75,6 +83,8 @@ class People:
             self._db.write("INSERT OR IGNORE INTO members VALUES (?, ?)", peer, audience)
         else:
             self._db.write("DELETE FROM members WHERE peer = ? AND audience = ?", peer, audience)
+            for follow_up in self.on_leave:
+                follow_up(peer)
 
     def members(self, audience: str = PUBLIC, limit: int = -1) -> list[str]:
         """The friends in an audience. Every friend is in the public one."""
@@ -95,6 +105,8 @@ class People:
             if "blocked" in columns:
                 change = self._blocked.add if columns["blocked"] else self._blocked.discard
                 self._db.after_commit(lambda: change(peer))
+            for follow_up in self.on_block if columns.get("blocked") else ():
+                follow_up(peer)
             self._context.emit("person", peer)
 
     def mute(self, who: str, muted: bool = True) -> str:
@@ -144,7 +156,7 @@ class People:
 
     def find(self, who: str) -> str:
         """The peer id for an id, a name in any letter case, or a name with its tag."""
-        who = who.strip()
+        check_size("name", who := who.strip(), 2 * limits.MAX_NAME)
         try:
             public_key(who)
             found = [who]

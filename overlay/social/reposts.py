@@ -22,7 +22,6 @@ _CONFIRM_SECONDS = limits.DAY
 class Reposts:
     def __init__(self, context: Context, delivery: Delivery, posts: Posts) -> None:
         self._context, self._db, self._delivery, self._posts = context, context.db, delivery, posts
-        context.events.on("blocked", lambda event: self._remove("author = ?", event.peer))
         context.every(3600, self._confirm, first=30)
 
     def add(self, held: Held) -> None:
@@ -40,6 +39,9 @@ class Reposts:
 
     def remove(self, post: str) -> None:
         self._remove("post = ?", post)
+
+    def remove_by(self, author: str) -> None:
+        self._remove("author = ?", author)
 
     def author_of(self, post: str) -> str | None:
         author: str | None = self._db.value("SELECT author FROM reposts WHERE post = ?", post)
@@ -63,7 +65,7 @@ class Reposts:
                 continue
             with suppress(Unreachable, Refused, Withheld):
                 answer = await self._delivery.request(author, Browse(post=post), Answer)
-                if any(content_id(entry.post) == post for entry in answer.entries):
+                if any(content_id(entry.post) == post for entry in answer.entries[:1]):
                     self._db.write(
                         "UPDATE reposts SET confirmed = ? WHERE post = ?", self._context.clock(), post
                     )

@@ -2,7 +2,7 @@
 
 import json
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,7 @@ from overlay.wire.schema.core_pb2 import Answer, Entry, Post, Remark
 
 CACHE_BYTES = 64 * limits.MIB  # the answers confirmed least recently go first
 _BROWSED_BYTES = 8 * limits.MIB
+_ID_LENGTH = len(content_id(b""))
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +64,8 @@ class Shelves:
         self._size = self._browsed_size = 0
         for source, received, dates, answer in self._db.rows("SELECT * FROM shelves ORDER BY received"):
             self._place(Shelf(source, Answer.FromString(answer), np.frombuffer(dates, "<f8"), received))
-        context.events.on("parted", lambda event: self.drop(event.peer))
-        context.events.on("blocked", lambda event: self._screen_all(event.peer))
+        people.on_leave.append(self.drop)
+        people.on_block.append(self._screen_all)
 
     def get(self, post: str) -> Held | None:
         """The author's own copy if we have it, else a sharer's."""
@@ -77,6 +78,8 @@ class Shelves:
     def matching(self, prefix: str) -> list[str]:
         if prefix in self._places or prefix in self._browsed:
             return [prefix]
+        if len(prefix) >= _ID_LENGTH:
+            return []
         return [post for post in self._places.keys() | self._browsed.keys() if post.startswith(prefix)]
 
     def places(self, post: str) -> list[tuple[Shelf, int]]:
@@ -112,9 +115,7 @@ class Shelves:
 
     def screen(self, source: str, answer: Answer) -> list[Held]:
         """An answer's posts, less the deleted and the blocked. Raises `Violation` if anything is forged."""
-        check_count("posts in one answer", len(answer.entries), limits.MAX_ENTRIES)
-        replies = sum(len(entry.replies) for entry in answer.entries)
-        check_count("replies in one answer", replies, limits.MAX_ANSWER_REPLIES)
+        _count(answer)
         now, checked = self._context.clock(), {}
         for entry in answer.entries:
             body = entry.post
@@ -158,7 +159,7 @@ class Shelves:
     def remove(self, post: str) -> None:
         self._forget_browsed(post)
         for shelf, _ in list(self.places(post)):
-            self.put(shelf.source, _without(shelf.answer, lambda entry: content_id(entry.post) == post))
+            self.put(shelf.source, _without(shelf.answer, post))
 
     def drop(self, source: str) -> None:
         for post in [post for post, held in self._browsed.items() if held.post.author == source]:
@@ -184,8 +185,10 @@ class Shelves:
         self._browsed.clear()
         self._browsed_size = 0
         for shelf in list(self.by_source.values()):
-            if blocked.encode() in shelf.answer.SerializeToString():
-                self.put(shelf.source, _without(shelf.answer, lambda entry: False))
+            if shelf.source == blocked:
+                self.drop(blocked)
+            elif blocked.encode() in shelf.answer.SerializeToString():
+                self.put(shelf.source, _without(shelf.answer))
 
     def _save(self, shelf: Shelf) -> None:
         with self._db.transaction(durable=False):
@@ -229,9 +232,14 @@ class Shelves:
 
 
 def _count(answer: Answer) -> int:
-    return sum(1 + len(entry.replies) for entry in answer.entries)
+    """Its posts and replies together. Raises `Violation` if there are too many of either."""
+    check_count("posts in one answer", len(answer.entries), limits.MAX_ENTRIES)
+    replies = sum(len(entry.replies) for entry in answer.entries)
+    check_count("replies in one answer", replies, limits.MAX_ANSWER_REPLIES)
+    return len(answer.entries) + replies
 
 
-def _without(answer: Answer, unwanted: Callable[[Entry], bool]) -> Answer:
-    entries = (entry for entry in answer.entries if not unwanted(entry))
+def _without(answer: Answer, post: str = "") -> Answer:
+    """A copy that lacks `post` and the digest."""
+    entries = (entry for entry in answer.entries if content_id(entry.post) != post)
     return Answer(version=answer.version, posts_since_first=answer.posts_since_first, entries=entries)

@@ -1,3 +1,5 @@
+import sqlite3
+
 import pytest
 
 from overlay.wire import limits
@@ -176,3 +178,57 @@ async def test_friends_find_each_other_after_both_move(world):
     found = bob.delivery.live.counts["found_by_dht"]
     assert (await bob.timeline.refresh()).answered == 1
     assert bob.delivery.live.counts["found_by_dht"] == found + 1
+
+
+async def cut_off(world, peer, action):
+    """Run `action` while all that is sent to `peer` ends up in its mailbox, unread."""
+    world.network.silent.add(peer.peer_id)
+    await action()
+    await world.settle(70)
+    world.network.silent.clear()
+
+
+async def test_an_acceptance_that_was_called_off_makes_no_one_sided_friend(world):
+    await world.start("server", server=True)
+    alice, bob = await world.start("alice"), await world.start("bob")
+    await cut_off(world, alice, lambda: bob.friends.accept(alice.friends.invite()))
+    bob.friends.unfriend("alice")  # goes direct, and so overtakes the acceptance
+    await world.settle(1000)
+    assert (states(alice), states(bob)) == ({}, {})
+
+
+async def test_an_old_unfriend_does_not_end_a_friendship_from_an_older_invite(world):
+    await world.start("server", server=True)
+    alice, bob = await world.star("alice", "bob")
+    invite = alice.friends.invite()
+
+    async def unfriend():
+        alice.friends.unfriend("bob")
+
+    await cut_off(world, bob, unfriend)
+    await bob.friends.accept(invite)
+    await world.settle(1000)
+    assert (states(alice), states(bob)) == ({"bob": "friend"}, {"alice": "friend"})
+
+
+async def test_a_block_is_saved_whole_or_not_at_all(world):
+    alice, bob = await world.star("alice", "bob")
+    post = alice.posts.publish("hello")
+    bob.posts.publish("from bob")
+    await world.settle()
+    bob.replies.add(post, "rude")
+    await world.settle()
+    db = alice.context.db
+    db.write("CREATE TRIGGER failing BEFORE UPDATE ON replies BEGIN SELECT RAISE(ABORT, 'failed'); END")
+    with pytest.raises(sqlite3.IntegrityError):
+        alice.friends.block("bob")
+    assert (states(alice), await texts(alice)) == ({"bob": "friend"}, ["from bob"])
+    db.write("DROP TRIGGER failing")
+    alice.friends.block("bob")
+    assert (states(alice), (await alice.reading.thread(post)).replies) == ({}, [])
+
+
+@pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf")])
+async def test_an_invite_needs_a_life(world, seconds):
+    with pytest.raises(UserError, match="An invite must last"):
+        (await world.start("alice")).friends.invite(seconds)
