@@ -34,7 +34,12 @@ class Notifications:
                 text,
                 self._context.clock(),
             )
-            self._db.write("DELETE FROM notifications WHERE id <= last_insert_rowid() - ?", _KEPT)
+            # By count and not by id, or reactions that come and go would push out all the rest.
+            self._db.write(
+                """DELETE FROM notifications WHERE id = (SELECT min(id) FROM notifications)
+                   AND (SELECT count(*) FROM notifications) > ?""",
+                _KEPT,
+            )
             self._context.emit("notification", peer, post)
 
     def announce(self, peer: str, post: str, text: str) -> None:
@@ -61,6 +66,7 @@ class Notifications:
         return int(self._db.value("SELECT count(*) FROM notifications WHERE id > ?", read))
 
     def mark_read(self, up_to: int) -> None:
+        up_to = min(up_to, self._db.value("SELECT max(id) FROM notifications") or 0)
         if up_to > self._db.setting("notifications_read", 0):
             self._db.set_setting("notifications_read", up_to)
             self._context.emit("read")

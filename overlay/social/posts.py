@@ -10,6 +10,7 @@ from overlay.delivery.delivery import Delivery
 from overlay.social.images import Image
 from overlay.social.people import PERSONAL, PUBLIC, People
 from overlay.social.pictures import Pictures
+from overlay.social.quota import Quota
 from overlay.wire import limits
 from overlay.wire.posts import read_post
 from overlay.wire.records import check_size, content_id
@@ -38,6 +39,7 @@ class Posts:
     def __init__(self, context: Context, delivery: Delivery, people: People, pictures: Pictures) -> None:
         self._context, self._db, self._delivery = context, context.db, delivery
         self._people, self._pictures = people, pictures
+        self.quota = Quota(context.db, people)
         delivery.resolve(AUDIENCE, self._in_audience)
         delivery.resolve(READER, self._was_reader)
 
@@ -57,6 +59,7 @@ class Posts:
         if public and circle:
             raise UserError("A post is either public or for a circle. Choose one.")
         check_size("text", text, limits.MAX_TEXT)
+        check_size("content type", content_type, limits.MAX_NAME)
         created = round(self._context.clock() * 1000)
         audience = PUBLIC if public else circle or PERSONAL
         post = Post(
@@ -95,15 +98,7 @@ class Posts:
                    WHERE seq = ?""",
                 post.seq,
             )
-            self._db.write(
-                """UPDATE stored SET bytes = bytes - freed FROM (
-                       SELECT peer, sum(size) AS freed FROM (
-                           SELECT peer, length(reactions) AS size FROM ratings WHERE post = ?1 UNION ALL
-                           SELECT writer, coalesce(length(remark), 0) FROM replies WHERE post = ?1
-                       ) GROUP BY peer
-                   ) AS sizes WHERE sizes.peer = stored.peer""",
-                post.seq,
-            )
+            self.quota.release(post.seq)
             self._db.write("DELETE FROM ratings WHERE post = ?", post.seq)
             self._db.write("DELETE FROM replies WHERE post = ?", post.seq)
             self._db.write("DELETE FROM notifications WHERE post = ?", post.id)
@@ -172,21 +167,28 @@ class Posts:
         if post.audience in self._people.audiences(peer):
             return True
         # Someone who has left the audience may still take back what they said.
-        retracts = (
-            not message.reactions
-            if isinstance(message, React)
-            else isinstance(message, Reply) and message.withdrawn
-        )
-        return retracts and bool(
-            self._db.value("SELECT 1 FROM ratings WHERE post = ? AND peer = ?", post.seq, peer)
-        )
+        held = self._db.value("SELECT reactions FROM ratings WHERE post = ? AND peer = ?", post.seq, peer)
+        if held is not None and isinstance(message, React):
+            before = React.FromString(held).reactions
+            return len(message.reactions) <= len(before) and all(each in before for each in message.reactions)
+        return held is not None and takes_back(message)
 
     def _was_reader(self, peer: str, delete: Delete) -> bool:
         audience = self._db.value("SELECT audience FROM posts WHERE id = ?", delete.post)
         return peer == delete.author or audience in self._people.audiences(peer)
 
 
+def takes_back(message: object) -> bool:
+    """Whether a message only removes: all of a peer's reactions to a post, or one reply."""
+    return (
+        not message.reactions
+        if isinstance(message, React)
+        else isinstance(message, Reply) and message.withdrawn
+    )
+
+
 def clean_prefix(prefix: str) -> str:
+    check_size("id", prefix, limits.MAX_NAME)
     if not (prefix := prefix.strip().lower()):
         raise UserError("The post's id is empty. Give its first few characters.")
     return prefix

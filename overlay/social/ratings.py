@@ -9,14 +9,12 @@ from overlay.delivery.delivery import Delivery
 from overlay.social.notifications import Notifications
 from overlay.social.people import People
 from overlay.social.posts import Posts
+from overlay.social.quota import RATING_BYTES
 from overlay.social.tallies import Tallies
-from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.posts import check_reactions
 from overlay.wire.schema.core_pb2 import Ack, React, Reaction
 from recsys import p2pcf
-
-_ROW_BYTES = 256  # charged for each row, so that a quota also bounds their number
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,27 +114,8 @@ class Ratings:
     def open_row(self, post: int, peer: str, size: int) -> None:
         """Make sure of a row for `peer`, and charge them for `size` more bytes."""
         sql = "INSERT OR IGNORE INTO ratings (post, peer, at) VALUES (?, ?, ?)"
-        self.charge(peer, size + _ROW_BYTES * self._db.write(sql, post, peer, self._context.clock()))
-
-    def charge(self, peer: str, size: int) -> None:
-        total = self._db.value(
-            "INSERT INTO stored VALUES (?1, ?2) ON CONFLICT DO UPDATE SET bytes = bytes + ?2 RETURNING bytes",
-            peer, size,
-        )  # fmt: skip
-        if size <= 0:
-            return
-        if self._people.is_friend(peer):
-            full = total > limits.FRIEND_STORAGE
-        else:
-            strangers = self._db.setting("stranger_bytes", 0) + size
-            if strangers > limits.ALL_STRANGERS_STORAGE:  # the running sum only grows, so count properly
-                strangers = self._db.value(
-                    "SELECT total(bytes) FROM stored WHERE peer NOT IN (SELECT peer FROM members)"
-                )
-            self._db.set_setting("stranger_bytes", strangers)
-            full = total > limits.STRANGER_STORAGE or strangers > limits.ALL_STRANGERS_STORAGE
-        if full:
-            raise Violation(Code.QUOTA, "this peer holds as much from you as it will")
+        rows = self._db.write(sql, post, peer, self._context.clock())
+        self._posts.quota.charge(peer, size + RATING_BYTES * rows)
 
     def recompute(self, post: int, peer: str) -> None:
         """Bring a rating into line with the peer's reactions and replies."""

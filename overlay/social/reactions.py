@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.social.notifications import Notifications
-from overlay.social.posts import Posts, clean_prefix, only_match
+from overlay.social.posts import Posts, clean_prefix, only_match, takes_back
 from overlay.social.reposts import Reposts
 from overlay.social.shelves import Held, Shelves
 from overlay.wire import limits
@@ -49,7 +49,6 @@ class Reactions:
         self.before_first: Callable[[str], None] = lambda post: None
         delivery.resolve(AUTHOR, self._is_author)
         delivery.outbox.on_settled(React, self._settled)
-        delivery.outbox.on_settled(Reply, self._settled)
 
     def add(self, prefix: str, kind: str = "like", text: str = "") -> str:
         """Like, comment on or share a post. Only its author learns of a like or a comment."""
@@ -140,6 +139,18 @@ class Reactions:
                     author, React(post=post, reactions=React.FromString(body).reactions), post
                 )
 
+    def report(self, author: str, message: React | Reply, refusal: Refused) -> bool:
+        """Tell the user of a refusal, if it cost them something that they wrote. Returns whether it did."""
+        if takes_back(message) or self._db.value(
+            "SELECT resent FROM my_reactions WHERE post = ?", message.post
+        ):
+            return False
+        what = "reply" if isinstance(message, Reply) else "reaction"
+        gone = refusal.code == Code.FORBIDDEN
+        why = "the post is deleted, or no longer yours to read" if gone else str(refusal).rstrip(".")
+        self._notifications.add("refused", author, message.post, f"Your {what} was not delivered: {why}.")
+        return True
+
     def _open_row(self, held: Held) -> str:
         self._db.write(
             "INSERT OR REPLACE INTO my_reactions VALUES (?, ?, ?, ?, 0, 0, x'')",
@@ -164,17 +175,16 @@ class Reactions:
             self._histories[author] = History(*self._db.row(sql, author))
 
     def _is_author(self, peer: str, message: Any) -> bool:
+        # A blocked author gets nothing new, but must still let go of what we take back.
+        if self._delivery.gate.is_blocked(peer) and not takes_back(message):
+            return False
         author = self._db.value("SELECT author FROM my_reactions WHERE post = ?", message.post)
         if author is None and (held := self._shelves.get(message.post)):
             author = held.post.author
         return bool(author == peer)
 
-    def _settled(self, author: str, message: React | Reply, refusal: Refused | None) -> None:
-        if refusal and not self._db.value("SELECT resent FROM my_reactions WHERE post = ?", message.post):
-            what = "reply" if isinstance(message, Reply) else "reaction"
-            why = (
-                "the post is deleted, or no longer yours to read"
-                if refusal.code == Code.FORBIDDEN
-                else refusal
-            )
-            self._notifications.add("refused", author, message.post, f"Your {what} was not delivered: {why}.")
+    def _settled(self, author: str, react: React, refusal: Refused | None) -> None:
+        if refusal:
+            self.report(author, react, refusal)
+            if refusal.code == Code.FORBIDDEN:
+                self._reposts.remove(react.post)  # the author would not confirm it, nor tell us of a deletion

@@ -1,20 +1,23 @@
 """Replies: signed by their writer, and passed on to a post's audience by its author, who may remove them."""
 
+import trio
+
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.social.notifications import Notifications
-from overlay.social.people import People
+from overlay.social.people import PUBLIC, People
 from overlay.social.posts import OwnPost, Posts, clean_prefix, only_match
+from overlay.social.quota import REPLY_BYTES
 from overlay.social.ratings import Ratings
 from overlay.social.reactions import Reactions
 from overlay.wire import limits
-from overlay.wire.errors import Code, Violation
+from overlay.wire.errors import Code, Refused, Violation
 from overlay.wire.posts import open_remark
 from overlay.wire.records import check_count, check_size, content_id, sign_record
 from overlay.wire.schema.core_pb2 import Remark, Reply, Signed
 from recsys.errors import UserError
 
-_TOMBSTONE_BYTES = 128
+_GATHER_SECONDS = 300
 
 
 class Replies:
@@ -35,8 +38,10 @@ class Replies:
             reactions,
             notifications,
         )
+        self._gathering = False
         delivery.handle(Reply, self._receive)
-        context.events.on("blocked", lambda event: self._remove_all(event.peer))
+        delivery.outbox.on_settled(Reply, self._settled)
+        people.on_block.append(self._remove_all)
 
     def add(self, prefix: str, text: str) -> str:
         """Reply under a post, our own included, for all its audience to read. Returns the reply's id."""
@@ -70,7 +75,7 @@ class Replies:
             if row := self._db.row("SELECT post, author, remark FROM my_replies WHERE id = ?", reply):
                 self._send(row[0], row[1], Signed.FromString(row[2]), withdrawn=True)
             else:
-                self._erase(reply)
+                self._erase(reply, by=self._context.me)
         return reply
 
     def unconfirmed(self, post: str) -> tuple[list[Signed], set[str]]:
@@ -100,6 +105,12 @@ class Replies:
         self._delivery.send(author, Reply(post=post, remark=signed, withdrawn=withdrawn), reply)
         self._reactions.update(post)
 
+    def _settled(self, author: str, message: Reply, refusal: Refused | None) -> None:
+        if refusal and self._reactions.report(author, message, refusal):
+            # Its writer has been told that it failed, so it must not turn up after a resync.
+            self._db.write("DELETE FROM my_replies WHERE id = ?", content_id(message.remark.body))
+            self._reactions.update(message.post)
+
     def _receive(self, peer: str, message: Reply) -> None:
         """A reply is added once and removed for good, so the order of arrival makes no difference."""
         signed = Signed(body=message.remark.body, signature=message.remark.signature)
@@ -111,12 +122,12 @@ class Replies:
         known = self._db.value("SELECT 1 FROM replies WHERE id = ?", reply)
         with self._db.transaction():
             if known and message.withdrawn:
-                self._erase(reply)
+                self._erase(reply, by=peer)
             elif message.withdrawn:
-                self._ratings.charge(peer, _TOMBSTONE_BYTES)
+                self._posts.quota.charge(peer, REPLY_BYTES)
                 self._db.write("INSERT INTO replies VALUES (?, ?, ?, NULL)", reply, post.seq, peer)
             elif not known:
-                self._ratings.open_row(post.seq, peer, signed.ByteSize() + _TOMBSTONE_BYTES)
+                self._ratings.open_row(post.seq, peer, signed.ByteSize() + REPLY_BYTES)
                 self._keep(post, signed, remark)
                 self._ratings.recompute(post.seq, peer)
                 self._notifications.add("reply", peer, post.id, remark.text)
@@ -133,10 +144,10 @@ class Replies:
             "INSERT INTO replies VALUES (?, ?, ?, ?)",
             content_id(signed.body), post.seq, remark.writer, signed.SerializeToString(),
         )  # fmt: skip
-        self._posts.refresh_answers(post.audience)
+        self._pass_on(post.audience, remark.writer)
         self._context.emit("reply", remark.writer, post.id)
 
-    def _erase(self, reply: str) -> None:
+    def _erase(self, reply: str, by: str) -> None:
         seq, writer, signed, post, audience = self._db.row(
             """SELECT seq, writer, remark, posts.id, audience
                FROM replies JOIN posts ON seq = post WHERE replies.id = ?""",
@@ -146,17 +157,31 @@ class Replies:
             return
         self._db.write("UPDATE replies SET remark = NULL WHERE id = ?", reply)
         if writer != self._context.me:
-            self._ratings.charge(writer, -len(signed))
+            self._posts.quota.charge(writer, -len(signed))
             self._ratings.recompute(seq, writer)
             self._notifications.withdraw(
                 "reply", writer, post, Remark.FromString(Signed.FromString(signed).body).text
             )
-        self._posts.refresh_answers(audience)
+        self._pass_on(audience, by)
         self._context.emit("reply", writer, post)
 
+    def _pass_on(self, audience: str, by: str) -> None:
+        """Each change costs a message to every friend, so strangers' are gathered first. An ask gets all."""
+        if audience != PUBLIC or by == self._context.me or self._people.is_friend(by):
+            self._posts.refresh_answers(audience)
+            return
+        self._context.emit("answers")
+        if not self._gathering:
+            self._gathering = True
+            self._context.spawn(self._pass_on_gathered)
+
+    async def _pass_on_gathered(self) -> None:
+        await trio.sleep(_GATHER_SECONDS)
+        self._gathering = False
+        self._posts.refresh_answers(PUBLIC)
+
     def _remove_all(self, writer: str) -> None:
-        with self._db.transaction():
-            for reply in self._db.column(
-                "SELECT id FROM replies WHERE writer = ? AND remark IS NOT NULL", writer
-            ):
-                self._erase(reply)
+        for reply in self._db.column(
+            "SELECT id FROM replies WHERE writer = ? AND remark IS NOT NULL", writer
+        ):
+            self._erase(reply, by=self._context.me)

@@ -6,7 +6,7 @@ import pytest
 from overlay.social.images import prepare_picture
 from overlay.wire import limits
 from overlay.wire.errors import Withheld
-from overlay.wire.schema.core_pb2 import Ack, React
+from overlay.wire.schema.core_pb2 import Ack, Answer, React
 from recsys.errors import UserError
 from tests.kit.world import stored_bytes, texts
 
@@ -215,3 +215,18 @@ async def test_a_picture_is_shrunk_stripped_and_fetched_from_a_mailbox(world):
 def test_a_broken_picture_is_refused(file):
     with pytest.raises(UserError, match="damaged, or is no picture"):
         prepare_picture(file)
+
+
+async def test_a_strangers_replies_reach_friends_in_one_push(world):
+    await world.start("server", server=True)
+    alice, bob = await world.star("alice", "bob")
+    post = await posted(world, alice, public=True)
+    await (carol := await world.start("carol")).reading.follow(alice.peer_id)
+    sent = []
+    alice.delivery.gate.taps.append(sent.append)
+    for number in range(10):
+        carol.replies.add(post, str(number))
+        await world.settle()
+    await world.settle(300)
+    assert [type(each.message) for each in sent if each.outbound and each.peer == bob.peer_id] == [Answer]
+    assert bob.timeline.page().items[0].reply_count == 10
