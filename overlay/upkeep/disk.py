@@ -35,8 +35,8 @@ def _space(home: Path) -> Finding:
     # A backup first copies the database within the home.
     if free >= max(_COMFORTABLE, used):
         return Finding("disk", "ok", found)
-    state = "failed" if free < _LEAST_FREE else "warning"
-    return Finding("disk", state, found, f"Free some space on the disk that holds {home}.")
+    fix = f"Free some space on the disk that holds {home}."
+    return Finding("disk", "failed" if free < _LEAST_FREE else "warning", found, fix)
 
 
 def _files(home: Path) -> Finding:

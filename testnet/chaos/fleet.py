@@ -77,9 +77,7 @@ class Member:
 
     async def call(self, method: str, path: str, body: object = None) -> Any:
         """Raises `UserError` if the peer refuses, or dies before it replies."""
-        return await trio.to_thread.run_sync(
-            exchange, str(self.home), method, "/api" + path, body, abandon_on_cancel=True
-        )
+        return await trio.to_thread.run_sync(exchange, str(self.home), method, "/api" + path, body)
 
 
 class Fleet:

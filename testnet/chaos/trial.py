@@ -1,4 +1,4 @@
-"""One run: people post and react while their peers are killed, then half of them read, then all is checked."""
+"""One run: posts and reactions among kills, then reading with half of the peers down, then the check."""
 
 import math
 import random
