@@ -267,8 +267,8 @@ class Outbox:
                 )  # fmt: skip
                 self._db.after_commit(lambda: self._wake([row.recipient]))
             # If the row has gone, a newer message took its place while this one travelled.
-            elif self._remove(row) and message and (settled := self._settled.get(row.kind)):
-                settled(row.recipient, message, refusal)
+            elif self._remove(row) and (settled := self._settled.get(row.kind)):
+                settled(row.recipient, message or TABLE[row.kind].message(), refusal)
 
     def _remove(self, row: _Row) -> bool:
         with self._db.transaction(durable=False):

@@ -9,10 +9,12 @@ import psutil
 import trio
 
 from overlay.peer import Peer
+from recsys import p2pcf
 from testnet.builtin import built_in
 from testnet.network import Testnet
 from testnet.stage import open_stage
 
+_TEXT = "A post of ordinary length, about something that happened today."
 _SAMPLES = 10
 _ACTIONS_PER_SECOND = 5
 _AWAY = 0.1  # the share of peers that are stopped at any time
@@ -23,6 +25,9 @@ async def keep_busy(peers: int, minutes: float) -> list[dict[str, float]]:
     async with open_stage(built_in(peers, seed=0), "private", 0, "Starting peers") as stage:
         await stage.play_all("Friendships, posts and reactions")
         net, away, posts, restarts = stage.net, deque[str](), len(stage.community.posts), 0
+        await net.each(list(net.peers.values()), _write_history)
+        await net.settle()
+        posts += peers * p2pcf.ANSWER_POSTS
         began = trio.current_time()
         for number in range(1, _SAMPLES + 1):
             while trio.current_time() < began + 60 * minutes * number / _SAMPLES:
@@ -43,10 +48,17 @@ async def keep_busy(peers: int, minutes: float) -> list[dict[str, float]]:
     return samples
 
 
+async def _write_history(peer: Peer) -> None:
+    """Enough to fill every answer, or the caches would still be filling when the run ends."""
+    with peer.context.db.transaction():
+        for _ in range(p2pcf.ANSWER_POSTS):
+            peer.posts.publish(_TEXT)
+
+
 async def _act(peer: Peer, rng: Random) -> int:
     """Post, or read and like. Returns the number of new posts."""
     if rng.random() < 0.4:
-        peer.posts.publish("A post of ordinary length, about something that happened today.")
+        peer.posts.publish(_TEXT)
         return 1
     for item in (await peer.timeline.fetch(5))[:2]:
         peer.reactions.add(item.id)
