@@ -16,7 +16,7 @@ from overlay.store.database import StorageError
 from overlay.wire import limits
 from overlay.wire.cards import split_address
 from overlay.wire.envelope import digest
-from overlay.wire.errors import Refused, Unreachable, Violation
+from overlay.wire.errors import Code, Refused, Unreachable, Violation
 from overlay.wire.frames import describe
 from overlay.wire.rules.core import CONTACT, MAILBOX
 from overlay.wire.schema.core_pb2 import Ack, Collect, Letter, Mail, Receipt
@@ -102,12 +102,7 @@ class MailClient:
             collect = Collect()
             for _ in range(_MAX_BATCHES):
                 mail = await self._live.request(server, collect, Mail, via=address)
-                collect = Collect()
-                for item in mail.items[: limits.MAIL_BATCH]:
-                    if not await self._take(item.envelope):
-                        collect.revoke.append(item.id)
-                    collect.done.append(item.id)
-                    await trio.lowlevel.checkpoint()
+                collect = await self._take_batch(mail)
                 if not mail.items:
                     break
         except (Unreachable, Refused):
@@ -120,7 +115,20 @@ class MailClient:
         del self.failures[server]
         return True
 
-    async def _take(self, envelope: bytes) -> bool:
+    async def _take_batch(self, mail: Mail) -> Collect:
+        """A letter may lie ahead of the roster that makes its sender a friend, so it gets a second try."""
+        collect, early = Collect(), list[bytes]()
+        for item in mail.items[: limits.MAIL_BATCH]:
+            if not await self._take(item.envelope, early):
+                collect.revoke.append(item.id)
+            collect.done.append(item.id)
+            await trio.lowlevel.checkpoint()
+        for envelope in early:
+            await self._take(envelope)
+            await trio.lowlevel.checkpoint()
+        return collect
+
+    async def _take(self, envelope: bytes, early: list[bytes] | None = None) -> bool:
         """Returns False if its sender is blocked, whose token should then stop working."""
         try:
             letter = self._gate.open_request(envelope, None)
@@ -135,6 +143,9 @@ class MailClient:
             receipt.held = ack.version if isinstance(ack, Ack) else 0
         except Violation as error:
             if error.passing:
+                return True
+            if error.code == Code.FORBIDDEN and early is not None:
+                early.append(envelope)
                 return True
             receipt.error.CopyFrom(describe(error))
         except StorageError:
