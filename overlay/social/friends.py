@@ -43,6 +43,7 @@ class Friends:
             notifications,
         )
         self.join_circle: Callable[[str], Awaitable[Person]] | None = None
+        self.joining: Callable[[], list[Person]] = list  # organisers who have yet to admit us
         delivery.resolve(INVITEE, self._is_invitee)
         delivery.handle(Accept, self._receive_accept)
         delivery.handle(Unfriend, self._receive_unfriend)
@@ -50,7 +51,7 @@ class Friends:
         delivery.outbox.on_settled(Profile, self._profile_settled)
 
     def all(self) -> list[Person]:
-        return self._people.all("friend", "pending")
+        return self._people.all("friend", "pending") + self.joining()
 
     def invite(self, seconds: float = limits.INVITE_SECONDS) -> str:
         """Text that makes the first person who accepts it a friend."""

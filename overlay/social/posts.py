@@ -1,7 +1,7 @@
 """Our own posts, and who may read each."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +40,7 @@ class Posts:
         self._context, self._db, self._delivery = context, context.db, delivery
         self._people, self._pictures = people, pictures
         self.quota = Quota(context.db, people)
+        self.find_circle: Callable[[str], str] = str  # the id of a circle that we are in
         delivery.resolve(AUDIENCE, self._in_audience)
         delivery.resolve(READER, self._was_reader)
 
@@ -53,11 +54,12 @@ class Posts:
         circle: str = "",
         pinned_until: float | None = None,
     ) -> str:
-        """Write a post for personal friends, for the circle with that id, or for everyone. Returns its id."""
+        """Write a post for personal friends, for a circle by name or id, or for everyone. Returns its id."""
         if not text.strip() and not pictures:
             raise UserError("The post is empty. Write something, or add a picture.")
         if public and circle:
             raise UserError("A post is either public or for a circle. Choose one.")
+        circle = circle and self.find_circle(circle)
         check_size("text", text, limits.MAX_TEXT)
         check_size("content type", content_type, limits.MAX_NAME)
         created = round(self._context.clock() * 1000)
