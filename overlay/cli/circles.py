@@ -1,0 +1,167 @@
+"""Commands for circles: groups whose members are all each other's friends."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+from overlay.cli.session import Session, shared_options, with_session
+
+_circle = click.argument("name")
+
+
+@click.group()
+@shared_options
+def circle() -> None:
+    """Make a whole group friends with one invite. People join with 'accept'.
+
+    Example: overlay-peer circle create Choir
+    """
+
+
+@circle.command()
+@_circle
+@with_session
+def create(session: Session, name: str) -> None:
+    """Start a circle, which you organise.
+
+    Example: overlay-peer circle create Choir
+    """
+    made = session.post("/circles", {"name": name})
+    session.show(made, f"You organise {made['name']}. Bring people in with 'overlay-peer circle invite'.")
+
+
+@circle.command("list")
+@with_session
+def list_(session: Session) -> None:
+    """List your circles.
+
+    Example: overlay-peer circle list
+    """
+    found = session.get("/circles")
+    session.show(found, [*map(_circle_line, found)] or "No circles yet. Create one, or accept an invite to one.")
+
+
+@circle.command()
+@_circle
+@with_session
+def invite(session: Session, name: str) -> None:
+    """Print the invite, which any number of people can accept until you revoke it.
+
+    Example: overlay-peer circle invite Choir
+    """
+    result = session.post("/circles/invite", {"circle": name})
+    session.show(result, result["invite"])
+    if not session.json:
+        click.echo("\nAnyone who has this can join, until you run 'overlay-peer circle revoke'.", err=True)
+
+
+@circle.command()
+@_circle
+@with_session
+def revoke(session: Session, name: str) -> None:
+    """Make the invite stop working. The members stay.
+
+    Example: overlay-peer circle revoke Choir
+    """
+    result = session.post("/circles/revoke", {"circle": name})
+    session.show(result, "The invite admits nobody now. 'overlay-peer circle invite' makes a new one.")
+
+
+@circle.command()
+@_circle
+@with_session
+def members(session: Session, name: str) -> None:
+    """List who is in a circle.
+
+    Example: overlay-peer circle members Choir
+    """
+    found = session.get("/circles/members", circle=name)
+    session.show(found, _member_lines(found))
+
+
+@circle.command()
+@_circle
+@click.argument("peer")
+@click.option("--keep-invite", is_flag=True, help="Leave the invite good for others.")
+@with_session
+def remove(session: Session, name: str, peer: str, keep_invite: bool) -> None:
+    """Remove a member, and revoke the invite, with which they could return under a new identity.
+
+    Example: overlay-peer circle remove Choir bob
+    """
+    person = session.post("/circles/remove", {"circle": name, "who": peer, "keep_invite": keep_invite})
+    revoked = " The invite is revoked; 'overlay-peer circle invite' makes a new one."
+    session.show(person, f"{person['label']} is removed." + revoked * (not keep_invite))
+
+
+@circle.command()
+@_circle
+@with_session
+def leave(session: Session, name: str) -> None:
+    """Leave a circle. The friendships that only it made end.
+
+    Example: overlay-peer circle leave Choir
+    """
+    left = session.post("/circles/leave", {"circle": name})
+    session.show(left, f"You have left {left['name']}.")
+
+
+@circle.command()
+@_circle
+@with_session
+def close(session: Session, name: str) -> None:
+    """End a circle of yours for all its members. It cannot be reopened.
+
+    Example: overlay-peer circle close Choir
+    """
+    if _attended(session):
+        click.confirm("End this circle for all its members?", abort=True, err=True)
+    closed = session.post("/circles/close", {"circle": name})
+    session.show(closed, f"{closed['name']} is closed.")
+
+
+def join(session: Session, text: str, ask: bool) -> None:
+    """What `accept` does with a circle's invite: show who is in it, and then join."""
+    preview = session.post("/circles/preview", {"invite": text})
+    name, organiser, listed = preview["name"], preview["organiser_name"], preview["members"]
+    if not session.json:
+        away = f"{organiser} is away, so its members cannot be shown yet. A notification will name them."
+        session.show(
+            None,
+            [
+                f"{organiser} invites you to {name}.",
+                *([away] if listed is None else _member_lines(listed)),
+                "Its members become your friends. They see your name, your picture and what you post to the",
+                "circle or in public, but nothing that you wrote for personal friends.",
+            ],
+        )
+    if ask and _attended(session):
+        click.confirm("Join?", default=True, abort=True, err=True)
+    person = session.post("/invites/accept", {"invite": text})
+    session.show(
+        person | {"circle": name, "members": listed},
+        f"You are in {name}. Write to it with 'overlay-peer post --circle'."
+        if person["state"] == "friend"
+        else f"Joining is pending, and finishes by itself once {organiser} is online.",
+    )
+
+
+def _attended(session: Session) -> bool:
+    return not session.json and sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def _circle_line(each: dict[str, Any]) -> str:
+    if each["state"] == "pending":
+        return f"{each['name']} (pending, until {each['organiser_name']} is online)"
+    count = f"{each['members']} member{'s' * (each['members'] != 1)}"
+    organiser = "you" if each["mine"] else each["organiser_name"]
+    return f"{each['name']} ({count}, organised by {organiser}{', invite open' * each['inviting']})"
+
+
+def _member_lines(listed: Iterable[dict[str, Any]]) -> list[str]:
+    return [
+        f"{each['peer_id']}  {each['name']}{' (organiser)' * each['organiser']}{' (blocked)' * each['blocked']}"
+        for each in listed
+    ]
