@@ -98,7 +98,7 @@ class Tester:
         """The text of each post in the target's timeline, by id."""
         return {item["id"]: item["text"] for item in await self.control("timeline", "--limit", "1000")}
 
-    async def _visit(self, leave: trio.Event, task_status: trio.TaskStatus[Visitor]) -> None:
+    async def _visit(self, leave: trio.Event, task_status: Any) -> None:
         identity = Identity()
         async with self._network(identity) as transport:
             task_status.started(Visitor(identity, transport, self.target))

@@ -16,7 +16,7 @@ class Crowd:
         self._total = 0
 
     def hold(self, peer: str, stream: trio.CancelScope, size: int) -> None:
-        """Note a stream's unanswered bytes. Past the cap, the peer that holds most loses its fullest stream."""
+        """Note a stream's unanswered bytes. Past the cap, whoever holds most loses their fullest stream."""
         self._total += size - self._held.pop(stream, (peer, 0))[1]
         if size:
             self._held[stream] = peer, size

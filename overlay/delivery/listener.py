@@ -1,6 +1,6 @@
 """Our end of the streams that others open: read requests, keep each peer within its limits, and reply.
 
-A peer past a rate is made to wait and is not refused, because an honest one that is catching up looks the same.
+A peer past a rate waits and is not refused, because an honest one that is catching up looks the same.
 """
 
 import math
@@ -28,8 +28,10 @@ from overlay.wire.transport import Stream, Transport
 _STREAM_COST = 0.002
 _JUNK_COST = 0.02
 _JUNK = (Code.MALFORMED, Code.BAD_SIGNATURE, Code.TOO_LARGE)
-# A sound request that takes longer than this has waited for a thread or a disk, or the process was paused.
-_HIGHEST_COST = 0.1
+# A sound request is charged no more, since it may have waited for a thread or the process was paused.
+_HIGHEST_COST = 0.25
+# Time spent on a large frame counts several times over, because everyone else waits through all of it.
+_HEAVY_BYTES = 128 * limits.KIB
 _STRANGERS_AT_ONCE = 16
 
 
@@ -132,8 +134,8 @@ class Listener:
             )
         caller.requests.charge(1)
         caller.bytes.charge(len(reply))
-        took = trio.current_time() - began
-        caller.work.charge(took + _JUNK_COST if junk else min(took, _HIGHEST_COST))
+        cost = (trio.current_time() - began) * (1 + len(body) / _HEAVY_BYTES)
+        caller.work.charge(cost + _JUNK_COST if junk else min(cost, _HIGHEST_COST))
         return reply
 
     async def _answer(self, protocol: str, peer: str, request: Frame) -> Frame:

@@ -43,7 +43,7 @@ async def within_limits(t: Tester) -> None:
 async def scored(t: Tester) -> None:
     """Each entry has a score, a popularity and a basis, within their ranges."""
     for entry in (await _whole_answer(t)).entries:
-        missing = [name for name in ("score", "popularity", "basis") if not entry.HasField(name)]  # type: ignore[arg-type]
+        missing = [name for name in ("score", "popularity", "basis") if not entry.HasField(name)]
         expect(not missing, "all three fields", f"no {missing}")
         expect(0 <= entry.score <= 1, "a score from 0 to 1", entry.score)
         expect(0 <= entry.popularity <= 1000, "a popularity from 0 to 1,000", entry.popularity)

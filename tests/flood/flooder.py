@@ -1,0 +1,103 @@
+"""One stranger and one friend, who send the measured peer all that it will read."""
+
+import os
+import sys
+from contextlib import suppress
+
+import trio
+
+from overlay.conformance.case import Failure, Skip
+from overlay.conformance.control import LOOPBACK
+from overlay.conformance.line import framed
+from overlay.conformance.records import padding, react
+from overlay.conformance.tester import Tester, acceptance
+from overlay.conformance.visitor import Target
+from overlay.net import libp2p_transport
+from overlay.wire import limits
+from overlay.wire.errors import Unreachable
+from overlay.wire.invites import read_invite
+from overlay.wire.rules.core import RECOMMEND, SOCIAL
+from overlay.wire.schema.core_pb2 import Answer, Browse, Frame
+
+ROOM = limits.MAX_FRAME - 1024
+
+
+def junk(visitor, post):
+    yield 5, RECOMMEND, lambda: b"".join(framed(Frame(id=1, envelope=os.urandom(600))) for _ in range(100))
+    yield 5, RECOMMEND, lambda: framed(b"\xff") * 5000
+    yield 5, SOCIAL, lambda: os.urandom(4096)  # a bad length, so the stream ends and another is opened
+
+
+def idle(visitor, post):
+    """More than are allowed. Some hold all but the last byte of a maximal frame."""
+    yield 12, RECOMMEND, framed(bytes(limits.MAX_FRAME))[:-1]
+    yield 40, SOCIAL, b""
+
+
+def maximal(visitor, post):
+    sound = framed(visitor.frame(Browse(), body=padding(ROOM)))
+    swollen = framed(
+        visitor.frame(
+            Answer(), body=b"\x09" + (2**60).to_bytes(8, "little") + b"\x22\x00" * (ROOM // 2 - 500)
+        )
+    )
+    garbage = framed(Frame(id=1, envelope=os.urandom(ROOM)))
+    for data in (sound, swollen, garbage):
+        yield 5, RECOMMEND, lambda data=data: data
+
+
+def requests(visitor, post):
+    """Sound ones: the costliest read, and a write."""
+    browses = framed(visitor.frame(Browse())) * 100
+    yield 8, RECOMMEND, lambda: browses
+    yield 8, SOCIAL, lambda: b"".join(framed(visitor.frame(react(post, "like"))) for _ in range(5))
+
+
+def mixed(visitor, post):
+    for flood in (maximal, junk, requests):
+        for _, protocol, data in flood(visitor, post):
+            yield 1, protocol, data
+    yield from idle(visitor, post)
+
+
+FLOODS = {flood.__name__: flood for flood in (mixed, junk, idle, maximal, requests)}
+
+
+async def pour(visitor, protocol, data):
+    """Send `data()` without end, or `data` once. If the stream ends, open another."""
+
+    async def send(stream):
+        with suppress(Unreachable):
+            while callable(data):
+                await stream.send(data())
+                await trio.lowlevel.checkpoint()
+            await stream.send(data)
+
+    while True:
+        with suppress(Failure, Skip):
+            stream = (await visitor.open(protocol)).stream
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(send, stream)
+                while await stream.receive():
+                    pass
+                nursery.cancel_scope.cancel()
+            await stream.close()
+        await trio.lowlevel.checkpoint()
+
+
+async def main(name, address, invite, post):
+    async with trio.open_nursery() as nursery:
+        t = Tester(Target.at(address), libp2p_transport(listen=[LOOPBACK], server=False), None, nursery)
+        stranger, friend = await t.stranger(), await t.stranger()
+        t.target.card = await stranger.fetch_card()
+        await friend.tell(acceptance(friend, read_invite(invite)[0].secret))
+        streams = [(visitor, *kind) for visitor in (stranger, friend) for kind in FLOODS[name](visitor, post)]
+        print("flooding", flush=True)
+        for visitor, count, protocol, data in streams:
+            for _ in range(count):
+                nursery.start_soon(pour, visitor, protocol, data)
+            await trio.sleep(0.01)  # so that the first in line get their streams
+
+
+if __name__ == "__main__":
+    trio.run(main, *sys.argv[1:])
