@@ -35,8 +35,9 @@ from overlay.timeline.board import Boards
 from overlay.timeline.feed import Timeline
 from overlay.timeline.items import Items
 from overlay.timeline.reading import Reading
-from overlay.wire.transport import OpenTransport, Transport
+from overlay.wire.transport import OpenTransport, Stream, Transport
 from recsys import p2pcf
+from recsys.errors import UserError
 
 
 class Peer:
@@ -92,6 +93,12 @@ class Peer:
     def addrs(self) -> list[str]:
         """Where this peer can be dialled. A server's can be given to others as `bootstrap`."""
         return [f"{address}/p2p/{self.peer_id}" for address in self.transport.addrs]
+
+    async def open_stream(self, peer: str, protocol: str) -> Stream:
+        """A stream for an app's own protocol, which the other end gave to `transport.serve`."""
+        if protocol.startswith("/p2pcf/"):
+            raise UserError("The /p2pcf/ protocols go only through the gate. Give yours another name.")
+        return await self.delivery.live.open_stream(self.people.find(peer), protocol)
 
     async def _start(self, bootstrap: Sequence[str]) -> None:
         await self.delivery.start(bootstrap)

@@ -1,8 +1,10 @@
 """What every part of one peer shares."""
 
+import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import structlog
 import trio
@@ -27,7 +29,7 @@ class Context:
     def __post_init__(self) -> None:
         self.me = self.identity.peer_id
         # Logs name peers, kinds of message and errors. They never hold a post, a reaction or a key.
-        self.log: structlog.typing.FilteringBoundLogger = structlog.get_logger(peer=self.me[-6:])
+        self.log: structlog.typing.FilteringBoundLogger = _logger(peer=self.me[-6:])
         self._saved: int = self.db.setting("version", 0)
         self._version = self._saved + _UNSAVED_VERSIONS
 
@@ -81,3 +83,11 @@ class Context:
                 raise
             # An exception's text may quote a message, so only its type is logged.
             self.log.error("bug", doing=doing, error=type(errors.exceptions[0]).__name__)
+
+
+def _logger(**fields: str) -> Any:
+    """An app that has not set structlog up would otherwise get every debug line on its standard output."""
+    if structlog.is_configured():
+        return structlog.get_logger(**fields)
+    quiet = structlog.make_filtering_bound_logger("warning")
+    return structlog.wrap_logger(structlog.PrintLogger(sys.stderr), wrapper_class=quiet).bind(**fields)

@@ -103,7 +103,9 @@ class Live:
             if self._failed_at.get(peer, -float("inf")) <= began:
                 try:
                     with trio.move_on_after(_CONNECT_SECONDS):
-                        return await self._start_link(peer, protocol, await self._find(peer, protocol, via))
+                        return await self._start_link(
+                            peer, protocol, await self.open_stream(peer, protocol, via)
+                        )
                 except Unreachable:
                     pass
                 self._note_failure(peer)
@@ -113,7 +115,7 @@ class Live:
         self._failed_at = {other: at for other, at in self._failed_at.items() if other in self._dialling}
         self._failed_at[peer] = trio.current_time()
 
-    async def _find(self, peer: str, protocol: str, via: str) -> Stream:
+    async def open_stream(self, peer: str, protocol: str, via: str = "") -> Stream:
         """The DHT is costly, so it is asked only when the remembered addresses fail."""
         card = self._directory.card(peer)
         known = [*([via] if via else ()), *(card.addrs if card else ())]
