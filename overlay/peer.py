@@ -13,6 +13,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.discover.service import Discover
 from overlay.pools.service import Pools
+from overlay.social.circles.service import Circles
 from overlay.social.deletions import Deletions
 from overlay.social.friends import Friends
 from overlay.social.notifications import Notifications
@@ -65,6 +66,7 @@ class Peer:
         self.friends = friends = Friends(context, delivery, people, profile, tallies, notices)
         self.pictures = pictures = Pictures(context, delivery)
         self.posts = posts = Posts(context, delivery, people, pictures)
+        self.circles = Circles(context, delivery, people, friends, posts, notices)
         self.ratings = ratings = Ratings(context, delivery, people, posts, tallies, notices, kinds)
         self.shelves = shelves = Shelves(context, people)
         reposts = Reposts(context, delivery, posts)
@@ -102,6 +104,7 @@ class Peer:
 
     async def _start(self, bootstrap: Sequence[str]) -> None:
         await self.delivery.start(bootstrap)
+        self.circles.start()
         self.discover.start()
         self.pools.start()
 

@@ -30,12 +30,18 @@ class Passage:
     size: int
 
 
+async def _no_pause(peer: str, kind: str) -> None:
+    pass
+
+
 class Gate:
     def __init__(self, context: Context) -> None:
         self._context, self._envelopes = context, Envelopes(context.identity)
         self._roles: dict[Role, Callable[[str, Any], bool]] = {ANYONE: lambda peer, message: True}
         self._handlers: dict[str, Handler[Any]] = {}
         self.is_blocked: Callable[[str], bool] = lambda peer: False
+        # Awaited before a live request is taken, or a queued message is composed, for a peer and a kind.
+        self.pause: Callable[[str, str], Awaitable[None]] = _no_pause
         self.record = Record(context)
         self.taps: list[Callable[[Passage], None]] = []
 
@@ -88,6 +94,8 @@ class Gate:
             raise Violation(Code.UNKNOWN_MESSAGE, "this peer does not offer that service")
         if rule.durable and getattr(message, "version", 0) > limits.MAX_VERSION:
             raise Violation(Code.MALFORMED, "the version is out of range")
+        if protocol and not rule.durable:
+            await self.pause(peer, rule.kind)
         self._check_inbound(peer, rule, message)
         reply = self._handlers[rule.kind](peer, message)
         if isawaitable(reply):
