@@ -1,11 +1,11 @@
 """Commands for circles: groups whose members are all each other's friends."""
 
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 import click
 
+from overlay.cli.display import one_line
 from overlay.cli.session import Session, shared_options, with_session
 
 _circle = click.argument("name")
@@ -40,7 +40,9 @@ def list_(session: Session) -> None:
     Example: overlay-peer circle list
     """
     found = session.get("/circles")
-    session.show(found, [*map(_circle_line, found)] or "No circles yet. Create one, or accept an invite to one.")
+    session.show(
+        found, [*map(_circle_line, found)] or "No circles yet. Create one, or accept an invite to one."
+    )
 
 
 @circle.command()
@@ -78,7 +80,7 @@ def members(session: Session, name: str) -> None:
     Example: overlay-peer circle members Choir
     """
     found = session.get("/circles/members", circle=name)
-    session.show(found, _member_lines(found))
+    session.show(found, map(_member_line, found))
 
 
 @circle.command()
@@ -132,7 +134,7 @@ def join(session: Session, text: str, ask: bool) -> None:
             None,
             [
                 f"{organiser} invites you to {name}.",
-                *([away] if listed is None else _member_lines(listed)),
+                *([away] if listed is None else map(_member_line, listed)),
                 "Its members become your friends. They see your name, your picture and what you post to the",
                 "circle or in public, but nothing that you wrote for personal friends.",
             ],
@@ -160,8 +162,6 @@ def _circle_line(each: dict[str, Any]) -> str:
     return f"{each['name']} ({count}, organised by {organiser}{', invite open' * each['inviting']})"
 
 
-def _member_lines(listed: Iterable[dict[str, Any]]) -> list[str]:
-    return [
-        f"{each['peer_id']}  {each['name']}{' (organiser)' * each['organiser']}{' (blocked)' * each['blocked']}"
-        for each in listed
-    ]
+def _member_line(member: dict[str, Any]) -> str:
+    notes = " (organiser)" * member["organiser"] + " (blocked)" * member["blocked"]
+    return one_line(f"{member['peer_id']}  {member['name']}{notes}")

@@ -52,7 +52,9 @@ def add(session: Session) -> None:
         import segno
 
         segno.make_qr(pairing["url"]).terminal(border=2)
-    session.show(pairing, [pairing["url"], "Open it on the phone within ten minutes. It signs in whoever is first."])
+    session.show(
+        pairing, [pairing["url"], "Open it on the phone within ten minutes. It signs in whoever is first."]
+    )
 
 
 @device.command("list")

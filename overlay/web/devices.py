@@ -54,7 +54,9 @@ class Devices:
         self.origin, self._pairing = origin, None
 
     def all(self) -> list[Device]:
-        return [Device(*row) for row in self._db.rows("SELECT id, name, added, seen FROM devices ORDER BY added")]
+        return [
+            Device(*row) for row in self._db.rows("SELECT id, name, added, seen FROM devices ORDER BY added")
+        ]
 
     def offer(self) -> Pairing:
         """A code that signs in one device. It replaces any earlier one."""

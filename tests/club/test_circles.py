@@ -116,7 +116,7 @@ async def test_a_revoked_invite_admits_nobody(world):
     assert not alice.circles.revoke("Choir").inviting
     fresh, carol, dave = alice.circles.invite("Choir"), await world.start("carol"), await world.start("dave")
     for attempt in (carol.circles.preview, carol.friends.accept):
-        with pytest.raises(UserError, match="alice refused the invite to Choir: it was revoked. Ask them"):
+        with pytest.raises(UserError, match="alice refused the invite to Choir: it was revoked"):
             await attempt(invite)
     assert (await bob.friends.accept(invite)).state == "friend"
     await world.stop(alice)

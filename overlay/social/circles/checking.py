@@ -80,7 +80,7 @@ class Checking:
             self._checks.pop(circle).set()
 
     async def _consult(self, circle: str) -> bool:
-        """Whether we heard from the organiser or a mailbox. A member's word alone may be the removed one's."""
+        """Whether we heard from the organiser or a mailbox. A lone member may be the removed one."""
         organiser, heard = self._rosters[circle].organiser, set[str]()
         send, outcomes = trio.open_memory_channel[str](float("inf"))
 
