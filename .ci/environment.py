@@ -23,8 +23,8 @@ INPUTS = ("pyproject.toml", ".ci/constraints.txt", ".ci/overrides.txt")
 def wanted(program):
     """What to install. A first look at the testnet should not wait for the test tools."""
     if program == "overlay-testnet":
-        return ["-e", ".[discover]"]
-    return ["-e", ".[dask,discover]", "--group", "test"] + (
+        return ["-e", "."]
+    return ["-e", ".[dask]", "--group", "test"] + (
         [] if program == "pytest" else ["--group", "lint"]
     )
 

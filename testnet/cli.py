@@ -12,6 +12,7 @@ from testnet.options import peer_ranker, scoring_option
 
 _COMMANDS = {
     "audit": "testnet.audit.command:audit",
+    "chaos": "testnet.chaos.command:chaos",
     "bench": "testnet.bench.command:bench",
     "soak": "testnet.bench.command:soak",
     "replay": "testnet.replay:replay",

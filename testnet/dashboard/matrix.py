@@ -60,5 +60,5 @@ def _sent(peer: Peer) -> list[dict[str, Any]]:
         peers[row.kind] += 1
     return [
         {"kind": kind, "messages": messages[kind], "bytes": size, "peers": peers[kind]}
-        for kind, size in sizes.most_common()
+        for kind, size in sorted(sizes.items())
     ]

@@ -54,7 +54,7 @@ function sentTable(sent) {
   const sum = (field) => rest.reduce((total, row) => total + row[field], 0);
   const rows = [
     ...sent.filter((row) => MESSAGES[row.kind]).map((row) => [MESSAGES[row.kind], row.messages, row.bytes]),
-    ["Receipts, profiles and mail checks", sum("messages"), sum("bytes")],
+    ["Other: receipts, profiles, mail checks", sum("messages"), sum("bytes")],
   ];
   const head = h("tr", {}, ["All that it has sent", "Messages", "Size"].map((label) => h("th", { scope: "col" }, label)));
   const row = ([label, messages, bytes]) => h("tr", {}, [label, messages.toLocaleString(), size(bytes)].map((text) => h("td", {}, text)));
