@@ -30,6 +30,9 @@ class Settings:
 
 
 def run_peer(session: Session, settings: Settings) -> None:
+    # Through `logging`, which carries on if the log's disk is full or its pipe has closed.
+    log = logging.Logger("overlay")
+    log.addHandler(logging.StreamHandler(sys.stderr))
     renderer = (
         structlog.processors.JSONRenderer() if session.json else structlog.dev.ConsoleRenderer(colors=False)
     )
@@ -38,7 +41,7 @@ def run_peer(session: Session, settings: Settings) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(
             logging.DEBUG if settings.verbose else logging.INFO
         ),
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+        logger_factory=lambda *names: log,
     )
     trio.run(_until_signalled, session, settings)
 

@@ -45,7 +45,8 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS | caching)
             await send(message)
 
-        limit = MAX_JSON if "json" in headers.get("content-type", "json").lower() else MAX_FILE
+        upload = "json" not in headers.get("content-type", "").lower()
+        limit = MAX_FILE if upload else MAX_JSON
         try:
             self._check_site(headers)
             if private and scope["path"] not in self._access.open_paths:

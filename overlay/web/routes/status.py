@@ -90,7 +90,7 @@ async def change_profile(peer: ThePeer, change: ProfileChange) -> Profile:
 @router.get("/sent")
 async def sent(peer: ThePeer) -> list[Sent]:
     """The gate's record of what has left this peer, most recent first."""
-    record = peer.delivery.gate.record.read()
+    record = [row for row in peer.delivery.gate.record.read() if row.peer_id != peer.peer_id]
     names = {other: peer.people.label(other) for other in {row.peer_id for row in record}}
     return [
         Sent(row.peer_id, names[row.peer_id], row.kind, row.messages, row.bytes, row.last) for row in record

@@ -21,6 +21,8 @@ function roundReport({ asks, answered }) {
 
 async function render(view) {
   let order = localStorage.getItem("order") === "newest" ? "newest" : "ranked";
+  let started = Date.now() / 1000;
+  const arrivals = [];
   const state = h("span", { class: "state", role: "status" });
   const fresh = button("New posts", restart, { kind: "primary", icon: "spark", hidden: true });
   const orders = tabs("Order", { ranked: "Ranked", newest: "Newest" }, order, (chosen) => {
@@ -38,6 +40,7 @@ async function render(view) {
 
   async function restart() {
     fresh.hidden = true;
+    started = Date.now() / 1000;
     await list.restart();
     if (view.node.isConnected) scrollTo(0, 0);
   }
@@ -48,17 +51,21 @@ async function render(view) {
     announce("asked");
   }
 
+  // Only a post that has really just come counts: the first page also changes as seen posts sink.
   const arrived = debounced(async () => {
+    if (!fresh.hidden) return;
+    const come = new Set(arrivals.splice(0));
     const { items } = await api.get("/timeline", { order });
-    const unseen = items.filter((item) => !list.has(item.id));
-    if (!unseen.length) return;
-    if (!list.node.querySelector(".post")) await restart();
-    else if (order === "ranked" && list.endInSight() && !unseen.some((item) => item.pinned_until)) await list.extend();
+    const whole = list.finished();
+    const added = items.filter((item) => !list.has(item.id) && (whole || come.has(item.id) || item.created > started));
+    if (!added.length) return;
+    if (!list.node.querySelector(".post")) await list.restart();
+    else if (order === "ranked" && list.endInSight() && !added.some((item) => item.pinned_until)) await list.extend();
     else fresh.hidden = false;
   });
 
   const again = () => Promise.all([restart(), ask()]);
-  view.on("post posted resumed", arrived);
+  view.on("post posted resumed", ({ post }) => (arrivals.push(post), arrived()));
   view.on("again: unmute unfollow", again);
   view.on("less", ({ card }) => list.restartBelow(card));
   view.on("mute blocked", ({ peer }) => list.dropAuthor(peer));

@@ -6,8 +6,9 @@ import more from "./more.js";
 import notifications from "./notifications.js";
 import people from "./people.js";
 import person from "./person.js";
+import pools from "./pools.js";
 import privacy from "./privacy.js";
 import settings from "./settings.js";
 import thread from "./thread.js";
 
-export const pages = [home, discover, notifications, people, privacy, settings, more, thread, person, accept];
+export const pages = [home, discover, notifications, people, pools, privacy, settings, more, thread, person, accept];

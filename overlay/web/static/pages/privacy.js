@@ -30,6 +30,7 @@ const KINDS = new Map(Object.entries({
 }));
 
 const kindName = (kind) => KINDS.get(kind)?.[0] ?? kind.replace(/(?<=[a-z])[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+const place = (kind) => (KINDS.has(kind) ? [...KINDS.keys()].indexOf(kind) : KINDS.size);
 const total = (rows, column) => rows.reduce((sum, row) => sum + row[column], 0);
 const person = (row) => personLink(row.peer_id, row.name);
 
@@ -49,7 +50,7 @@ function group(title, detail, rows, draw) {
 
 const GROUPINGS = {
   kind: (sent) =>
-    [...Map.groupBy(sent, (row) => row.kind)].map(([kind, rows]) => () =>
+    [...Map.groupBy(sent, (row) => row.kind)].sort(([a], [b]) => place(a) - place(b)).map(([kind, rows]) => () =>
       group(kindName(kind), KINDS.get(kind)?.[1], rows, () => table(rows, "To", person))),
   person: (sent) =>
     [...Map.groupBy(sent, (row) => row.peer_id).values()].map((rows) => () =>

@@ -32,9 +32,9 @@ function profileSection(profile) {
 function peerSection(me) {
   const copyable = (title, text) =>
     row({ title, detail: h("code", {}, text), actions: iconButton("copy", `Copy ${title.toLowerCase()}`, () => copy(text, "Copied.")) });
-  const network = me.servers || me.server
-    ? `${me.server ? "This peer is a server. " : ""}${plural(me.servers, me.server ? "other server" : "server")} reached.`
-    : "No server reached. Messages wait until you and a friend are online together.";
+  const reached = me.servers > 0 && `${plural(me.servers, "server")} reached.`;
+  const alone = "No server reached. Messages wait until you and a friend are online together.";
+  const network = me.server ? `This peer is a server for others. ${reached || ""}` : reached || alone;
   const handle = () => navigator.registerProtocolHandler(SCHEME, "/#/accept/%s");
   return section(
     "This peer",

@@ -22,7 +22,7 @@ export function avatar(peer, name, { size = "", online = false } = {}) {
   const initial = /[\p{L}\p{N}]/u.exec(name)?.[0].toUpperCase() ?? "";
   const classes = `avatar ${size} ${online ? "online" : ""}`;
   const element = h("span", { class: classes, "data-peer": peer, "data-initial": initial, "aria-hidden": true });
-  element.style.setProperty("--hue", [...peer].reduce((hue, letter) => (hue * 31 + letter.charCodeAt()) % 360, 0));
+  element.style.setProperty("--hue", [...peer].reduce((hue, letter) => (hue * 31 + letter.charCodeAt()) % 65521, 0) % 360);
   paint(element);
   return element;
 }

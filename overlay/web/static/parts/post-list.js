@@ -36,8 +36,10 @@ export function postList(view, { load, ending, onseen }) {
       fill(foot, h("div", { class: "more" }, more));
       whenVisible(more, () => more.click(), { rootMargin: "800px" });
     } catch (error) {
+      if (mine !== turn) return;
       // A cursor lapses when many lists have been opened since.
-      if (mine === turn) fill(foot, failure(error, () => extend(error.status === 400 ? null : cursor, prepare)));
+      if (cursor && error.status === 400) return extend();
+      fill(foot, failure(error, () => extend(cursor, prepare)));
     }
   }
 
@@ -52,6 +54,7 @@ export function postList(view, { load, ending, onseen }) {
   return {
     node: h("div", {}, cards, foot),
     has: (id) => shown.has(id),
+    finished: () => finished,
     endInSight: () => finished && foot.isConnected && foot.getBoundingClientRect().top < innerHeight,
     extend: () => extend(),
     restart: () => extend(null, () => (shown.clear(), fill(cards))),
