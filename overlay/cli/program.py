@@ -17,6 +17,8 @@ _FEATURES = {
     "reading": "timeline posts show picture reactions notifications less dismiss",
     "discover": "discover search similar",
     "pools": "pool",
+    "backups": "backup restore export",
+    "upkeep": "doctor metrics autostart",
     "completion": "completion",
 }
 _COMMANDS = {
@@ -71,7 +73,11 @@ def program(context: click.Context, /, **options: Any) -> None:
       overlay-peer invite                       # in another terminal
     """
     if context.invoked_subcommand is None:
-        from overlay.cli.running import Settings, run_peer
+        from overlay.cli.lean import lean_imports
+
+        with lean_imports():
+            import overlay.net  # noqa: F401
+            from overlay.cli.running import Settings, run_peer
 
         return run_peer(session_of(context), Settings(**options))
     for name in options:

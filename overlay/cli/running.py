@@ -12,6 +12,7 @@ import trio
 from overlay.cli.session import Session
 from overlay.peer import Peer, open_peer
 from overlay.store.home import write_private
+from overlay.upkeep.autostart import remember_options
 from overlay.web.server import serve
 
 SERVER_MARK = "server"  # a file in the home: others rely on a server, so it stays one without the flag
@@ -27,6 +28,14 @@ class Settings:
     scoring: str
     web_port: int
     verbose: bool
+
+    def lasting(self) -> list[str]:
+        """The options that a home does not remember by itself."""
+        pairs = [("--listen", each) for each in self.listen] + [
+            ("--announce", each) for each in self.announce
+        ]
+        pairs += [("--scoring", self.scoring), ("--web-port", str(self.web_port))]
+        return [word for pair in pairs for word in pair]
 
 
 def run_peer(session: Session, settings: Settings) -> None:
@@ -71,6 +80,7 @@ async def _run(session: Session, settings: Settings) -> None:
             mark.unlink(missing_ok=True)
         elif not mark.exists():
             write_private(mark, b"")
+        remember_options(peer.home, settings.lasting())
         ready = {"event": "ready", "peer_id": peer.peer_id, "addrs": peer.addrs, "url": url}
         session.show(ready, _greeting(peer, url))
         await trio.sleep_forever()

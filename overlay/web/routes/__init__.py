@@ -12,6 +12,7 @@ from overlay.web.routes import (
     posts,
     status,
     timeline,
+    upkeep,
 )
 
 FEATURES: tuple[ModuleType, ...] = (
@@ -24,4 +25,5 @@ FEATURES: tuple[ModuleType, ...] = (
     events,
     discover,
     pools,
+    upkeep,
 )

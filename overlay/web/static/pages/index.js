@@ -10,5 +10,19 @@ import pools from "./pools.js";
 import privacy from "./privacy.js";
 import settings from "./settings.js";
 import thread from "./thread.js";
+import upkeep from "./upkeep.js";
 
-export const pages = [home, discover, notifications, people, pools, privacy, settings, more, thread, person, accept];
+export const pages = [
+  home,
+  discover,
+  notifications,
+  people,
+  pools,
+  privacy,
+  settings,
+  more,
+  thread,
+  person,
+  accept,
+  upkeep,
+];
