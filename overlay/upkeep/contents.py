@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from overlay.store.database import Database
+from overlay.wire.circles import circle_name
 from overlay.wire.records import content_id
 from overlay.wire.schema.core_pb2 import Answer, Picture, Post, React, Remark, Signed
 
@@ -50,6 +51,7 @@ class Contents:
                 "peer_id name friend pending followed muted blocked",
                 self._people,
             ),
+            Table("circles", "Your circles, past and present", "circle name organiser state", self._circles),
             Table(
                 "audiences",
                 "Who is in 'friends', and in each circle",
@@ -137,6 +139,10 @@ class Contents:
                FROM people ORDER BY name_key, peer"""
         ):
             yield peer, name, *map(bool, states)
+
+    def _circles(self) -> Rows:
+        for circle, charter, *rest in self._query("SELECT id, charter, organiser, state FROM circles"):
+            yield circle, circle_name(charter), *rest
 
     def _audiences(self) -> Rows:
         for audience, peer in self._query("SELECT audience, peer FROM friendships ORDER BY 1, 2"):

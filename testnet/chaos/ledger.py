@@ -121,7 +121,11 @@ class Ledger:
                     where = f"{peer.name}'s '{self.posts[post].text}'"
                     findings.compare(self.reactions[post], await _received(peer, post), where)
             notices = await peer.get("/notifications?limit=100000")
-            told = Counter((each["peer_id"], each["kind"], each["post"], each["text"]) for each in notices)
+            told = Counter(
+                (each["peer_id"], each["kind"], each["post"], each["text"])
+                for each in notices
+                if each["kind"] != "refused"  # two replies to one deleted post are refused in the same words
+            )
             findings.note_repeats(told, f"{peer.name}'s notifications")
         return findings
 
