@@ -11,6 +11,7 @@ from overlay.wire.errors import Violation
 from overlay.wire.identity import public_key
 from overlay.wire.records import check_size
 from overlay.wire.rules.core import CONTACT, FORMER, FRIEND
+from overlay.wire.schema.core_pb2 import Post
 from recsys.errors import UserError
 
 PERSONAL = "friends"
@@ -181,6 +182,10 @@ class People:
         peers = [peer for peer, _ in rows]
         # A look-alike makes a name ambiguous, but never stands in for it.
         return peers if any(name.casefold() == tidy_name(who).casefold() for _, name in rows) else []
+
+
+def audience_of(post: Post) -> str:
+    return PUBLIC if post.public else post.circle or PERSONAL
 
 
 def tidy_name(name: str) -> str:

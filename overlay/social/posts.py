@@ -8,7 +8,7 @@ from typing import Any
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.social.images import Image
-from overlay.social.people import PERSONAL, PUBLIC, People
+from overlay.social.people import People, audience_of
 from overlay.social.pictures import Pictures
 from overlay.social.quota import Quota
 from overlay.wire import limits
@@ -63,7 +63,6 @@ class Posts:
         check_size("text", text, limits.MAX_TEXT)
         check_size("content type", content_type, limits.MAX_NAME)
         created = round(self._context.clock() * 1000)
-        audience = PUBLIC if public else circle or PERSONAL
         post = Post(
             author=self._context.me, nonce=os.urandom(16), created=created, text=text,
             content_type=content_type,
@@ -74,7 +73,7 @@ class Posts:
             post.pinned_until = round(pinned_until * 1000)
         sealed = [self._pictures.seal(image, post) for image in pictures]
         read_post(body := post.SerializeToString())
-        post_id = content_id(body)
+        post_id, audience = content_id(body), audience_of(post)
         with self._db.transaction():
             self._db.write(
                 """INSERT INTO posts (id, audience, created, pinned_until, step_end, signature, body)

@@ -8,7 +8,7 @@ from overlay.social.people import PUBLIC
 from overlay.social.posts import Posts
 from overlay.social.shelves import Held
 from overlay.wire import limits
-from overlay.wire.errors import Refused, Unreachable, Violation, Withheld
+from overlay.wire.errors import Code, Refused, Unreachable, Violation, Withheld
 from overlay.wire.identity import verify
 from overlay.wire.records import content_id
 from overlay.wire.schema.core_pb2 import Answer, Browse, Entry
@@ -64,11 +64,19 @@ class Reposts:
             if abs(self._context.clock() - confirmed) < _CONFIRM_SECONDS:
                 continue
             with suppress(Unreachable, Refused, Withheld):
-                answer = await self._delivery.request(author, Browse(post=post), Answer)
-                if any(content_id(entry.post) == post for entry in answer.entries[:1]):
+                if await self._stands(post, author):
                     self._db.write(
                         "UPDATE reposts SET confirmed = ? WHERE post = ?", self._context.clock(), post
                     )
                 else:
                     self.remove(post)
             self._context.emit("answers")  # it may have lapsed, or come back
+
+    async def _stands(self, post: str, author: str) -> bool:
+        try:
+            answer = await self._delivery.request(author, Browse(post=post), Answer)
+        except Refused as refusal:
+            if refusal.code == Code.FORBIDDEN:
+                return False  # they have blocked us, and so would not tell us of a deletion
+            raise
+        return any(content_id(entry.post) == post for entry in answer.entries[:1])

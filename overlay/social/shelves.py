@@ -2,14 +2,14 @@
 
 import json
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from overlay.delivery.context import Context
-from overlay.social.people import People
+from overlay.social.people import People, audience_of
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.identity import verify
@@ -64,7 +64,7 @@ class Shelves:
         self._size = self._browsed_size = 0
         for source, received, dates, answer in self._db.rows("SELECT * FROM shelves ORDER BY received"):
             self._place(Shelf(source, Answer.FromString(answer), np.frombuffer(dates, "<f8"), received))
-        people.on_leave.append(self.drop)
+        people.on_leave.append(self._narrow)
         people.on_block.append(self._screen_all)
 
     def get(self, post: str) -> Held | None:
@@ -159,11 +159,10 @@ class Shelves:
     def remove(self, post: str) -> None:
         self._forget_browsed(post)
         for shelf, _ in list(self.places(post)):
-            self.put(shelf.source, _without(shelf.answer, post))
+            self.put(shelf.source, _without(shelf, {post}))
 
     def drop(self, source: str) -> None:
-        for post in [post for post, held in self._browsed.items() if held.post.author == source]:
-            self._forget_browsed(post)
+        self._forget_browsed_by(source)
         if source in self.by_source:
             with self._db.transaction():
                 self._db.write("DELETE FROM shelves WHERE source = ?", source)
@@ -181,6 +180,18 @@ class Shelves:
             for shelf, row in self.places(post):
                 shelf.seen[row] = True
 
+    def _narrow(self, source: str) -> None:
+        """We share one audience fewer with `source`. If we are still friends, their other posts stay."""
+        shelf, audiences = self.by_source.get(source), self._people.audiences(source)
+        if shelf is None or not self._people.is_friend(source):
+            self.drop(source)
+            return
+        self._forget_browsed_by(source)
+        posts = map(shelf.held, range(len(shelf.ids)))
+        self.put(
+            source, _without(shelf, {held.id for held in posts if audience_of(held.post) not in audiences})
+        )
+
     def _screen_all(self, blocked: str) -> None:
         self._browsed.clear()
         self._browsed_size = 0
@@ -188,7 +199,7 @@ class Shelves:
             if shelf.source == blocked:
                 self.drop(blocked)
             elif blocked.encode() in shelf.answer.SerializeToString():
-                self.put(shelf.source, _without(shelf.answer))
+                self.put(shelf.source, _without(shelf, ()))
 
     def _save(self, shelf: Shelf) -> None:
         with self._db.transaction(durable=False):
@@ -226,6 +237,10 @@ class Shelves:
                 if not self._places[post]:
                     del self._places[post]
 
+    def _forget_browsed_by(self, author: str) -> None:
+        for post in [post for post, held in self._browsed.items() if held.post.author == author]:
+            self._forget_browsed(post)
+
     def _forget_browsed(self, post: str) -> None:
         if held := self._browsed.pop(post, None):
             self._browsed_size -= held.entry.ByteSize()
@@ -239,7 +254,8 @@ def _count(answer: Answer) -> int:
     return len(answer.entries) + replies
 
 
-def _without(answer: Answer, post: str = "") -> Answer:
-    """A copy that lacks `post` and the digest."""
-    entries = (entry for entry in answer.entries if content_id(entry.post) != post)
+def _without(shelf: Shelf, posts: Container[str]) -> Answer:
+    """A copy of its answer that lacks `posts` and the digest."""
+    answer = shelf.answer
+    entries = (entry for post, entry in zip(shelf.ids, answer.entries, strict=True) if post not in posts)
     return Answer(version=answer.version, posts_since_first=answer.posts_since_first, entries=entries)

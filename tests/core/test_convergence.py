@@ -1,4 +1,4 @@
-"""Seeded histories of all that people do, with absences and cuts, after which every peer must agree."""
+"""Seeded histories with absences, cuts and wrong clocks, after which every peer must agree with a model."""
 
 import os
 import random
@@ -139,6 +139,7 @@ class History:
 
     async def leave(self, name, peer):
         await self.world.stop(self.peers.pop(name))
+        self.world.skew[name] = self.random.choice((0, -7200, 7200))
 
     async def cut(self, name, peer):
         self.world.network.silent ^= {peer.peer_id}
@@ -179,14 +180,20 @@ class History:
     def check_timelines(self):
         """With no ask, each has all its friends' posts, and beyond them only public ones that still stand."""
         for name, peer in self.peers.items():
-            shown = [item.id for item in peer.timeline.page(1000, "newest").items]
-            assert len(shown) == len(set(shown))
+            items = peer.timeline.page(1000, "newest").items
+            shown = {item.id: item for item in items}
+            assert len(shown) == len(items)
             for post, written in self.posts.items():
                 author = self.ids[written.author]
                 if written.deleted or peer.people.is_blocked(author):
                     assert post not in shown or self.shared_across_a_block(written)
                 elif written.author == name or peer.people.is_friend(author):
                     assert post in shown
+                    if not any(name in pair for pair in self.parted):
+                        writer = self.peers[written.author]
+                        assert (
+                            shown[post].reply_count == writer.posts.entry(writer.posts.get(post)).reply_count
+                        )
                 else:
                     assert written.public or not peer.shelves.get(post)
 

@@ -193,6 +193,7 @@ async def test_an_acceptance_that_was_called_off_makes_no_one_sided_friend(world
     alice, bob = await world.start("alice"), await world.start("bob")
     await cut_off(world, alice, lambda: bob.friends.accept(alice.friends.invite()))
     bob.friends.unfriend("alice")  # goes direct, and so overtakes the acceptance
+    await bob.delivery.live.hang_up(alice.peer_id)
     await world.settle(1000)
     assert (states(alice), states(bob)) == ({}, {})
 
@@ -232,3 +233,17 @@ async def test_a_block_is_saved_whole_or_not_at_all(world):
 async def test_an_invite_needs_a_life(world, seconds):
     with pytest.raises(UserError, match="An invite must last"):
         (await world.start("alice")).friends.invite(seconds)
+
+
+async def test_leaving_a_circle_keeps_a_personal_friends_other_posts(world):
+    alice, bob = await world.star("alice", "bob")
+    circle = "0" * 32
+    alice.posts.find_circle = str
+    for one, other in ((alice, bob), (bob, alice)):
+        one.friends.set_circle(circle, {other.peer_id: "name"})
+    alice.posts.publish("for the circle", circle=circle)
+    alice.posts.publish("for friends")
+    assert len(await texts(bob)) == 2
+    await world.stop(alice)
+    bob.friends.set_circle(circle, {})
+    assert await texts(bob) == ["for friends"]

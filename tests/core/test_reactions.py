@@ -230,3 +230,12 @@ async def test_a_strangers_replies_reach_friends_in_one_push(world):
     await world.settle(300)
     assert [type(each.message) for each in sent if each.outbound and each.peer == bob.peer_id] == [Answer]
     assert bob.timeline.page().items[0].reply_count == 10
+
+
+async def test_a_share_ends_within_a_day_of_its_author_blocking_the_sharer(world):
+    alice, bob, carol, dave, _ = await shared(world)
+    for sharer in (bob, carol):
+        alice.friends.block(sharer.peer_id)
+    world.skew.update(bob=limits.DAY, carol=limits.DAY)
+    await world.settle(3700)
+    assert await texts(dave) == []
