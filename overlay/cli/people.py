@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from overlay.cli.circles import join
 from overlay.cli.display import person_line
 from overlay.cli.inputs import text_or_stdin, upload
 from overlay.cli.session import Session, session_of, with_session
@@ -57,13 +58,17 @@ def invite(session: Session, days: float) -> None:
 
 @click.command()
 @click.argument("invite", nargs=-1, required=True, metavar="INVITE")
+@click.option("--yes", is_flag=True, help="Join a circle without being asked at the terminal.")
 @with_session
-def accept(session: Session, invite: tuple[str, ...]) -> None:
+def accept(session: Session, invite: tuple[str, ...], yes: bool) -> None:
     """Accept an invite, given as text, as a link, or as - for standard input.
 
     Example: overlay-peer accept p2pcf1:CpYB...
     """
-    person = session.post("/invites/accept", {"invite": text_or_stdin(" ".join(invite))})
+    text = text_or_stdin(" ".join(invite))
+    if session.post("/invites/read", {"invite": text})["to"] == "circle":
+        return join(session, text, ask=not yes)
+    person = session.post("/invites/accept", {"invite": text})
     waiting = f"{person['label']} cannot be reached yet. The friendship is pending, and finishes by itself."
     session.show(
         person, f"You and {person['label']} are friends." if person["state"] == "friend" else waiting

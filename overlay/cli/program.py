@@ -19,6 +19,8 @@ _FEATURES = {
     "pools": "pool",
     "backups": "backup restore export",
     "upkeep": "doctor metrics autostart",
+    "circles": "circle",
+    "devices": "device",
     "completion": "completion",
 }
 _COMMANDS = {
@@ -59,7 +61,7 @@ _COMMANDS = {
     type=click.IntRange(0, 65535),
     metavar="PORT",
     default=0,
-    help="The page's port on 127.0.0.1. Default: a free one.",
+    help="The page's port on 127.0.0.1. Default: a free one, kept while phones are on.",
 )
 @click.option("--verbose", is_flag=True, help="Log more to standard error.")
 @click.version_option(package_name="p2pcf-overlay")

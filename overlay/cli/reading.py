@@ -21,6 +21,7 @@ _DID = {
     "reply": "replied to",
     "friend": "is now your friend",
     "announcement": "pinned",
+    "circle": "· news of a circle",
     "refused": "did not take what you sent",
 }
 

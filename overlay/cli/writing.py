@@ -7,6 +7,7 @@ import click
 
 from overlay.cli.display import ID_LENGTH
 from overlay.cli.inputs import text_or_stdin, upload
+from overlay.cli.pins import pin_end
 from overlay.cli.session import Session, segment, with_session
 
 _SEEN_BY = {
@@ -19,6 +20,13 @@ _SEEN_BY = {
 @click.command()
 @click.argument("text", default="")
 @click.option("--public", is_flag=True, help="Let anyone read and share it.")
+@click.option("--circle", metavar="NAME", help="Write to this circle, and not to your personal friends.")
+@click.option(
+    "--pin",
+    type=pin_end,
+    metavar="UNTIL",
+    help="Notify its readers, and keep it on top until then: 3d, 12h, 2027-03-14 or '2027-03-14 19:30'.",
+)
 @click.option(
     "--image",
     "images",
@@ -28,22 +36,35 @@ _SEEN_BY = {
 )
 @click.option("--alt", "alts", multiple=True, help="A description of each picture, in the same order.")
 @with_session
-def post(session: Session, text: str, public: bool, images: tuple[Path, ...], alts: tuple[str, ...]) -> None:
+def post(
+    session: Session,
+    text: str,
+    public: bool,
+    circle: str | None,
+    pin: float | None,
+    images: tuple[Path, ...],
+    alts: tuple[str, ...],
+) -> None:
     """Write a post for your friends. TEXT may be - for standard input.
 
     Example: overlay-peer post "First frost" --image garden.jpg --alt "White grass"
     """
     if len(alts) > len(images):
         raise click.UsageError("There are more --alt than --image. Give one for each picture.")
+    if circle == "":  # an unset shell variable must not change who reads it
+        raise click.UsageError("--circle is empty. Name a circle.")
     text = text_or_stdin(text)
     pictures = [
         {"draft": upload(session, "POST", "/drafts", image)["draft"], "alt": alt or ""}
         for image, alt in zip_longest(images, alts)
     ]
-    result = session.post("/posts", {"text": text, "public": public, "pictures": pictures})
-    session.show(
-        result, f"Posted {result['id'][:ID_LENGTH]}. {'Anyone' if public else 'Only friends'} can see it."
-    )
+    form = {"text": text, "public": public, "pictures": pictures, "circle": circle or "", "pinned_until": pin}
+    result = session.post("/posts", form)
+    readers = "Anyone" if public else "Only the circle" if circle else "Only friends"
+    session.show(result, f"Posted {result['id'][:ID_LENGTH]}. {readers} can see it.")
+    if not (public or circle or result["readers"]) and session.get("/circles"):
+        advice = "Nobody can see it yet: all your friends come through a circle. Post with --circle NAME."
+        click.echo(advice, err=True)
 
 
 @click.command()

@@ -22,6 +22,7 @@ from overlay.peer import Peer
 from overlay.store.home import write_private
 from overlay.web import address
 from overlay.web.access import Access
+from overlay.web.devices import PORT_SETTING
 from overlay.web.guard import Guard
 from overlay.web.problems import Problem, explain_failures
 from overlay.web.routes import FEATURES
@@ -34,7 +35,7 @@ STATIC = Path(__file__).with_name("static")
 @asynccontextmanager
 async def serve(peer: Peer, port: int = 0) -> AsyncIterator[str]:
     """Yields the address of the peer's page, signed in. Meanwhile commands can reach the peer in its home."""
-    with listen(port) as listener:
+    with listen(port or peer.context.db.setting(PORT_SETTING, 0)) as listener:
         access = Access(listener.getsockname()[1])
         async with serve_app(build_app(peer, access), listener):
             write_private(peer.home / address.FILE, access.address.encode())

@@ -3,6 +3,8 @@
 from types import ModuleType
 
 from overlay.web.routes import (
+    circles,
+    devices,
     discover,
     events,
     notifications,
@@ -23,6 +25,8 @@ FEATURES: tuple[ModuleType, ...] = (
     timeline,
     notifications,
     events,
+    circles,
+    devices,
     discover,
     pools,
     upkeep,

@@ -20,12 +20,17 @@ class Id:
     id: str
 
 
+@dataclass
+class Posted(Id):
+    readers: int  # the friends in its audience now
+
+
 class NewPost(Form):
     text: str = ""
     public: bool = False
     pictures: list[Attachment] = []  # noqa: RUF012 (pydantic copies it)
     content_type: str = ""
-    circle: str = ""  # a circle's id
+    circle: str = ""  # a circle's name or id
     pinned_until: float | None = None
 
 
@@ -39,12 +44,13 @@ class NewReply(Form):
 
 
 @router.post("/posts")
-async def publish(peer: ThePeer, request: Request, form: NewPost) -> Id:
+async def publish(peer: ThePeer, request: Request, form: NewPost) -> Posted:
     """For friends, unless it is `public` or for a `circle`."""
     if len(form.pictures) > limits.MAX_PICTURES:
         raise UserError(f"A post holds up to {limits.MAX_PICTURES} pictures. Leave some out.")
     pictures = [attached(request, attachment) for attachment in form.pictures]
-    return Id(peer.posts.publish(pictures=pictures, **form.model_dump(exclude={"pictures"})))
+    post = peer.posts.find(peer.posts.publish(pictures=pictures, **form.model_dump(exclude={"pictures"})))
+    return Posted(post.id, len(peer.people.members(post.audience)))
 
 
 @router.get("/posts")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, HTTPException, Request, Response
 
+from overlay.social.people import PERSONAL
 from overlay.web.access import same_secret
 from overlay.web.routes.given import Form, ThePeer
 
@@ -19,6 +20,7 @@ class Status:
     outbox: int
     unacknowledged: int
     friends: int
+    personal_friends: bool  # any, apart from circles
     unread: int
     server: bool
     servers: int
@@ -67,6 +69,7 @@ async def status(peer: ThePeer) -> Status:
         outbox=outbox.untaken(),
         unacknowledged=len(outbox),
         friends=len(peer.people.members()),
+        personal_friends=bool(peer.people.members(PERSONAL, limit=1)),
         unread=peer.notifications.unread(),
         server=peer.server,
         servers=len(peer.delivery.servers.live),

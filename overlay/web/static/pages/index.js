@@ -1,5 +1,7 @@
 // Every page, in the order of the menu. `tab: "both"` also gives one a tab on a phone.
 import accept from "./accept.js";
+import circles from "./circles.js";
+import devices from "./devices.js";
 import discover from "./discover.js";
 import home from "./home.js";
 import more from "./more.js";
@@ -17,6 +19,7 @@ export const pages = [
   discover,
   notifications,
   people,
+  circles,
   pools,
   privacy,
   settings,
@@ -24,5 +27,6 @@ export const pages = [
   thread,
   person,
   accept,
+  devices,
   upkeep,
 ];

@@ -14,6 +14,7 @@ const KINDS = new Map([
   ["share", ["share", "shared your post"]],
   ["friend", ["invite", "is now your friend"]],
   ["announcement", ["pin", "pinned a post"]],
+  ["circle", ["circle", "· news of a circle"]],
   ["refused", ["alert", "did not take what you sent"]],
 ]);
 

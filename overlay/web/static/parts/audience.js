@@ -8,10 +8,14 @@ let known = BUILT_IN;
 
 export async function loadAudiences(pages) {
   const added = await Promise.all(pages.map((page) => page.audiences?.() ?? []));
-  known = [...BUILT_IN, ...added.flat().map((audience) => ({ icon: "circle", ...audience }))];
+  const byId = new Map(BUILT_IN.map((audience) => [audience.id, audience]));
+  for (const audience of added.flat()) byId.set(audience.id, { icon: "circle", ...byId.get(audience.id), ...audience });
+  known = [...byId.values()];
 }
 
 export const audiences = () => known;
+
+export const usualAudience = () => known.find(({ usual }) => usual)?.id ?? "friends";
 
 export const audienceOf = (item) =>
   known.find(({ id }) => id === item.audience) ?? { id: item.audience, label: "Circle", icon: "circle" };

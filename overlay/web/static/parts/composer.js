@@ -3,7 +3,7 @@ import { api, pictureUrl, problem } from "../kit/api.js";
 import { button, field, form, iconButton, note, pictureButton } from "../kit/controls.js";
 import { fill, h } from "../kit/dom.js";
 import { toast } from "../kit/overlays.js";
-import { audiences, loadAudiences } from "./audience.js";
+import { audiences, loadAudiences, usualAudience } from "./audience.js";
 import { avatar } from "./avatar.js";
 
 const MAX_PICTURES = 4;
@@ -48,7 +48,8 @@ function attachments() {
 export function composer(view, onposted) {
   const text = h("textarea", { rows: 2, dir: "auto", "aria-label": "Your post", placeholder: "What would you like to share?" });
   const pictures = attachments();
-  const choice = h("select", { "aria-label": "Who can see it", onchange: describe });
+  let picked = false;
+  const choice = h("select", { "aria-label": "Who can see it", onchange: () => ((picked = true), describe()) });
   const seenBy = h("div", { "aria-live": "polite" });
   const lengths = { 1: "For a day", 7: "For a week", 30: "For a month" };
   const days = h("select", { "aria-label": "How long to pin it", hidden: true }, Object.entries(lengths).map(([value, label]) => h("option", { value }, label)));
@@ -69,7 +70,7 @@ export function composer(view, onposted) {
   function listAudiences() {
     const before = choice.value;
     fill(choice, audiences().map(({ id, label }) => h("option", { value: id }, label)));
-    if (before) choice.value = before; // if that one has gone, none is chosen: never another in its place
+    choice.value = picked || text.value ? before : usualAudience(); // if that one has gone, none is chosen: never another in its place
     describe();
   }
 
@@ -81,7 +82,7 @@ export function composer(view, onposted) {
     text.value = "";
     pictures.clear();
     setPinned(false);
-    if (choice.value === "public") choice.value = "friends"; // going public is chosen each time
+    if (choice.value === "public") choice.value = usualAudience(); // going public is chosen each time
     describe();
     toast(`Posted to ${audience.id === "public" ? "everyone" : audience.id === "friends" ? "your friends" : audience.label}.`);
     onposted(await api.get(`/posts/${id}`));
