@@ -101,7 +101,10 @@ class Boards:
             rows
         ].T.copy()
         histories = self._reactions.histories()
-        newest = [history.newest_post for history in histories.values() if history.newest_post is not None]
+        # A stranger's post, found by search, says nothing of how far we have read this timeline.
+        newest = [
+            at for source in sources if (at := histories.get(source, _NO_HISTORY).newest_post) is not None
+        ]
         inbox = p2pcf.Inbox(
             author=np.array(stocked, dtype=np.int64)[shelf[rows]],
             created=dates[rows],
