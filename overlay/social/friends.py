@@ -113,9 +113,7 @@ class Friends:
 
     async def add(self, who: str) -> Person:
         """Agree to be friends with a peer id. The friendship begins once they add ours."""
-        peer = self._people.find(who)
-        if self._people.is_blocked(peer):
-            raise UserError(f"You blocked {self._people.label(peer)}. Unblock them first.")
+        peer = self._people.find_unblocked(who)
         self._offer(peer, b"")
         return await self._outcome(peer)
 

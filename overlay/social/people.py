@@ -171,6 +171,11 @@ class People:
             raise UserError(f"'{who}' could be {' or '.join(map(self.label, found[:5]))}. Add the tag.")
         return found[0]
 
+    def find_unblocked(self, who: str) -> str:
+        if self.is_blocked(peer := self.find(who)):
+            raise UserError(f"You blocked {self.label(peer)}. Unblock them first.")
+        return peer
+
     def _by_name(self, who: str) -> list[str]:
         if "#" in who:
             return self._db.column(

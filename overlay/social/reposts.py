@@ -6,7 +6,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.social.people import PUBLIC
 from overlay.social.posts import Posts
-from overlay.social.shelves import Held
+from overlay.social.shelves import SHARE_SECONDS, Held
 from overlay.wire import limits
 from overlay.wire.errors import Code, Refused, Unreachable, Violation, Withheld
 from overlay.wire.identity import verify
@@ -15,7 +15,6 @@ from overlay.wire.schema.core_pb2 import Answer, Browse, Entry
 from recsys.errors import UserError
 
 _OFFERED = 10
-_LAPSE_SECONDS = 7 * limits.DAY
 _CONFIRM_SECONDS = limits.DAY
 
 
@@ -49,7 +48,7 @@ class Reposts:
 
     def entries(self) -> list[Entry]:
         rows = self._db.rows("SELECT entry, confirmed FROM reposts ORDER BY shared DESC LIMIT ?", _OFFERED)
-        return [Entry.FromString(entry) for entry, at in rows if self._context.clock() - at < _LAPSE_SECONDS]
+        return [Entry.FromString(entry) for entry, at in rows if self._context.clock() - at < SHARE_SECONDS]
 
     def _remove(self, condition: str, value: str) -> None:
         with self._db.transaction():

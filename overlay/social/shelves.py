@@ -18,6 +18,7 @@ from overlay.wire.records import check_count, check_size, content_id
 from overlay.wire.schema.core_pb2 import Answer, Entry, Post, Remark
 
 CACHE_BYTES = 64 * limits.MIB  # the answers confirmed least recently go first
+SHARE_SECONDS = 7 * limits.DAY  # for which a share stands unconfirmed
 _BROWSED_BYTES = 8 * limits.MIB
 _ID_LENGTH = len(content_id(b""))
 
@@ -66,6 +67,7 @@ class Shelves:
             self._place(Shelf(source, Answer.FromString(answer), np.frombuffer(dates, "<f8"), received))
         people.on_leave.append(self._narrow)
         people.on_block.append(self._screen_all)
+        context.every(3600, self._lapse_reposts, first=60)
 
     def get(self, post: str) -> Held | None:
         """The author's own copy if we have it, else a sharer's."""
@@ -85,7 +87,7 @@ class Shelves:
     def places(self, post: str) -> list[tuple[Shelf, int]]:
         return self._places.get(post, [])
 
-    def put(self, source: str, answer: Answer) -> list[str]:
+    def put(self, source: str, answer: Answer, received: float | None = None) -> list[str]:
         """Check an answer, and let it replace the source's last. Returns the ids that are new."""
         old = self.by_source.get(source)
         known = dict(zip(old.ids, old.dates.tolist(), strict=True)) if old else {}
@@ -96,7 +98,7 @@ class Shelves:
         kept.entries.extend(held.entry for held in checked)
         if _count(kept) == offered:
             kept.digest = answer.digest[:32]  # otherwise ask in full, so that unblocking brings posts back
-        self._save(Shelf(source, kept, dates, self._context.clock()))
+        self._save(Shelf(source, kept, dates, received or self._context.clock()))
         return [held.id for held in checked if held.id not in known]
 
     def remember(self, source: str, answer: Answer) -> list[Held]:
@@ -159,7 +161,7 @@ class Shelves:
     def remove(self, post: str) -> None:
         self._forget_browsed(post)
         for shelf, _ in list(self.places(post)):
-            self.put(shelf.source, _without(shelf, {post}))
+            self._trim(shelf, {post})
 
     def drop(self, source: str) -> None:
         self._forget_browsed_by(source)
@@ -180,6 +182,19 @@ class Shelves:
             for shelf, row in self.places(post):
                 shelf.seen[row] = True
 
+    def _trim(self, shelf: Shelf, posts: Container[str]) -> None:
+        """Screen a shelf afresh, less `posts`. Without its digest, the next ask is answered in full."""
+        old = shelf.answer
+        entries = (entry for post, entry in zip(shelf.ids, old.entries, strict=True) if post not in posts)
+        answer = Answer(version=old.version, posts_since_first=old.posts_since_first, entries=entries)
+        self.put(shelf.source, answer, shelf.received)
+
+    def _lapse_reposts(self) -> None:
+        """A sharer who is away cannot tell us that the author has deleted a post."""
+        for shelf in list(self.by_source.values()):
+            if shelf.reposts and self._context.clock() - shelf.received > SHARE_SECONDS:
+                self._trim(shelf, {shelf.ids[row] for row in shelf.reposts})
+
     def _narrow(self, source: str) -> None:
         """We share one audience fewer with `source`. If we are still friends, their other posts stay."""
         shelf, audiences = self.by_source.get(source), self._people.audiences(source)
@@ -188,9 +203,7 @@ class Shelves:
             return
         self._forget_browsed_by(source)
         posts = map(shelf.held, range(len(shelf.ids)))
-        self.put(
-            source, _without(shelf, {held.id for held in posts if audience_of(held.post) not in audiences})
-        )
+        self._trim(shelf, {held.id for held in posts if audience_of(held.post) not in audiences})
 
     def _screen_all(self, blocked: str) -> None:
         self._browsed.clear()
@@ -199,7 +212,7 @@ class Shelves:
             if shelf.source == blocked:
                 self.drop(blocked)
             elif blocked.encode() in shelf.answer.SerializeToString():
-                self.put(shelf.source, _without(shelf, ()))
+                self._trim(shelf, ())
 
     def _save(self, shelf: Shelf) -> None:
         with self._db.transaction(durable=False):
@@ -252,10 +265,3 @@ def _count(answer: Answer) -> int:
     replies = sum(len(entry.replies) for entry in answer.entries)
     check_count("replies in one answer", replies, limits.MAX_ANSWER_REPLIES)
     return len(answer.entries) + replies
-
-
-def _without(shelf: Shelf, posts: Container[str]) -> Answer:
-    """A copy of its answer that lacks `posts` and the digest."""
-    answer = shelf.answer
-    entries = (entry for post, entry in zip(shelf.ids, answer.entries, strict=True) if post not in posts)
-    return Answer(version=answer.version, posts_since_first=answer.posts_since_first, entries=entries)

@@ -54,6 +54,7 @@ class Tallies:
                 "UPDATE posts SET tally = tally + ?, pending = 0, step = ?, step_end = ? WHERE seq = ?",
                 changes,
             )
+            self._db.after_commit(self._db.sync)  # we may be inside a transaction that is not durable
             self._db.after_commit(self._look_ahead)
             self._context.emit("tallied")
 

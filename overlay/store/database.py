@@ -127,6 +127,12 @@ class Database:
     def set_setting(self, name: str, value: str | bytes | float | None) -> None:
         self.write("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
+    def sync(self) -> None:
+        """Make the last transaction durable, if it was not. SQLite syncs its log before a checkpoint."""
+        if not self._durable:
+            with self._explained():
+                self.connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
     def scrub(self) -> None:
         """Empty the write-ahead log, where deleted text would otherwise linger.
 

@@ -239,3 +239,13 @@ async def test_a_share_ends_within_a_day_of_its_author_blocking_the_sharer(world
     world.skew.update(bob=limits.DAY, carol=limits.DAY)
     await world.settle(3700)
     assert await texts(dave) == []
+
+
+async def test_a_deleted_post_does_not_linger_through_a_sharer_who_is_away(world):
+    alice, bob, carol, dave, post = await shared(world)
+    await world.stop(bob, carol)
+    alice.posts.delete(post)
+    assert await texts(dave) == ["hello"]
+    world.skew["dave"] = 8 * limits.DAY
+    await world.settle(3700)
+    assert await texts(dave) == []

@@ -37,6 +37,16 @@ async def test_a_former_friend_can_take_back_one_reaction_and_add_none(world):
         await bob.delivery.request(alice.peer_id, more, Ack)
 
 
+async def test_blocking_an_author_does_not_stop_us_taking_back_what_we_wrote(world):
+    alice, bob, post, reply = await commented(world, public=True)
+    bob.replies.add(post, "never sent")
+    bob.reactions.remove(post)
+    bob.friends.block("alice")
+    bob.replies.remove(reply)
+    await world.settle()
+    assert (alice.ratings.of(post), (await alice.reading.thread(post)).replies) == ([], [])
+
+
 async def test_taking_back_a_reaction_to_a_deleted_post_is_no_failure(world):
     alice, bob, post, reply = await commented(world)
     alice.posts.delete(post)

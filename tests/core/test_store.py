@@ -102,3 +102,15 @@ async def test_a_change_that_fails_leaves_no_step_of_a_tally_open(world):
         raise ZeroDivisionError
     alice.tallies.close_due()
     assert alice.context.db.value("SELECT step FROM posts") == 1
+
+
+async def test_a_tallys_noise_is_durable_even_inside_a_change_that_is_not(world):
+    alice = await world.start("alice")
+    alice.posts.publish("hello")
+    world.skew["alice"] = 100
+    with alice.context.db.transaction(durable=False):
+        alice.tallies.close_due()
+    # The file without its log, as a power cut may leave it.
+    (copy := world.folder / "copy").write_bytes(alice.context.db.path.read_bytes())
+    with closing(Database(copy)) as db:
+        assert db.value("SELECT step FROM posts") == 1
