@@ -207,7 +207,7 @@ class Answers:
         """Brings new tallies to friends who are never online with us, at times that no reaction can move."""
         day = math.floor(self._context.clock() / _REFRESH_SECONDS)
         last = self._db.setting("answers_day")
-        if day != last and self._posts.newest(None, 1):
+        if day != last and self._db.value("SELECT 1 FROM posts UNION ALL SELECT 1 FROM reposts LIMIT 1"):
             with self._db.transaction():
                 self._db.set_setting("answers_day", day)
                 if last is not None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from overlay.delivery.context import Context
-from overlay.social.people import PERSONAL, PUBLIC, People
+from overlay.social.people import People, audience_of
 from overlay.social.posts import OwnPost, Posts
 from overlay.social.ratings import Ratings
 from overlay.social.reactions import Reactions
@@ -95,7 +95,7 @@ class Items:
             author_name=label(post.author, post.author_name),
             text=post.text,
             created=min(post.created / 1000, held.date),
-            audience=PUBLIC if post.public else post.circle or PERSONAL,
+            audience=audience_of(post),
             content_type=post.content_type or "text/plain",
             pictures=[
                 ItemPicture(picture.id, picture.alt, picture.width, picture.height)

@@ -43,7 +43,7 @@ class Reading:
             own = self._posts.newest(None, p2pcf.ANSWER_POSTS, cursor or "")
             more = len(own) == p2pcf.ANSWER_POSTS
             return Page([self._items.own(post) for post in own], own[-1].id if more else None)
-        peer = self._people.find(str(who))
+        peer = self._people.find_unblocked(str(who))
         posts = await self._browse(peer, Browse(before=cursor or ""))
         if posts is not None:
             more = len(posts) == p2pcf.ANSWER_POSTS or sum(held.entry.ByteSize() for held in posts) > 800_000
@@ -64,6 +64,9 @@ class Reading:
         held = self._reactions.find(post)
         if held.entry.reply_count > len(held.entry.replies) or held.entry.shared:
             whole = await self._browse(held.post.author, Browse(post=post))
+            if whole == []:
+                self._shelves.remove(post)
+                raise UserError("That post has been deleted, or is no longer yours to read.")
             held = next((found for found in whole or () if found.id == post), held)
         return self._items.held(held)
 
@@ -79,9 +82,7 @@ class Reading:
 
     async def follow(self, who: str) -> str:
         """Add someone's public posts to the timeline. They learn only that we read them."""
-        peer = self._people.find(who)
-        if self._people.is_blocked(peer):
-            raise UserError(f"You blocked {self._people.label(peer)}. Unblock them first.")
+        peer = self._people.find_unblocked(who)
         self._people.update(peer, followed=True)
         with trio.move_on_after(5 * DEADLINE), suppress(Unreachable, Refused, Violation):
             await self._asking.ask(peer)

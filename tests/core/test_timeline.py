@@ -204,3 +204,20 @@ async def test_the_largest_posts_still_fit_an_answer(world):
         alice.posts.publish("é" * (limits.MAX_TEXT // 2 + 1))
     items = await bob.timeline.fetch(100)
     assert len(items) > 40 and post in [item.id for item in items]
+
+
+async def test_opening_a_shared_post_that_its_author_deleted_removes_it(world):
+    await world.start("server", server=True)
+    bob, alice, carol = await world.star("bob", "alice", "carol")
+    post = alice.posts.publish("hello", public=True)
+    await world.settle()
+    bob.reactions.add(post, "share")
+    await world.settle()
+    await world.stop(bob)
+    alice.posts.delete(post)
+    with pytest.raises(UserError, match="has been deleted"):
+        await carol.reading.thread(post)
+    assert await texts(carol) == []
+    carol.friends.block("bob")
+    with pytest.raises(UserError, match="You blocked bob"):
+        await carol.reading.posts_by("bob")
