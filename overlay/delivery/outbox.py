@@ -194,6 +194,7 @@ class Outbox:
         return message
 
     async def _hand_over(self, row: _Row) -> None:
+        await self._gate.pause(row.recipient, row.kind)
         message = self._message(row)
         try:
             ack = await self._live.request(row.recipient, message, Ack)
@@ -207,6 +208,7 @@ class Outbox:
             self._settle(row, message, ack.version, None)
 
     async def _mail(self, row: _Row) -> None:
+        await self._gate.pause(row.recipient, row.kind)
         peer, message = row.recipient, self._message(row)
         try:
             self._gate.check_outbound(peer, message)
