@@ -9,7 +9,7 @@ from random import Random
 from testnet.community import Community, Friendship, Post, Reaction
 
 FRIENDS = 10
-_POSTS_EACH = 4
+_POSTS_EACH, _POSTS_IN_A_CROWD, _CROWD = 4, 2, 250
 _SECONDS = 3 * 86400
 _MEAN_DELAY = 3 * 3600  # from a post to a reaction
 _INTEREST = (0.8, 0.4, 0.08)  # the chance of liking a post of one's first taste, one's second, and any other
@@ -29,7 +29,7 @@ def built_in(size: int, seed: int) -> Community:
 
     texts = {topic: cycle(random.sample(lines, len(lines))) for topic, lines in words["posts"].items()}
     posts, reactions = [], list[Reaction]()
-    for number, author in enumerate(people * _POSTS_EACH):
+    for number, author in enumerate(people * (_POSTS_EACH if size <= _CROWD else _POSTS_IN_A_CROWD)):
         topic = first[author]
         post = Post(
             random.uniform(1, _SECONDS), str(number), author, next(texts[topic]), random.random() < 0.4

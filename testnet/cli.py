@@ -17,6 +17,7 @@ _COMMANDS = {
     "soak": "testnet.bench.command:soak",
     "replay": "testnet.replay:replay",
     "discover": "testnet.discover.command:discover",
+    "club": "testnet.club:club",
     "pool": "testnet.pool:pool",
     "pool-bench": "testnet.pool_bench:pool_bench",
 }

@@ -48,6 +48,7 @@ class Testnet:
         self.names: dict[str, str] = {}  # by peer id, stopped peers included
         self.on_start: list[Callable[[str, Peer], object]] = []
         self._seats: dict[str, _Seat] = {}
+        self._up: set[Peer] = set()
         self._turn = count()
         self._file_limit = _raise_file_limit()
 
@@ -103,18 +104,19 @@ class Testnet:
                         workers.start_soon(worker, queue)
                 await self._spare_files()
 
-    async def settle(self, patience: float = 30) -> None:
-        """Wait until every message has been taken, by its recipient or by a mailbox.
+    async def settle(self, peers: Sequence[Peer] | None = None, patience: float = 120) -> None:
+        """Wait until every message, or every one from `peers`, has been taken by its recipient or a mailbox.
 
         Gives up once `patience` seconds pass in which the number of waiting messages does not change.
         """
+        watched = self._up if peers is None else peers
         last, since = 0, trio.current_time()
-        while waiting := sum(peer.delivery.outbox.untaken() for peer in self._running()):
+        while waiting := sum(peer.delivery.outbox.untaken() for peer in watched if peer in self._up):
             if waiting != last:
                 last, since = waiting, trio.current_time()
             elif trio.current_time() - since > patience:
                 raise UserError(f"{waiting:,} messages could not be delivered. Try fewer peers.")
-            await trio.sleep(0.001 + len(self.peers) / 10_000)
+            await trio.sleep(0.002 + len(watched) / 10_000)
 
     async def _run(
         self, name: str, seat: _Seat, options: dict[str, Any], task_status: trio.TaskStatus[Peer]
@@ -122,6 +124,7 @@ class Testnet:
         async with open_peer(seat.home, **options) as peer:
             running = self.servers if peer.server else self.peers
             running[name], self.names[peer.peer_id] = peer, name
+            self._up.add(peer)
             if peer.server:
                 seat.options["listen"] = peer.transport.addrs[:1]
             if len(self._seats) > _LEAN_FROM:
@@ -136,10 +139,8 @@ class Testnet:
                 await seat.stop.wait()
             finally:
                 del running[name]
+                self._up.remove(peer)
         seat.stopped.set()
-
-    def _running(self) -> list[Peer]:
-        return [*self.servers.values(), *self.peers.values()]
 
     def _check_room(self, peers: int) -> None:
         # Both ends of each connection to a server are ours, and friends need some room too.
@@ -156,7 +157,7 @@ class Testnet:
             sum(int(peer.transport.health()["connections"]) for peer in running.values())
             for running in (self.peers, self.servers)
         )
-        files = clients + servers + len(self._running()) * _FILES_PER_PEER + _SPARE_FILES
+        files = clients + servers + len(self._up) * _FILES_PER_PEER + _SPARE_FILES
         if clients - servers < _FRIEND_SOCKETS and files < 0.75 * self._file_limit:
             return
         await self.settle()

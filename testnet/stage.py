@@ -39,6 +39,7 @@ class Stage:
         self._shift = round(time.time() - 60 - times[-1])  # so that the history ends a minute ago
         self.clock = Clock(None)
         self.move_to(times[0] - 1)
+        self._authors = {post.id: post.author for post in community.posts}
         self.logged: dict[str, str] = {}  # the community's id for each live post
         self._live: dict[str, tuple[str, str]] = {}  # the reverse, with the author's peer id
 
@@ -62,43 +63,43 @@ class Stage:
 
     async def play(self, wave: Sequence[Event], advance: Callable[[int], None] = lambda events: None) -> None:
         """Each post gets its own time. Friendships date from the wave's start, and reactions from its end."""
-        net, posts, reactions = self.net, defaultdict(list), defaultdict(list)
+        net, by_author = self.net, defaultdict(list)
         for event in wave:
-            if isinstance(event, Post):
-                posts[event.author].append(event)
-            elif isinstance(event, Reaction):
-                reactions[event.user].append(event)
-        self._advance = advance
+            if not isinstance(event, Friendship):
+                by_author[self._authors[event.id if isinstance(event, Post) else event.post]].append(event)
+
+        async def befriend(friendship: Friendship) -> None:
+            await net.peers[friendship.invitee].friends.accept(net.peers[friendship.inviter].friends.invite())
+            advance(1)
+
+        async def post_and_react(author: str) -> None:
+            """Grouped by author, so that connections are reused and one answer carries many changes."""
+            events = by_author[author]
+            if posts := [event for event in events if isinstance(event, Post)]:
+                self._publish(net.peers[author], posts)
+                await net.settle([net.peers[author]])
+            reactions = [event for event in events if isinstance(event, Reaction)]
+            for reaction in reactions:
+                post, author_id = self._live[reaction.post]
+                await react(net.peers[reaction.user], author_id, post, reaction.kind, reaction.text)
+            await net.settle([net.peers[user] for user in {reaction.user for reaction in reactions}])
+            advance(len(events))
+
         self.move_to(wave[0].time)
-        await net.each([event for event in wave if isinstance(event, Friendship)], self._befriend)
+        await net.each([event for event in wave if isinstance(event, Friendship)], befriend)
         await net.settle()
         self.move_to(wave[-1].time)
-        await net.each(list(posts.values()), self._publish)
-        await net.settle()
-        await net.each(list(reactions.values()), self._react)
+        await net.each(list(by_author), post_and_react)
         await net.settle()
 
-    async def _befriend(self, friendship: Friendship) -> None:
-        peers = self.net.peers
-        await peers[friendship.invitee].friends.accept(peers[friendship.inviter].friends.invite())
-        self._advance(1)
-
-    async def _publish(self, posts: list[Post]) -> None:
-        peer, now = self.net.peers[posts[0].author], self.clock.at
+    def _publish(self, peer: Peer, posts: list[Post]) -> None:
+        now = self.clock.at
         with peer.context.db.transaction(durable=False):
             for post in posts:
                 self.move_to(post.time)
                 live = peer.posts.publish(post.text, public=post.public)
                 self.logged[live], self._live[post.id] = post.id, (live, peer.peer_id)
             self.clock.at = now
-        self._advance(len(posts))
-
-    async def _react(self, reactions: list[Reaction]) -> None:
-        peer = self.net.peers[reactions[0].user]
-        for reaction in reactions:
-            post, author = self._live[reaction.post]
-            await react(peer, author, post, reaction.kind, reaction.text)
-        self._advance(len(reactions))
 
 
 async def react(peer: Peer, author: str, post: str, kind: str, text: str) -> None:

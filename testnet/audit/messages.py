@@ -94,11 +94,12 @@ async def inspect_messages(
     async with open_stage(community, "private", seed, "Starting peers", on_start=watchers) as stage:
         net, inspector.logged = stage.net, stage.logged
         away = community.people[::4]
-        late = {r for r in community.reactions[::3] if r.kind not in OPEN_KINDS and r.user not in away}
+        theirs = {post.id for post in community.posts if post.author in away}
+        late = {r for r in community.reactions if r.post in theirs and r.user not in away}
         await stage.play_all("Posts and reactions", [event for event in stage.events if event not in late])
         for name in away:
             await net.stop(name)
-        await stage.play([reaction._replace(time=stage.events[-1].time) for reaction in late])
+        await stage.play([reaction._replace(time=stage.events[-1].time) for reaction in sorted(late)])
         await net.start_all(away)
         await net.settle()
         await net.each(list(net.peers.values()), lambda peer: peer.timeline.refresh(PATIENCE))

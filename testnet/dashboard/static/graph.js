@@ -17,6 +17,9 @@ function svg(tag, attributes, ...children) {
 
 const chord = (a, b) => `M${a.x} ${a.y}Q${((a.x + b.x) / 2) * BEND} ${((a.y + b.y) / 2) * BEND} ${b.x} ${b.y}`;
 
+// Between words, where it can: what is shown should be part of what a screen reader says.
+const shortened = (name) => ([...name].length <= 14 ? name : [...name].slice(0, 14).join("").replace(/\s+\S*$/, ""));
+
 export class Graph {
   #edges = svg("path", { class: "edges" });
   #own = svg("path", { class: "edges own" });
@@ -76,7 +79,6 @@ export class Graph {
     const state = peer.guest ? "guest" : peer.running ? "running" : "stopped";
     const attributes = { class: `node taste-${taste % 6} ${state}`, transform: `translate(${x} ${y})`, role: "button" };
     const node = svg("g", { ...attributes, "aria-label": `${peer.name}, ${state}` }, svg("circle", { r: radius }));
-    node.append(svg("title", {}, peer.name));
     if (count <= MAX_LABELS) {
       const side = x < 0 ? -1 : 1;
       const label = {
@@ -85,8 +87,10 @@ export class Graph {
         "text-anchor": x < 0 ? "end" : "start",
         "font-size": Math.min(19, 1500 / count),
       };
-      node.append(svg("text", label, [...peer.name].slice(0, 12).join("")));
+      node.append(svg("text", label, shortened(peer.name)));
       node.setAttribute("tabindex", 0);
+    } else {
+      node.append(svg("title", {}, peer.name));
     }
     node.addEventListener("click", () => this.onchoose(peer.id));
     node.addEventListener("keydown", (event) => {

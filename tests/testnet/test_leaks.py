@@ -1,0 +1,196 @@
+"""One test for each row of the table of leaks in docs/privacy.md."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+
+from overlay.social.recovery import mark_restored
+from overlay.store.database import Database
+from overlay.store.home import DATABASE
+from overlay.wire.records import content_id
+from overlay.wire.schema.core_pb2 import Answer, Ask
+from recsys import p2pcf
+
+
+class Friends:
+    """An author with one post. The tally's noise is `self.noise` in each step, and each draw is recorded."""
+
+    def __init__(self, world):
+        self.world, self.noise, self.draws, self.step = world, 0, [], 0
+
+    async def gather(self, size=p2pcf.MIN_AUDIENCE, scoring="private"):
+        self.scoring = scoring
+        await self.start_author()
+        self.target, self.spy, *self.others = [await self.world.start(f"friend {n}") for n in range(size)]
+        await self.world.befriend(self.author, self.target, self.spy, *self.others)
+        self.post = self.author.posts.publish("a post")
+        self.created = self.author.posts.get(self.post).created
+        await self.world.settle()
+        return self
+
+    async def start_author(self):
+        self.author = await self.world.start("author", noise=self.draw, scoring=self.scoring)
+        await self.world.settle()
+
+    def draw(self, post, step):
+        self.draws.append((post, step))
+        return self.noise
+
+    def close_step(self):
+        self.world.skew["author"] = p2pcf.step_end(self.created, self.step) + 1 - self.world.now()
+        self.step += 1
+
+    async def react(self, kind, post=None, peer=None):
+        reactions, post = (peer or self.target).reactions, post or self.post
+        reactions.add(post, kind, "words" * (kind == "comment")) if kind else reactions.remove(post)
+        await self.world.settle(0.1)
+
+    async def answer(self, asker=None):
+        self.author.answers.forget()  # a cached answer could hide a leak until some later day
+        answer = await (asker or self.spy).delivery.request(self.author.peer_id, Ask(), Answer)
+        answer.version = 1
+        return answer
+
+    async def count(self, asker=None, post=None):
+        entries = (await self.answer(asker)).entries
+        return next(entry.popularity for entry in entries if content_id(entry.post) == (post or self.post))
+
+
+async def test_a_friend_is_counted_once_and_never_subtracted(world):
+    friends = await Friends(world).gather()
+    counts = []
+    for kind in ("like", None, "like", "comment", None, "comment", None):
+        await friends.react(kind)
+        friends.close_step()
+        counts.append(await friends.count())
+    assert counts == [1] * 7
+
+
+async def test_a_steps_noise_is_drawn_once_and_every_asker_gets_the_same(world):
+    friends = await Friends(world).gather()
+    friends.noise = 5
+    friends.close_step()
+    assert await friends.count() == 5
+    friends.noise = 9
+    await world.stop(friends.author)
+    await friends.start_author()
+    await friends.author.timeline.refresh()  # with no server, only the author knows where everyone is
+    assert {await friends.count(asker) for asker in friends.others} == {5}
+    assert friends.draws == [(friends.post, 0)]
+
+
+async def test_a_late_reaction_enters_the_step_in_which_it_arrives(world):
+    await world.start("server", server=True)
+    friends = await Friends(world).gather()
+    await world.stop(friends.author)
+    await friends.react("like")
+    await world.settle(5)
+    friends.close_step()
+    friends.close_step()
+    await friends.start_author()
+    assert len(friends.author.ratings.of(friends.post)) == 1
+    assert await friends.count() == 0
+    friends.close_step()
+    assert await friends.count() == 1
+    assert [step for _, step in friends.draws] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("parting", ["unfriend", "block"])
+async def test_parting_leaves_the_tally_as_it_was(world, parting):
+    friends = await Friends(world).gather()
+    await friends.react("like")
+    friends.close_step()
+    before = await friends.answer()
+    getattr(friends.author.friends, parting)(friends.target.peer_id)
+    friends.close_step()
+    assert await friends.answer() == before
+    assert await friends.count() == 1
+
+
+async def test_a_restore_counts_no_reaction_a_second_time(world):
+    await world.start("server", server=True)
+    friends = await Friends(world).gather()
+    await friends.react("like")  # pending in the backup
+    await world.stop(friends.author)
+    shutil.copytree(friends.author.home, world.folder / "backup")
+    await friends.start_author()
+    await friends.react("like", peer=friends.others[0])  # sent again after the restore
+    friends.close_step()
+    assert await friends.count() == 2
+
+    await world.stop(friends.author)
+    shutil.rmtree(friends.author.home)
+    (world.folder / "backup").rename(friends.author.home)
+    with closing(Database(friends.author.home / DATABASE)) as db:
+        mark_restored(db)
+    await friends.start_author()
+    await world.settle(5)
+    assert len(friends.author.ratings.of(friends.post)) == 2
+    friends.noise, later = 3, friends.author.posts.publish("a later post")
+    friends.close_step()
+    assert (await friends.count(), await friends.count(post=later)) == (0, 3)
+
+
+@pytest.mark.parametrize(("scoring", "tells"), [("private", False), ("paper", True)])
+async def test_an_answer_tells_neither_views_nor_the_number_of_friends(world, scoring, tells):
+    friends = await Friends(world).gather(3, scoring)
+    await friends.react("like")
+    first = await friends.answer()
+    for _ in range(6):
+        await friends.answer(friends.others[0])
+    viewed = await friends.answer()
+    await world.befriend(friends.author, await world.start("newcomer"))
+    assert (viewed != first, await friends.answer() != viewed) == (tells, tells)
+
+
+async def test_an_answers_posts_size_and_work_owe_nothing_to_private_reactions(world):
+    friends = await Friends(world).gather()
+    posts = [friends.author.posts.publish(f"post {n}") for n in range(p2pcf.ANSWER_POSTS + 10)]
+    await world.settle()
+
+    def answer_and_work():
+        steps, connection = [], friends.author.context.db.connection
+        friends.author.answers.forget()
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+        answer = friends.author.answers.compose(friends.spy.peer_id)
+        connection.set_progress_handler(None, 1)
+        return answer, len(steps)
+
+    await friends.react("like", posts[-1], friends.others[-1])  # an empty table would take a shorter path
+    answer_and_work()
+    answer, work = answer_and_work()
+    for peer in (friends.target, *friends.others):
+        await peer.reading.posts_by("author", cursor=posts[20])
+        await friends.react("comment", posts[0], peer)  # too old to be in the answer
+        await friends.react("like", posts[-2], peer)
+    after, work_after = answer_and_work()
+    assert after == answer
+    assert abs(work_after - work) <= 3  # where the asker's own row ends in the index
+
+
+async def test_an_answers_size_is_the_same_for_any_count(world):
+    friends = await Friends(world).gather()
+    size = (await friends.answer()).ByteSize()
+    friends.noise = 700
+    friends.close_step()
+    assert (await friends.count(), (await friends.answer()).ByteSize()) == (700, size)
+
+
+async def test_a_small_audience_has_no_tally(world):
+    friends = await Friends(world).gather(p2pcf.MIN_AUDIENCE - 1)
+    await friends.react("like")
+    friends.close_step()
+    await world.befriend(friends.author, await world.start("tenth"))
+    friends.close_step()
+    assert await friends.count() == 0
+
+
+async def test_someone_who_asks_not_to_be_counted_is_not(world):
+    friends = await Friends(world).gather()
+    friends.target.profile.update(counted=False)
+    await world.settle()
+    await friends.react("like")
+    await friends.react("like", peer=friends.others[0])
+    friends.close_step()
+    assert await friends.count() == 1
