@@ -150,6 +150,14 @@ def join(session: Session, text: str, ask: bool) -> None:
     )
 
 
+def only_audience(session: Session) -> str | None:
+    """The name of our one circle, if no other friend could hear an announcement."""
+    circles = session.get("/circles")
+    return (
+        circles[0]["name"] if len(circles) == 1 and not session.get("/status")["personal_friends"] else None
+    )
+
+
 def _attended(session: Session) -> bool:
     return not session.json and sys.stdin.isatty() and sys.stdout.isatty()
 

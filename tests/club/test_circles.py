@@ -284,20 +284,23 @@ async def test_a_full_circle_says_so(world, monkeypatch):
         await (await world.start("carol")).friends.accept(invite)
 
 
-async def test_an_organisers_old_backup_brings_back_no_member_and_no_invite(world, tmp_path):
-    invite, alice, _, mallory = await club(world, "bob", "mallory")
-    await world.stop(alice)
-    shutil.copytree(alice.home, tmp_path / "backup")
-    alice = await world.start("alice")
-    alice.circles.remove("Choir", "mallory")
+@pytest.mark.parametrize("name", ["alice", "mallory"])
+async def test_an_old_backup_brings_back_no_member_and_no_invite(world, tmp_path, name):
+    invite, *members = await club(world, "bob", "mallory")
+    peers = {peer.profile.name: peer for peer in members}
+    home = peers[name].home
+    await world.stop(peers[name])
+    shutil.copytree(home, tmp_path / "backup")
+    peers[name] = await world.start(name)
+    peers["alice"].circles.remove("Choir", "mallory")
     await world.settle(5)
-    await world.stop(alice)
-    shutil.rmtree(alice.home)
-    shutil.copytree(tmp_path / "backup", alice.home)
-    mark_restored(db := Database(alice.home / DATABASE))
+    await world.stop(peers[name])
+    shutil.rmtree(home)
+    shutil.copytree(tmp_path / "backup", home)
+    mark_restored(db := Database(home / DATABASE))
     db.close()
-    alice = await world.start("alice")
+    peers[name] = await world.start(name)
     await world.settle(10)
-    assert friends(alice) == ["bob"]
+    assert (friends(peers["alice"]), peers["mallory"].circles.all()) == (["bob"], [])
     with pytest.raises(UserError, match="revoked"):
-        await mallory.friends.accept(invite)
+        await peers["mallory"].friends.accept(invite)

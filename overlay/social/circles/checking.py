@@ -4,15 +4,13 @@ A removal may have happened while we slept or were cut off. The organiser's answ
 we read our mail and ask every other member.
 """
 
-from contextlib import suppress
-
 import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.social.circles.rosters import Rosters
 from overlay.social.people import People
-from overlay.wire.errors import Unreachable, WireError
+from overlay.wire.errors import Code, Refused, Unreachable, WireError
 from overlay.wire.schema.circles_pb2 import CircleCheck, CircleRoster
 
 _REVEALING = frozenset({"Ask", "Browse", "Answer"})
@@ -37,12 +35,8 @@ class Checking:
     def start(self) -> None:
         self._context.every(_ROUTINE_SECONDS, self._check_all, first=0)
 
-    def doubt(self, circle: str) -> None:
-        """For a circle of our own, after a restore: its members may hold a later roster than we do."""
-        self._doubted.add(circle)
-
     def _doubt(self) -> None:
-        sql = "SELECT id FROM circles WHERE state = 'member' AND organiser != ?"
+        sql = "SELECT id FROM circles WHERE state = 'member' AND (organiser != ? OR restored)"
         self._doubted.update(self._db.column(sql, self._context.me))
 
     def _check_all(self) -> None:
@@ -108,13 +102,21 @@ class Checking:
         return bool(heard & {organiser, _MAIL})
 
     async def _ask(self, circle: str, peer: str) -> bool:
-        with suppress(Unreachable, WireError):
-            check = CircleCheck(circle=circle, held=self._rosters[circle].version)
+        standing = self._rosters[circle]
+        try:
+            check = CircleCheck(circle=circle, held=standing.version)
             reply = await self._delivery.request(peer, check, CircleRoster)
             if reply.roster:
                 self._rosters.take(circle, reply.roster)
-            return True
-        return False
+        except Refused as refusal:
+            if standing.restored and peer == standing.organiser and refusal.code == Code.FORBIDDEN:
+                self._rosters.end(circle, "removed")  # since the backup, and we were told then
+            return False
+        except (Unreachable, WireError):
+            return False
+        if standing.restored and standing.organiser in (peer, self._context.me):
+            self._rosters.update(circle, restored=False)
+        return True
 
     async def _read_mail(self) -> bool:
         mail = self._delivery.mail

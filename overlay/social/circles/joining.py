@@ -63,7 +63,9 @@ class Joining:
         with self._db.transaction():
             self._rosters.update(circle, secret=secret, problem="")
             if standing.state not in ("member", "pending"):
-                self._rosters.update(circle, state="pending", joined=self._context.next_version())
+                self._rosters.update(
+                    circle, state="pending", joined=self._context.next_version(), restored=False
+                )
             self._ask(self._rosters[circle])
         with trio.move_on_after(_PATIENCE_SECONDS), self._context.events() as events:
             async for event in events:

@@ -31,6 +31,7 @@ class Standing:
     version: int
     secret: bytes
     problem: str
+    restored: bool
     roster: bytes
 
     @property
@@ -128,7 +129,8 @@ class Rosters:
 
     def end(self, circle: str, state: str, version: int = 0, problem: str = "") -> None:
         """We are out, so the friendships that only this circle made are over."""
-        standing = self[circle]
+        if (standing := self[circle]).state == state:
+            return
         texts = {
             "removed": f"You were removed from {standing.name}.",
             "closed": f"{standing.name} was closed.",

@@ -60,6 +60,10 @@ class Circles:
         notifications: Notifications,
     ) -> None:
         self._context, self._db, self._people = context, context.db, people
+        if self._db.setting("restored"):
+            # The invite may have been revoked since the backup, and the roster may have changed.
+            sql = "UPDATE circles SET restored = (state = 'member'), secret = iif(organiser = ?, x'', secret)"
+            self._db.write(sql, context.me)
         self._rosters = rosters = Rosters(context, delivery, people, friends, notifications)
         self._organising = Organising(context, delivery, people, friends, rosters)
         self._joining = Joining(context, delivery, people, friends, rosters)
@@ -67,10 +71,6 @@ class Circles:
         self.start = self._checking.start
         posts.find_circle = lambda which: self._joined(which).id
         delivery.handle(CircleLeave, self._receive_leave)
-        for standing in rosters.all("member") if self._db.setting("restored") else ():
-            if standing.organiser == context.me:
-                self._organising.revoke(standing.id)  # it may have been revoked since the backup
-                self._checking.doubt(standing.id)
 
     def all(self) -> list[Circle]:
         return [self._describe(standing) for standing in self._current()]

@@ -8,6 +8,7 @@ CREATE TABLE circles (
     version INTEGER NOT NULL DEFAULT 0,   -- of the organiser's latest word
     secret BLOB NOT NULL DEFAULT x'',     -- of the invite that we issued, or accepted
     problem TEXT NOT NULL DEFAULT '',
+    restored INTEGER NOT NULL DEFAULT 0,  -- from a backup, and not confirmed since
     roster BLOB NOT NULL DEFAULT x''
 );
 
