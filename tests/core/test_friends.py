@@ -4,7 +4,7 @@ import pytest
 
 from overlay.wire import limits
 from overlay.wire.errors import Code, Refused, Withheld
-from overlay.wire.schema.core_pb2 import Answer, Ask, Browse
+from overlay.wire.schema.core_pb2 import Ack, Answer, Ask, Browse, Unfriend
 from recsys.errors import UserError
 from tests.kit.world import texts
 
@@ -192,8 +192,10 @@ async def test_an_acceptance_that_was_called_off_makes_no_one_sided_friend(world
     await world.start("server", server=True)
     alice, bob = await world.start("alice"), await world.start("bob")
     await cut_off(world, alice, lambda: bob.friends.accept(alice.friends.invite()))
-    bob.friends.unfriend("alice")  # goes direct, and so overtakes the acceptance
+    # His Unfriend goes direct, and so overtakes the acceptance in her mailbox.
+    bob.friends.end(alice.peer_id)
     await bob.delivery.live.hang_up(alice.peer_id)
+    await bob.delivery.request(alice.peer_id, Unfriend(version=bob.context.next_version()), Ack)
     await world.settle(1000)
     assert (states(alice), states(bob)) == ({}, {})
 
