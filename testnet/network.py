@@ -118,9 +118,7 @@ class Testnet:
                 raise UserError(f"{waiting:,} messages could not be delivered. Try fewer peers.")
             await trio.sleep(0.002 + len(watched) / 10_000)
 
-    async def _run(
-        self, name: str, seat: _Seat, options: dict[str, Any], task_status: trio.TaskStatus[Peer]
-    ) -> None:
+    async def _run(self, name: str, seat: _Seat, options: dict[str, Any], task_status: Any) -> None:
         async with open_peer(seat.home, **options) as peer:
             running = self.servers if peer.server else self.peers
             running[name], self.names[peer.peer_id] = peer, name

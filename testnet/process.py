@@ -22,7 +22,8 @@ def run(main: Callable[..., Awaitable[T]], *args: object) -> T:
     )
     # At the default thresholds, full collections make each peer dearer to start than the last.
     gc.set_threshold(50_000, 20, 100)
-    return trio.run(_until_signalled, main, args)
+    result: T = trio.run(_until_signalled, main, args)
+    return result
 
 
 async def _until_signalled(main: Callable[..., Awaitable[T]], args: tuple[object, ...]) -> T:

@@ -43,7 +43,7 @@ class Apps:
             served[1].cancel()
             await served[2].wait()
 
-    async def _serve(self, peer: Peer, task_status: trio.TaskStatus[None]) -> None:
+    async def _serve(self, peer: Peer, task_status: Any) -> None:
         closed = trio.Event()
         with trio.CancelScope() as scope:
             async with serve(peer) as url:
