@@ -20,11 +20,22 @@ HOUR = 3600
 
 def landscape(sky, ground):
     shade = PIL.Image.linear_gradient("L").resize((1600, 700))
-    image = PIL.Image.composite(*(PIL.Image.new("RGB", shade.size, colour) for colour in ("#fff1d6", sky)), shade)
+    image = PIL.Image.composite(
+        *(PIL.Image.new("RGB", shade.size, colour) for colour in ("#fff1d6", sky)), shade
+    )
     draw = ImageDraw.Draw(image)
     draw.ellipse((1040, 190, 1220, 370), "#fff8e8")
     for ridge in range(4):
-        heights = [(x, 370 + 75 * ridge + 55 * math.sin(x / (210 + 40 * ridge) + 2.2 * ridge) + 14 * math.sin(x / 67 + ridge)) for x in range(1601)]
+        heights = [
+            (
+                x,
+                370
+                + 75 * ridge
+                + 55 * math.sin(x / (210 + 40 * ridge) + 2.2 * ridge)
+                + 14 * math.sin(x / 67 + ridge),
+            )
+            for x in range(1601)
+        ]
         draw.polygon([*heights, (1600, 700), (0, 700)], tuple(part + 42 * (3 - ridge) for part in ground))
     image.save(file := io.BytesIO(), "PNG")
     return prepare_picture(file.getvalue(), "A drawing of four ridges under a low sun")
@@ -48,14 +59,31 @@ def populate(site):
 
     liked = post(26, bob, "New tyres, and no excuse left.")
     site.do(alice.peer.reactions.add, liked)
-    mine = post(9, alice.peer, "The sourdough finally rose. The trick was a colder kitchen and more patience.")
+    mine = post(
+        9, alice.peer, "The sourdough finally rose. The trick was a colder kitchen and more patience."
+    )
     site.do(bob.reactions.add, mine)
     site.do(carol.reactions.add, mine, "comment", "Could I have some of the starter?")
     site.do(dave.replies.add, mine, "How long did you leave it?")
-    post(7, erin, "Two sketches from the train.", pictures=[landscape("#7fb4e0", (20, 50, 80)), landscape("#d98aa6", (60, 30, 70))])
-    post(5, dave, "Notes from the repair evening: https://example.org/repairs\nEleven lamps, two toasters and one very old radio. 📻", public=True)
+    post(
+        7,
+        erin,
+        "Two sketches from the train.",
+        pictures=[landscape("#7fb4e0", (20, 50, 80)), landscape("#d98aa6", (60, 30, 70))],
+    )
+    post(
+        5,
+        dave,
+        "Notes from the repair evening: https://example.org/repairs\nEleven lamps, two toasters and one very old radio. 📻",
+        public=True,
+    )
     post(3, carol, "Seed swap on Saturday at ten, behind the library. Bring envelopes. 🌱")
-    ride = post(2, bob, "Up before dawn for the ridge road. Worth every cold finger.", pictures=[landscape("#f0a078", (16, 62, 66))])
+    ride = post(
+        2,
+        bob,
+        "Up before dawn for the ridge road. Worth every cold finger.",
+        pictures=[landscape("#f0a078", (16, 62, 66))],
+    )
     behind[0] = HOUR
     site.do(carol.replies.add, ride, "That light! Take me along next time.")
     behind[0] = 0
@@ -64,7 +92,11 @@ def populate(site):
 
 
 def main(folder):
-    with tempfile.TemporaryDirectory() as homes, open_site(Path(homes)) as site, sync_playwright() as playwright:
+    with (
+        tempfile.TemporaryDirectory() as homes,
+        open_site(Path(homes)) as site,
+        sync_playwright() as playwright,
+    ):
         alice, bob, mine = populate(site)
         newcomer = site.start("frank")
         browser = looks.launch(playwright)
@@ -84,7 +116,17 @@ def tour(page, site, alice, bob, mine, newcomer):
     page.get_by_role("button", name="More about this post").first.click()
     yield "menu"
     page.keyboard.press("Escape")
-    for path in ("notifications", f"post/{mine}", f"person/{bob.peer_id}", "privacy", "settings", "more", "discover", "pools", "people"):
+    for path in (
+        "notifications",
+        f"post/{mine}",
+        f"person/{bob.peer_id}",
+        "privacy",
+        "settings",
+        "more",
+        "discover",
+        "pools",
+        "people",
+    ):
         page.goto(f"{alice.origin}/#/{path}")
         yield path.partition("/")[0]
     page.get_by_role("button", name="Invite a friend").first.click()
