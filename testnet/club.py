@@ -24,7 +24,7 @@ def club(members: int, as_json: bool) -> None:
         f"{members} joined with one invite, {result.joined_while_away} while the organiser was offline.",
         f"Friendships: {result.friendships} of {members * (members + 1) // 2}.",
         f"The announcement reached {result.announced} of {members}; {result.asleep} were asleep.",
-        f"A post by one who slept through a removal reached {result.later_readers} of the {members - 1} others.",
+        f"A post by one who slept through a removal reached {result.later_readers} of {members - 1}.",
         f"Messages with that post to the removed member: {result.sent_to_removed}.",
         f"Admitted after removal or by a revoked invite: {result.wrongly_admitted}.",
     ]
