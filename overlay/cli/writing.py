@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from overlay.cli.circles import only_audience
 from overlay.cli.display import ID_LENGTH
 from overlay.cli.inputs import text_or_stdin, upload
 from overlay.cli.pins import pin_end
@@ -53,6 +54,8 @@ def post(
         raise click.UsageError("There are more --alt than --image. Give one for each picture.")
     if circle == "":  # an unset shell variable must not change who reads it
         raise click.UsageError("--circle is empty. Name a circle.")
+    if pin is not None and not (public or circle):
+        circle = only_audience(session)
     text = text_or_stdin(text)
     pictures = [
         {"draft": upload(session, "POST", "/drafts", image)["draft"], "alt": alt or ""}
@@ -60,7 +63,7 @@ def post(
     ]
     form = {"text": text, "public": public, "pictures": pictures, "circle": circle or "", "pinned_until": pin}
     result = session.post("/posts", form)
-    readers = "Anyone" if public else "Only the circle" if circle else "Only friends"
+    readers = "Anyone" if public else f"Only the circle {circle}" if circle else "Only friends"
     session.show(result, f"Posted {result['id'][:ID_LENGTH]}. {readers} can see it.")
     if not (public or circle or result["readers"]) and session.get("/circles"):
         advice = "Nobody can see it yet: all your friends come through a circle. Post with --circle NAME."
