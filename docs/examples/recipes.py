@@ -24,8 +24,7 @@ def serve_pantry(peer: Peer, foods: list[str]) -> None:
 
 
 async def read_pantry(peer: Peer, friend: str) -> list[str]:
-    card, data = peer.delivery.directory.card(friend), b""
-    stream = await peer.transport.open(friend, card.addrs if card else [], PANTRY)
+    stream, data = await peer.open_stream(friend, PANTRY), b""
     try:
         with trio.fail_after(10):
             while len(data) < 65536 and (more := await stream.receive()):

@@ -11,7 +11,8 @@ from overlay.wire.allowance import Allowance
 class Crowd:
     """All friends, or all other peers. Ids cost nothing to make, so the two never compete for room."""
 
-    def __init__(self) -> None:
+    def __init__(self, share: float) -> None:
+        self.share = share  # of our time, for each of them
         self._held: dict[trio.CancelScope, tuple[str, int]] = {}
         self._total = 0
 
@@ -31,13 +32,16 @@ class Crowd:
 
 
 class Caller:
-    def __init__(self) -> None:
+    def __init__(self, crowd: Crowd) -> None:
         self.requests = Allowance(limits.REQUESTS_PER_SECOND, limits.REQUEST_BURST)
         self.bytes = Allowance(limits.BYTES_PER_SECOND, limits.BYTE_BURST)
-        self.work = Allowance(limits.WORK_SHARE, limits.WORK_BURST)
+        self.join(crowd)
         self.turn = trio.Lock()
         self.streams = 0
         self.latest: trio.CancelScope | None = None  # the stream that was served last
+
+    def join(self, crowd: Crowd) -> None:
+        self.crowd, self.work = crowd, Allowance(crowd.share, limits.WORK_BURST)
 
     def owes(self) -> bool:
         return self._paid_at() > trio.current_time()
@@ -57,8 +61,10 @@ class Callers:
     def __init__(self) -> None:
         self._known: OrderedDict[str, Caller] = OrderedDict()
 
-    def get(self, peer: str) -> Caller:
-        caller = self._known.pop(peer, None) or Caller()
+    def get(self, peer: str, crowd: Crowd) -> Caller:
+        caller = self._known.pop(peer, None) or Caller(crowd)
+        if caller.crowd is not crowd:
+            caller.join(crowd)
         if len(self._known) >= 2 * limits.MAX_CONNECTIONS:
             self._known.pop(next((other for other, it in self._known.items() if not it.streams), ""), None)
         self._known[peer] = caller

@@ -38,7 +38,8 @@ _STRANGERS_AT_ONCE = 16
 class Listener:
     def __init__(self, context: Context, transport: Transport, gate: Gate, directory: Directory) -> None:
         self._context, self._gate, self._directory = context, gate, directory
-        self._callers, self._friends, self._strangers = Callers(), Crowd(), Crowd()
+        self._callers = Callers()
+        self._friends, self._strangers = Crowd(limits.FRIEND_SHARE), Crowd(limits.STRANGER_SHARE)
         self._strangers_turn = trio.Semaphore(_STRANGERS_AT_ONCE)
         self._serving: set[trio.CancelScope] | None = set()
         self.on_contact: Callable[[str], None] = lambda peer: None
@@ -53,7 +54,8 @@ class Listener:
     async def _serve(self, protocol: str, stream: Stream) -> None:
         if (serving := self._serving) is None:
             return
-        caller = self._callers.get(stream.peer)
+        crowd = self._friends if self._gate.holds(stream.peer, FRIEND) else self._strangers
+        caller = self._callers.get(stream.peer, crowd)
         caller.work.charge(_STREAM_COST)
         with self._context.contained("serving"), trio.CancelScope() as scope:
             serving.add(scope)
@@ -72,8 +74,7 @@ class Listener:
         """Returns why the stream must end, unless the other peer ended it."""
         if caller.streams >= limits.MAX_PEER_STREAMS:
             return Error(code=Code.RATE_LIMITED, reason="too many streams")
-        peer, splitter = stream.peer, Splitter()
-        crowd = self._friends if self._gate.holds(peer, FRIEND) else self._strangers
+        peer, splitter, crowd = stream.peer, Splitter(), caller.crowd
         caller.streams += 1
         patience: float = limits.IDLE_SECONDS  # only the time spent waiting for the other peer counts
         try:
@@ -87,11 +88,11 @@ class Listener:
                 crowd.hold(peer, scope, len(splitter))
                 del data
                 # A friend who asks one thing at a time on one stream has just let everyone else run.
-                queues = caller.latest is not scope or crowd is self._strangers
+                queues = caller.latest is not scope or caller.crowd is self._strangers
                 while (body := splitter.next()) is not None:
                     if queues or caller.owes():
                         scope.deadline = math.inf
-                        await self._take_turn(caller, crowd)
+                        await self._take_turn(caller)
                     queues, caller.latest = True, scope
                     reply = await self._reply(protocol, peer, body, caller)
                     crowd.hold(peer, scope, len(splitter) + len(reply))
@@ -111,11 +112,11 @@ class Listener:
             caller.streams -= 1
             crowd.hold(peer, scope, 0)
 
-    async def _take_turn(self, caller: Caller, crowd: Crowd) -> None:
+    async def _take_turn(self, caller: Caller) -> None:
         """A round of the scheduler serves one request per peer, and only so many from strangers."""
         async with caller.turn:
             await caller.pay()
-            if crowd is self._strangers:
+            if caller.crowd is self._strangers:
                 async with self._strangers_turn:
                     pass
 

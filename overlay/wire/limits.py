@@ -20,7 +20,8 @@ REQUESTS_PER_SECOND = 500  # and from then on
 BYTE_BURST = 64 * MIB  # to and from one peer, at once
 BYTES_PER_SECOND = 8 * MIB  # and from then on
 WORK_BURST = 2  # seconds spent on one peer's requests, at once
-WORK_SHARE = 0.1  # and the share of each second from then on
+FRIEND_SHARE = 0.3  # and from then on, the share of each second for a friend
+STRANGER_SHARE = 0.1  # or for any other peer
 MAX_VERSION = 2**62  # a version
 MAX_REASON = 200  # characters in an error's reason
 

@@ -222,8 +222,8 @@ def has_no_token_quota(peer, patch):
 def counts_streams_one_short(peer, patch):
     get = peer.delivery._listener._callers.get
 
-    def one_ahead(other):
-        caller = get(other)
+    def one_ahead(*arguments):
+        caller = get(*arguments)
         caller.streams = caller.streams or 1
         return caller
 

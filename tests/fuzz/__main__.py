@@ -13,12 +13,13 @@ import trio
 from trio.testing import MockClock
 
 with atheris.instrument_imports(include=["overlay", "recsys.pooling", "recsys.describers"]):
-    from overlay.wire import identity
+    from overlay.wire import identity, limits
     from tests.fuzz.targets import TARGETS
     from tests.kit.world import World
 
 
 def main(name, seconds="600"):
+    limits.WORK_BURST = limits.REQUEST_BURST = limits.BYTE_BURST = 10**15  # junk would be made to wait
     target, ready = TARGETS[name](), Future()
     # The fuzzer's own pauses between inputs are shorter than this, so time jumps only when an input waits.
     clock = MockClock(autojump_threshold=0.01)
