@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 import trio
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
 from overlay.store.backup import check_passphrase
@@ -33,7 +33,13 @@ class Switch(Form):
 def prepare(app: FastAPI) -> None:
     # Prometheus cannot follow a token that changes with each run. The port is on loopback.
     if app.state.peer.server:
-        app.add_api_route("/metrics", read_metrics, include_in_schema=False)
+        app.add_api_route("/metrics", _open_metrics, include_in_schema=False)
+
+
+async def _open_metrics(peer: ThePeer, request: Request) -> Response:
+    if request.app.state.devices.origin:  # a request through the phones' proxy may look like a local one
+        raise HTTPException(403, "Phones are on, so metrics need a token. Use 'overlay-peer metrics'.")
+    return await read_metrics(peer)
 
 
 @router.post("/doctor")
