@@ -55,6 +55,9 @@ def test_a_circle_through_the_commands(site, monkeypatch):
     post = ask(alice, "post", "Friday!", "--circle", "Chœur / 2", "--pin", "3d")
     assert post["readers"] == 2
     assert [item["id"] for item in ask(carol, "timeline")] == [post["id"]]
+    assert ask(bob, "post", "Bring a chair", "--pin", "1d")["readers"] == 2
+    site.befriend(bob, site.start("dave"))
+    assert ask(bob, "post", "For dave alone", "--pin", "1d")["readers"] == 1
     assert "3 members, organised by you, invite open" in run(alice, "circle", "list").stdout
     assert "invite is revoked" in run(alice, "circle", "remove", "Chœur / 2", "bob").stdout
     assert [member["name"] for member in ask(alice, "circle", "members", "Chœur / 2")] == ["alice", "carol"]
@@ -112,3 +115,10 @@ def test_a_device_outlasts_a_restart_and_cannot_manage_devices(site):
     assert proxied(alice, "/status", second).status_code == 403
     run(alice, "device", "on", PROXY)
     assert proxied(alice, "/status", second).status_code == 401
+
+
+def test_the_proxy_does_not_publish_a_servers_metrics(site):
+    server = site.start("server", server=True)
+    assert httpx.get(f"{server.origin}/metrics", trust_env=False).is_success
+    run(server, "device", "on", PROXY)
+    assert httpx.get(f"{server.origin}/metrics", trust_env=False).status_code == 403
