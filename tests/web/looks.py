@@ -28,5 +28,5 @@ def check_accessible(page):
         for node in violation["nodes"]
         if violation["impact"] in ("serious", "critical")
     ]
-    assert serious == []
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert serious == [], page.url
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url

@@ -25,25 +25,29 @@ async function read(response) {
   }
 }
 
-/** A browser allows six connections to a host, so a hidden tab gives up its stream. */
+const visible = () =>
+  document.hidden && new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+
+/** A browser allows six connections to a host, so a hidden tab gives up its stream when another opens one. */
 export async function followEvents() {
+  const tabs = new BroadcastChannel("events");
   let stream;
-  document.addEventListener("visibilitychange", () => document.hidden && stream?.abort());
-  for (let first = true; ; first = false) {
-    while (document.hidden) {
-      first = false;
-      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
-    }
+  let missed = document.hidden;
+  tabs.onmessage = () => document.hidden && stream?.abort();
+  for (await visible(); ; missed = true) {
     stream = new AbortController();
+    tabs.postMessage("opening");
     try {
       const response = await request("GET", "/events", { signal: stream.signal });
       announce("online");
-      if (!first) announce("resumed");
+      if (missed) announce("resumed");
       await read(response);
     } catch (error) {
       if (error.status === 401) return;
     }
-    if (!stream.signal.aborted) {
+    if (stream.signal.aborted) {
+      await visible();
+    } else {
       announce("offline");
       await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
     }

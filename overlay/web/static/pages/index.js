@@ -1,4 +1,9 @@
-// Every page, in the order of the menu. `tab: "both"` also gives one a tab on a phone.
+// Every page, in the order of the menu. Each part of a page is optional:
+//   path, title, render(view)   its screen, at #/path; router.js has the view
+//   nav, icon, tab              its place in the menu; `tab: "both"` also gives it a tab on a phone
+//   keep, styles                it is found again as it was left; a style sheet of its own
+//   start()                     runs before signing in
+//   audiences(), postMenu(item), settings(view), acceptInvite   what it adds to the other screens
 import accept from "./accept.js";
 import circles from "./circles.js";
 import devices from "./devices.js";

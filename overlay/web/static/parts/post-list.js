@@ -7,13 +7,13 @@ import { postCard } from "./post.js";
 export function postList(view, { load, ending, onseen }) {
   const cards = h("div", { class: "posts" });
   const foot = h("div", { class: "foot" }, skeleton());
-  const shown = new Set();
+  const shown = new Map(); // for each post, the means to end its card's listening
   let turn = 0;
   let finished = false;
 
   function card(item) {
-    const element = postCard(item, view);
-    shown.add(item.id);
+    shown.set(item.id, new AbortController());
+    const element = postCard(item, view, { signal: AbortSignal.any([view.signal, shown.get(item.id).signal]) });
     if (onseen) whenVisible(element, () => onseen(item), { rootMargin: "0px 0px -20% 0px" });
     return element;
   }
@@ -45,9 +45,16 @@ export function postList(view, { load, ending, onseen }) {
 
   function drop(doomed) {
     for (const element of doomed) {
+      shown.get(element.dataset.id).abort();
       shown.delete(element.dataset.id);
       element.remove();
     }
+  }
+
+  function clear() {
+    for (const listening of shown.values()) listening.abort();
+    shown.clear();
+    fill(cards);
   }
 
   view.on("recount", finish);
@@ -57,14 +64,14 @@ export function postList(view, { load, ending, onseen }) {
     finished: () => finished,
     endInSight: () => finished && foot.isConnected && foot.getBoundingClientRect().top < innerHeight,
     extend: () => extend(),
-    restart: () => extend(null, () => (shown.clear(), fill(cards))),
+    restart: () => extend(null, clear),
     prepend: (item) => shown.has(item.id) || (cards.prepend(card(item)), finish()),
     dropAuthor: (peer) => (drop([...cards.children].filter((each) => each.dataset.author === peer)), finish()),
     /** Removes one card, and orders afresh all that is below it. */
     restartBelow(element) {
       const all = [...cards.children];
-      const below = all.includes(element) ? all.slice(all.indexOf(element) + 1) : [];
-      return extend(null, () => (drop(below), element.remove()));
+      const below = all.includes(element) ? all.slice(all.indexOf(element) + 1) : all;
+      return extend(null, () => (drop(below.filter((each) => each.parentNode)), element.remove()));
     },
   };
 }

@@ -2,7 +2,7 @@
 import { api } from "../kit/api.js";
 import { button, note } from "../kit/controls.js";
 import { debounced, fill, h } from "../kit/dom.js";
-import { announce } from "../kit/events.js";
+import { announce, listen } from "../kit/events.js";
 import { icon } from "../kit/icons.js";
 import { confirm, menu, toast } from "../kit/overlays.js";
 import { day, isolated, prose, time } from "../kit/text.js";
@@ -39,7 +39,7 @@ function action(name, label, hint, work) {
 }
 
 /** `whole` is for a post on a page of its own. */
-export function postCard(item, view, { whole = false } = {}) {
+export function postCard(item, view, { whole = false, signal = view.signal } = {}) {
   const mine = item.author === view.me.peer_id;
   const author = isolated(item.author_name);
   const audience = audienceOf(item);
@@ -51,7 +51,7 @@ export function postCard(item, view, { whole = false } = {}) {
 
   async function reload() {
     const fresh = await api.get(`/posts/${item.id}`).catch(() => null);
-    if (fresh) Object.assign(item, fresh);
+    if (fresh) Object.assign(item, fresh, { why: item.why });
     draw();
   }
 
@@ -96,19 +96,22 @@ export function postCard(item, view, { whole = false } = {}) {
 
   // Others' posts stay still unless the reader has joined in, so that nothing moves while it is read.
   const soon = debounced(reload);
-  view.on("reply reaction shelf resumed", ({ kind, peer, post }) => {
+  function changed({ kind, peer, post }) {
     const concerned = kind === "resumed" || post === item.id || (kind === "shelf" && peer === item.author);
     if (concerned && (mine || whole || form)) soon();
-  });
-  view.on("deleted", ({ post }) => {
+  }
+
+  function deleted({ post }) {
     if (post !== item.id) return;
     if (mine && !whole) card.remove();
     else card.style.minHeight = `${card.offsetHeight}px`;
     card.classList.add("gone");
     fill(card, note("trash", "This post was deleted."));
     announce("recount");
-  });
+  }
 
+  listen("reply reaction shelf resumed", changed, signal);
+  listen("deleted", deleted, signal);
   draw();
   const byline = h(
     "div",
