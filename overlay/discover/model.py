@@ -1,7 +1,6 @@
 """The sentence embedding model: fetched by name or read from a folder, and run at home."""
 
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -22,17 +21,11 @@ class Embedder(Protocol):
         """One unit vector for each text."""
 
 
-def _require(*libraries: str) -> None:
-    if missing := [library for library in libraries if not find_spec(library)]:
-        raise UserError(f'Discover needs {missing[0]}. In the clone, run: pip install ".[discover]"')
-
-
 def download(progress: Callable[[float], None] | None = None) -> Path:
     """The model's folder in the Hugging Face cache. What is missing is fetched.
 
     `progress` is told what share of each file has come. Without it, a terminal shows a bar.
     """
-    _require("huggingface_hub", "tqdm")
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
@@ -65,7 +58,6 @@ def download(progress: Callable[[float], None] | None = None) -> Path:
 
 class Model:
     def __init__(self, folder: Path) -> None:
-        _require("onnxruntime", "tokenizers")
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
