@@ -26,7 +26,7 @@ def browser():
 
 @pytest.fixture
 def visit(site, browser):
-    """`visit(served, "people")` opens a page, signed in. A script error or a request elsewhere fails the test."""
+    """`visit(served, "people")` opens a page, signed in. A script error or outside request fails."""
     context, faults = browser.new_context(viewport=looks.DESKTOP, reduced_motion="reduce"), []
 
     def open_page(served, path=None):

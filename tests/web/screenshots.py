@@ -74,7 +74,7 @@ def populate(site):
     post(
         5,
         dave,
-        "Notes from the repair evening: https://example.org/repairs\nEleven lamps, two toasters and one very old radio. 📻",
+        "Notes from the repair evening: https://example.org/repairs\nEleven lamps and a radio. 📻",
         public=True,
     )
     post(3, carol, "Seed swap on Saturday at ten, behind the library. Bring envelopes. 🌱")
@@ -125,12 +125,29 @@ def tour(page, site, alice, bob, mine, newcomer):
         "more",
         "discover",
         "pools",
+        "circles",
         "people",
     ):
         page.goto(f"{alice.origin}/#/{path}")
         yield path.partition("/")[0]
     page.get_by_role("button", name="Invite a friend").first.click()
     yield "invite"
+    pinned = site.do(
+        bob.posts.publish, "Saturday's ride starts at nine.", pinned_until=time.time() + 72 * HOUR
+    )
+    page.goto(f"{alice.origin}/#/")
+    page.wait_for_timeout(900)
+    page.reload()
+    page.get_by_label("Your post", exact=True).fill("The view from the kitchen")
+    drawing = {"name": "a.webp", "mimeType": "image/webp", "buffer": landscape("#7fb4e0", (20, 70, 50)).data}
+    page.locator("input[type=file]").set_input_files(drawing)
+    page.get_by_alt_text("Your picture").wait_for()
+    yield "writing"
+    site.do(bob.posts.delete, pinned)
+    page.route("**/api/*", lambda route: route.abort())
+    page.get_by_role("navigation").get_by_role("link", name="People").click()
+    yield "error"
+    page.unroute_all()
     page.goto(newcomer.origin)
     yield "signed-out"
     page.goto(newcomer.url)

@@ -57,9 +57,28 @@ def test_paging_and_arrivals_leave_the_reader_in_place(site, visit):
     expect(posts.filter(has_text="just in")).to_be_visible()
 
 
+def test_only_what_came_into_view_stays_seen_after_a_restart(site, visit):
+    """glitch-soc/mastodon 2456."""
+    alice, bob = site.start("alice"), site.start("bob")
+    for number in range(12):
+        site.do(bob.peer.posts.publish, f"post {number}")
+    site.befriend(bob, alice)
+    site.do(alice.peer.timeline.refresh)
+    page = visit(alice)
+    with page.expect_response("**/timeline/seen") as report:
+        page.reload()
+    seen = report.value.request.post_data_json["posts"]
+    page.close()
+    site.stop(alice)
+
+    order = [item.id for item in site.do(site.start("alice").peer.timeline.page).items]
+    assert 0 < len(seen) < len(order) == 12
+    assert set(seen) <= set(order[4:])
+
+
 def test_steering_the_timeline(site, visit):
-    """Reasons and newest-first (bluesky-social/social-app 6788, 7819), "show less" at once (social-app 11727),
-    and a post and its share once (social-app 5876).
+    """Reasons and newest-first (bluesky-social/social-app 6788, 7819), "show less" at once
+    (social-app 11727), and a post and its share once (social-app 5876).
     """
     alice, bob, twin = site.start("alice"), site.start("bob"), site.start("Bob")
     site.befriend(alice, bob, twin)

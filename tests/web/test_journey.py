@@ -154,6 +154,25 @@ def test_markup_stays_text_and_every_screen_is_accessible(site, visit):
     assert page.evaluate("window.broken") is None
 
 
+def test_a_waiting_invite_finishes_by_itself_and_a_used_one_says_so(site, visit):
+    """ssbc/patchwork 738 and 1375."""
+    server = site.start("server", server=True)
+    alice, bob = (site.start(name, bootstrap=server.peer.addrs) for name in ("alice", "bob"))
+    invite = site.do(alice.peer.friends.invite)
+    site.stop(alice)
+    page = visit(bob, f"accept/{invite}")
+    press(page, "Accept")
+    expect(page.get_by_role("heading", name="Pending")).to_be_visible()
+    site.start("alice")
+    expect(page.get_by_role("heading", name="Friends 1")).to_be_visible()
+
+    page = visit(server, f"accept/{invite}")
+    press(page, "Accept")
+    expect(page.get_by_role("alert")).to_contain_text("alice refused the invite: it has been used")
+    go(page, "Notifications")  # a refusal is kept for its sender (ssbc/patchwork 785)
+    expect(page.locator(".notice")).to_contain_text("Ask for a new one")
+
+
 def test_signed_out_and_offline_states_say_what_to_do(site, visit):
     served = site.start("alice")
     page = visit(served)

@@ -41,7 +41,7 @@ export function buildShell(pages, me) {
   }
 
   const refresh = debounced(async () => {
-    Object.assign(me, await api.get("/status"));
+    Object.assign(me, await api.get("/status").catch(() => null));
     showMe();
   });
   listen("notification read person friendship deleted reaction resumed", refresh);

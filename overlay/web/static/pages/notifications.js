@@ -35,7 +35,7 @@ function line({ kind, peer_id, name, post, text, at, unread, excerpt }) {
 }
 
 async function render(view) {
-  view.on("notification resumed", debounced(view.reload));
+  view.on("notification deleted resumed", debounced(view.reload));
   let page = await api.get("/notifications", { limit: PAGE });
   if (!page.length) {
     return empty({ icon: "bell", title: "Nothing yet", text: "Likes, private comments and replies to your posts will show here." });

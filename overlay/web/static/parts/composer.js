@@ -22,7 +22,7 @@ function attachments() {
   async function add(file) {
     if (held.size >= MAX_PICTURES) throw problem(`A post holds up to ${MAX_PICTURES} pictures.`);
     checkFileSize(file);
-    const alt = h("input", { dir: "auto", maxlength: 1000, placeholder: "For people who cannot see it" });
+    const alt = h("input", { dir: "auto", maxlength: 1000, placeholder: "What it shows" });
     const preview = h("span", { class: "preview" });
     const remove = () => (held.delete(line), line.remove());
     const line = h("div", { class: "attachment" }, preview, field("Description", alt), iconButton("close", "Remove picture", remove));

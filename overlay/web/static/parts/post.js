@@ -75,6 +75,7 @@ export function postCard(item, view, { whole = false, signal = view.signal } = {
     form ??= responder(item, view.me, reload);
     said.after(form.node);
     form.open(kind);
+    form.node.scrollIntoView({ block: "nearest" }); // with the line that says who will see it
   }
 
   const buttons = {
