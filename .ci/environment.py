@@ -24,9 +24,7 @@ def wanted(program):
     """What to install. A first look at the testnet should not wait for the test tools."""
     if program == "overlay-testnet":
         return ["-e", "."]
-    return ["-e", ".[dask]", "--group", "test"] + (
-        [] if program == "pytest" else ["--group", "lint"]
-    )
+    return ["-e", ".[dask]", "--group", "test"] + ([] if program == "pytest" else ["--group", "lint"])
 
 
 def find_python():

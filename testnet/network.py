@@ -150,7 +150,7 @@ class Testnet:
             )
 
     async def _spare_files(self) -> None:
-        """In a large crowd friends hang up now and then, to save files and memory. They dial again at need."""
+        """In a crowd, friends hang up now and then to save files and memory, and dial again at need."""
         clients, servers = (
             sum(int(peer.transport.health()["connections"]) for peer in running.values())
             for running in (self.peers, self.servers)

@@ -91,7 +91,8 @@ def test_a_log_is_acted_out_under_a_researchers_ranker(tmp_path):
         "fan,post,author,kind,time\n7,a,007,like,500\n007,d,7,share,600\n8,d,7,comment,700\nidle,z,quiet,like,1\n"
     )
     (tmp_path / "posts.csv").write_text(
-        "post,author,time,text\na,007,100,liked\nb,007,200,older \x1b[2J\nc,007,300,newer\nd,7,50,own\ne,8,10,oldest\n"
+        "post,author,time,text\na,007,100,liked\nb,007,200,older \x1b[2J\nc,007,300,newer\n"
+        "d,7,50,own\ne,8,10,oldest\n"
     )
     options = ["--once", "--peers=3", "--data=log.csv", "--posts=posts.csv", "--column=user=fan"]
     shown = subprocess.run(
