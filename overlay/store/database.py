@@ -21,6 +21,8 @@ _PRAGMAS = (
     # A log of 1 MB and not 4, as a thousand peers may share a disk.
     "wal_autocheckpoint=256",
     "journal_size_limit=1100000",
+    # The system caches the file anyway, and they may share a process too.
+    "cache_size=32",
 )
 
 
