@@ -66,7 +66,7 @@ def items(
         raise click.UsageError(
             "--formula traditional takes no priorities. Use --formula paper with --prefer."
         )
-    check_target(out, [ratings, attributes])
+    check_target(out, [ratings, attributes], as_json=as_json)
     with _workers(scheduler) as workers:
         inputs = read_inputs(ratings, columns, attributes, prefer, orders)
         model = ItemModel(inputs.ratings, inputs.attributes, k=neighbours, formula=formula, workers=workers)

@@ -53,10 +53,12 @@ def rank(
     from recsys.evaluation.timelines import Timelines
     from recsys.p2pcf import ANSWER_POSTS
 
-    check_target(out, [reactions, posts, friends, queries])
+    check_target(out, [reactions, posts, friends, queries], as_json=as_json)
     (ranker,) = load_rankers([name], settings)
     log = read_log(reactions, posts, friends, columns)
     asked = read_queries(queries, log, columns)
+    if not log.timed:
+        click.echo("Warning: the reactions have no time column, so each dates from its post.", err=True)
     unknown = sorted({user for user, code in zip(asked.user_id, asked.user, strict=True) if code < 0})
     if unknown:
         names = printable(", ".join(unknown[:5])) + (", …" if len(unknown) > 5 else "")
@@ -66,11 +68,9 @@ def rank(
 
     def rows() -> Iterator[Sequence[object]]:
         for query in with_progress(np.flatnonzero(asked.user >= 0).tolist(), "Ranking"):
-            found, scores = timelines.top(ranker, int(asked.user[query]), float(asked.time[query]), top)
+            found, scores = timelines.listing(ranker, int(asked.user[query]), float(asked.time[query]), top)
             lengths.append(len(found))
-            # A post that was held back to vary the page takes the score of the place where it lands.
-            falling = np.fmin.accumulate(scores).tolist()
-            for place, (post, score) in enumerate(zip(found, falling, strict=True), start=1):
+            for place, (post, score) in enumerate(zip(found, scores.tolist(), strict=True), start=1):
                 yield asked.user_id[query], asked.time_text[query], place, log.posts[post], score
 
     write_csv(out, ["user", "time", "rank", "post", "score"], rows())

@@ -11,6 +11,7 @@ from typing import TextIO
 
 from recsys.errors import UserError
 
+_STANDARD_OUTPUT = (Path("-"), Path("/dev/stdout"))
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 # Spreadsheets in many countries split on semicolons, which would start a new cell inside ours.
@@ -29,8 +30,10 @@ def as_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def check_target(path: Path, inputs: Iterable[Path | None]) -> None:
+def check_target(path: Path, inputs: Iterable[Path | None], *, as_json: bool = False) -> None:
     """Refuse, before any work is done, a `path` that has no folder or is one of the inputs."""
+    if as_json and path in _STANDARD_OUTPUT:
+        raise UserError("--json and the table cannot share standard output. Give --out a file.")
     if not path.parent.is_dir():
         raise UserError(f"Cannot write {path}: there is no folder {path.parent}. Make it first.")
     if path.is_file() and any(source and source.exists() and path.samefile(source) for source in inputs):
@@ -56,7 +59,7 @@ def write_lines(path: Path, header: Sequence[str], lines: Iterable[str]) -> None
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[TextIO]:
-    if path in (Path("-"), Path("/dev/stdout")):
+    if path in _STANDARD_OUTPUT:
         sys.stdout.flush()
         with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
             yield out

@@ -70,7 +70,9 @@ class Asker:
                 self._learn(now, friend, slot)
             self._reactions[friend] += 1
             self._last_reaction[friend] = now
-            self._newest_reacted = max(self._newest_reacted, float(self._created[slot]))
+            # A stranger has a slot only if they become a friend later, which must not show yet.
+            if self._since[friend] <= now:
+                self._newest_reacted = max(self._newest_reacted, float(self._created[slot]))
         self._own_bits[slot] = self._own_bits.get(slot, 0) | kind_bit
         self._own[slot] = RATING_OF_BITS[self._own_bits[slot]]
         for answers in self._answers.values():

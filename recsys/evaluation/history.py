@@ -4,7 +4,7 @@ import numpy as np
 
 from recsys.datasets import log as logs
 from recsys.evaluation.groups import Groups, first_rows
-from recsys.p2pcf import KINDS, OPEN_KINDS, rating
+from recsys.p2pcf import KINDS, OPEN_KINDS, WINDOW, rating
 from recsys.p2pcf.arrays import Flags, Floats, Ints
 
 # A set of kinds is a bit mask over the log's kind codes.
@@ -95,3 +95,14 @@ class History:
         posts, _ = self.posts_by(friends[since < now])
         posts = posts[self.created[posts] < now]
         return posts[~np.isin(posts, self.rated(user, now))]
+
+    def archived(self, user: int, now: float) -> Ints:
+        """The candidates that are too far back for their authors to score, newest first."""
+        friends, since = self.friends(user)
+        posts, sizes = self.posts_by(friends[since < now])
+        friend = np.repeat(np.arange(len(sizes)), sizes)
+        place = np.arange(len(posts)) - (np.cumsum(sizes) - sizes)[friend]
+        posted = np.bincount(friend[self.created[posts] < now], minlength=len(sizes))
+        posts = posts[place < posted[friend] - WINDOW]
+        posts = posts[~np.isin(posts, self.rated(user, now))]
+        return posts[np.argsort(-self.created[posts], kind="stable")]

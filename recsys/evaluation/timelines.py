@@ -50,6 +50,17 @@ class Timelines:
         rows = list(islice(feed_order(scores, self.history.post_author[posts], sunk, ranker.per_page), size))
         return posts[rows], scores[rows]
 
+    def listing(self, ranker: Ranker, user: int, now: float, size: int) -> tuple[Ints, Floats]:
+        """`top` with scores that never rise, and filled up with posts that are too old to be offered."""
+        posts, scores = self.top(ranker, user, now, size)
+        # A post that was held back to vary the page takes the score of the place where it lands.
+        scores = np.fmin.accumulate(scores)
+        if len(posts) == size or isinstance(ranker, Central):
+            return posts, scores
+        older = self.history.archived(user, now)[: size - len(posts)]
+        last = scores[-1] if len(scores) else 0.0
+        return np.append(posts, older), np.append(scores, np.full(len(older), last))
+
     def _asker(self, ranker: Ranker) -> Asker:
         # Keyed by identity, since a researcher's ranker need not be hashable. The entry keeps it alive.
         if id(ranker) not in self._askers:

@@ -1,5 +1,9 @@
 """Small seeded logs, in memory and on disk."""
 
+import csv
+import io
+from pathlib import Path
+
 import numpy as np
 
 from recsys.datasets.log import KINDS, Friendships, ReactionLog
@@ -37,7 +41,7 @@ def community(seed=0, reactions=700, with_friends=False):
 
 
 def write_log(log, folder):
-    """Write reactions.csv and posts.csv, and return them as a command's arguments."""
+    """Write reactions.csv, posts.csv and any friends.csv, and return them as a command's arguments."""
     folder.mkdir(exist_ok=True)
     rows = zip(log.user, log.post, log.author, log.kind, log.time, strict=True)
     lines = [f"{log.people[u]},{log.posts[p]},{log.people[a]},{KINDS[k]},{t:.0f}\n" for u, p, a, k, t in rows]
@@ -45,4 +49,16 @@ def write_log(log, folder):
     rows = zip(log.posts, log.post_author, log.post_time, strict=True)
     lines = [f"{post},{log.people[author]},{time:.0f}\n" for post, author, time in rows]
     (folder / "posts.csv").write_text("post,author,time\n" + "".join(lines))
-    return [folder / "reactions.csv", "--posts", folder / "posts.csv"]
+    arguments = [folder / "reactions.csv", "--posts", folder / "posts.csv"]
+    if log.friends:
+        rows = zip(log.friends.user, log.friends.friend, log.friends.time, strict=True)
+        lines = [f"{log.people[user]},{log.people[friend]},{time:.0f}\n" for user, friend, time in rows]
+        (folder / "friends.csv").write_text("user,friend,time\n" + "".join(lines))
+        arguments += ["--friends", folder / "friends.csv"]
+    return arguments
+
+
+def rank(recsys, files, queries, *options):
+    Path("queries.csv").write_text("user,time\n" + "".join(f"{user},{time}\n" for user, time in queries))
+    printed = recsys("rank", *files, "--queries", "queries.csv", "--out", "top.csv", *options)
+    return list(csv.DictReader(io.StringIO(Path("top.csv").read_text()))), printed

@@ -3,44 +3,15 @@ import io
 import json
 import random
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
-from recsys.cli import main
 from recsys.p2pcf.weights import FITTED
-from tests.evaluation.logs import START, community, write_log
+from tests.evaluation.logs import START, community, rank, write_log
 
 DOCS = Path(__file__).parents[2] / "docs"
 RANKERS = ["private", "paper", "newest", "popular", "central-cf", "for-you"]
-
-
-@pytest.fixture
-def recsys(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [*sys.path])
-
-    def run(*arguments, fails=False):
-        monkeypatch.setattr(sys, "argv", ["overlay-recsys", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert bool(stop.value.code) == fails, printed.err
-        return printed
-
-    return run
-
-
-@pytest.fixture
-def files(tmp_path):
-    return write_log(community(), tmp_path)
-
-
-def rank(recsys, files, queries, *options):
-    Path("queries.csv").write_text("user,time\n" + "".join(f"{user},{time}\n" for user, time in queries))
-    printed = recsys("rank", *files, "--queries", "queries.csv", "--out", "top.csv", *options)
-    return list(csv.DictReader(io.StringIO(Path("top.csv").read_text()))), printed
 
 
 @pytest.mark.parametrize("protocol", ["replay", "holdout"])
@@ -91,26 +62,6 @@ def test_the_report_has_the_papers_figures_and_what_a_rerun_needs(recsys, files)
     rows = csv.DictReader(io.StringIO(Path("out/new/queries.csv").read_text()))
     ndcgs = [float(row["ndcg_at_10"]) for row in rows if row["ranker"] == "paper"]
     assert sum(ndcgs) / 12 == pytest.approx(result["rankers"]["paper"]["ndcg_at_10"])
-
-
-@pytest.mark.parametrize("name", RANKERS)
-def test_rank_writes_full_lists_with_falling_scores(recsys, files, name):
-    rows, _ = rank(recsys, files, [("u07", START + 10**6), ("u07", START - 1)], "--top", 20, "--ranker", name)
-    assert list(rows[0]) == ["user", "time", "rank", "post", "score"]
-    assert [(row["time"], row["rank"]) for row in rows] == [
-        (str(START + 10**6), str(n)) for n in range(1, 21)
-    ]
-    scores = [float(row["score"]) for row in rows]
-    assert scores == sorted(scores, reverse=True) and len({row["post"] for row in rows}) == 20
-
-
-def test_ids_are_text_and_an_unknown_one_is_reported(recsys):
-    """NicolasHug/Surprise 140"""
-    long = "1234567890123456789"
-    Path("r.csv").write_text(f"user,post,author,time\n007,1,a,10\n7,{long},a,20\n")
-    rows, printed = rank(recsys, ["r.csv"], [("007", 30), ("7", 30), ("07", 30)], "--json")
-    assert [(row["user"], row["post"]) for row in rows] == [("007", long), ("7", "1")]
-    assert json.loads(printed.out)["unknown_users"] == ["07"] and "07" in printed.err
 
 
 def test_a_file_as_people_save_it_gives_the_clean_files_result(recsys, files):
