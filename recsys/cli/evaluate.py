@@ -84,6 +84,8 @@ def evaluate(
         from recsys.cli.evaluate_items import evaluate_ratings
 
         _refuse_log_options()
+        if protocol == "replay":
+            raise click.UsageError("Ratings are measured by holdout only. Leave out --protocol replay.")
         evaluate_ratings(reactions, columns=columns, seed=seed, as_json=as_json, report=report)
         return
 
@@ -108,7 +110,7 @@ def evaluate(
         "protocol": protocol,
         "queries": len(trial.queries),
         "min_candidates": trial.min_candidates,
-        "reachable": trial.reachable() if protocol == "holdout" else 1.0,
+        "reachable": trial.reachable,
         "sample": sample,
         "seed": seed,
         "offline": offline,
@@ -161,10 +163,13 @@ def _show(result: Mapping[str, Any]) -> None:
     if result["offline"] is not None:
         console.print(f"Indented rows have {result['offline']:.0%} of friends away.")
     if result["reachable"] < 1:
-        console.print(f"Only friends' posts are ranked, so no recall can pass {result['reachable']:.3f}.")
-    if "for-you" in result["rankers"] and result["protocol"] == "replay":
         console.print(
-            f"for-you has a half-life of {result['rankers']['for-you']['parameters']['half_life']} hours."
+            f"Only hidden posts by friends count: {result['reachable']:.0%} of all that were hidden."
+        )
+    if "for-you" in result["rankers"] and result["protocol"] == "replay":
+        hours = result["rankers"]["for-you"]["parameters"]["half_life"]
+        console.print(
+            "for-you ignores age." if hours == "inf" else f"for-you has a half-life of {hours:g} h."
         )
     if result["protocol"] == "replay" and not result["min_candidates"]:
         console.print("No moment has over 20 posts to choose from, so these figures say little.")

@@ -107,7 +107,7 @@ def _opened(path: Path, wanted: Wanted) -> Iterator[tuple[Layout, str, IO[Any]]]
             with io.TextIOWrapper(data, codec.encoding, codec.bad_bytes) as text:
                 lines = [_check_length(path, text.readline(MAX_LINE)) for _ in range(MAX_LINES_ABOVE + 1)]
                 if not any(map(str.strip, lines)):
-                    raise UserError(f"{path} is empty. It needs the columns {', '.join(wanted.required)}.")
+                    raise UserError(f"{path} is empty. Check the export.")
                 layout = layout or find_layout(lines, wanted)
                 yield layout, "".join(lines[layout.lines_above :]), text
     except UnicodeDecodeError as error:

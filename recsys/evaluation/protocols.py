@@ -31,11 +31,7 @@ class Trial:
     posts: int  # how many there are to cover
     min_candidates: int = 0
     timed: bool = True
-
-    def reachable(self) -> float:
-        """The recall of a list that holds every candidate. Hiding a reaction can hide a friendship."""
-        shares = [np.isin(q.wanted, self.history.candidates(q.user, q.time)).mean() for q in self.queries]
-        return float(np.mean(shares))
+    reachable: float = 1.0  # the share of hidden posts that a timeline could hold, and so are asked for
 
 
 def replay(log: ReactionLog, sample: int, seed: int) -> Trial:
@@ -65,7 +61,7 @@ def replay(log: ReactionLog, sample: int, seed: int) -> Trial:
 
 
 def holdout(log: ReactionLog, sample: int, seed: int) -> Trial:
-    """Hide a fifth of the posts that each user reacted to, and ask for them back."""
+    """Hide a fifth of the posts that each user reacted to, and ask for those by friends back."""
     rng = np.random.default_rng(seed)
     pair = log.user.astype(np.int64) * len(log.posts) + log.post
     pairs = rng.permutation(np.unique(pair[log.user != log.post_author[log.post]]))
@@ -77,11 +73,24 @@ def holdout(log: ReactionLog, sample: int, seed: int) -> Trial:
     place = np.arange(len(pairs)) - np.repeat(by_user.starts[:-1], by_user.sizes)
     hidden = pairs[by_user.rows[place < np.repeat(quota, by_user.sizes)]]
     kept = _keep(log, ~np.isin(pair, hidden))
-    queries = [
-        Query(int(user), _A_DAY, pairs[by_user[user][: quota[user]]] % len(log.posts))
-        for user in np.sort(rng.permutation(users)[:sample])
-    ]
-    return Trial(History(_timeless(kept)), queries, int(np.isfinite(kept.post_time).sum()), timed=False)
+    history = History(_timeless(kept))
+    queries, tried = [], 0
+    for user in rng.permutation(users).tolist():
+        posts = pairs[by_user[user][: quota[user]]] % len(log.posts)
+        tried += len(posts)
+        # No ranker can list a post that is known, or is a friend's, only through a hidden reaction.
+        if len(wanted := posts[np.isin(posts, history.candidates(user, _A_DAY))]):
+            queries.append(Query(user, _A_DAY, wanted))
+            if len(queries) == sample:
+                break
+    if not queries:
+        raise UserError(
+            "No hidden post is a known post by a friend, so there is nothing to ask for. "
+            "Give a longer log, --posts or --friends."
+        )
+    queries.sort(key=lambda query: query.user)
+    reachable = sum(len(query.wanted) for query in queries) / tried
+    return Trial(history, queries, int(np.isfinite(kept.post_time).sum()), timed=False, reachable=reachable)
 
 
 def _keep(log: ReactionLog, rows: Flags) -> ReactionLog:

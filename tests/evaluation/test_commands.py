@@ -27,6 +27,19 @@ def test_evaluate_measures_all_six_rankers_and_repeats_under_a_seed(recsys, file
     assert json.loads(recsys(*command, "--seed", 1).out)["rankers"] != result["rankers"]
 
 
+def test_a_replay_worked_by_hand(recsys):
+    # Newest first, bob finds post 29 in 2nd place, post 27 in 3rd and post 2 in 27th. A first reaction only
+    # makes a friend. His lists hold posts 30 to 19, and the log has 30.
+    posts = "".join(f"{number},alice,{number}\n" for number in range(1, 31))
+    Path("p.csv").write_text("post,author,time\n" + posts)
+    Path("r.csv").write_text(
+        "user,post,author,time\nbob,1,alice,40\nbob,29,alice,41\nbob,27,alice,42\nbob,2,alice,43\n"
+    )
+    result = json.loads(recsys("evaluate", "r.csv", "--posts", "p.csv", "--ranker", "newest", "--json").out)
+    found = [result["rankers"]["newest"][key] for key in ("recall_at_10", "ndcg_at_10", "coverage")]
+    assert found == pytest.approx([2 / 3, (0.63093 + 0.5 + 0) / 3, 12 / 30], abs=1e-5)
+
+
 def test_absences_cost_recall_and_mailboxes_win_it_back(recsys, files):
     command = ["evaluate", *files, "--ranker", "private", "--sample", 80, "--offline", 0.5]
     private = json.loads(recsys(*command, "--json").out)["rankers"]["private"]
@@ -114,6 +127,14 @@ def test_a_ranker_that_breaks_the_interface_is_told_how(recsys, files, method, c
 def test_a_mistake_gets_one_line(recsys, files, options, cause):
     printed = recsys("evaluate", *files, *options, fails=True)
     assert cause in printed.err and printed.err.count("\n") == 1 and not printed.out
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("", "is empty. Check the export"), ("user,item,rating\nbob,1,5\n", "holdout only")]
+)
+def test_a_file_that_cannot_be_replayed_is_told_why(recsys, text, cause):
+    Path("r.csv").write_text(text)
+    assert cause in recsys("evaluate", "r.csv", "--protocol", "replay", fails=True).err
 
 
 def test_fit_leaves_each_log_out_in_turn(recsys, tmp_path):

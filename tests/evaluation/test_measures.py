@@ -7,6 +7,7 @@ from recsys.datasets.log import LIKE
 from recsys.errors import UserError
 from recsys.evaluation import experiment, metrics, protocols
 from recsys.evaluation.central import HALF_LIVES
+from recsys.evaluation.conditions import Conditions
 from recsys.evaluation.fitting import Choices, fit
 from recsys.evaluation.rankers import load_rankers
 from recsys.p2pcf.weights import FITTED
@@ -26,12 +27,9 @@ def test_metrics_match_a_case_worked_on_paper():
 
 def test_a_user_with_no_recommendations_scores_zero_and_still_counts():
     """lenskit/lenskit 871"""
-    # Each of user 1's posts has its own author, so the hidden one's author is no friend.
-    log = log_of([(1, post, LIKE, 9) for post in range(5)], [(author, 1) for author in range(2, 7)])
-    trial = protocols.holdout(log, 10, 0)
-    (outcome,) = experiment.run(trial, load_rankers(["newest"], []), 0)
-    assert trial.reachable() == 0
-    assert outcome.lists[experiment.NORMAL].recalls().tolist() == [0]
+    trial, nobody_answers = protocols.holdout(community(), 10, 0), Conditions(offline=1)
+    (outcome,) = experiment.run(trial, load_rankers(["newest"], []), 0, {nobody_answers: 10})
+    assert outcome.lists[nobody_answers].recalls().tolist() == [0] * 10
 
 
 def test_intervals_hold_the_truth_although_a_users_queries_are_alike():
@@ -42,17 +40,20 @@ def test_intervals_hold_the_truth_although_a_users_queries_are_alike():
 
 
 def test_holdout_hides_a_fifth_and_all_that_it_would_reveal():
-    log = log_of(
-        [(1, post, kind, 9) for post in range(10) for kind in (0, 1)],
-        [(2 + p, 9) for p in range(10)],
-        listed=False,
-    )
-    trial = protocols.holdout(log, 10, 0)
-    (query,) = trial.queries
-    assert len(query.wanted) == 2 and trial.posts == 8
-    assert not np.isin(trial.history.post, query.wanted).any()
-    assert np.isinf(trial.history.created[query.wanted]).all()
-    assert not np.isin(trial.history.friends(1)[0], log.post_author[query.wanted]).any()
+    # Nobody else reacts to user 1's posts, and each has its own author. Users 20 to 24 share one author's.
+    lone = [(1, post, kind, 9) for post in range(10) for kind in (0, 1)]
+    crowd = [(user, post, LIKE, 9) for user in range(20, 25) for post in range(10, 20)]
+    posts = [(2 + post, 9) for post in range(10)] + [(30, 9)] * 10
+    trial = protocols.holdout(log_of(lone + crowd, posts, listed=False), 10, 0)
+    history = trial.history
+    assert [(query.user, len(query.wanted)) for query in trial.queries] == [(u, 2) for u in range(20, 25)]
+    assert not any(np.isin(q.wanted, history.rated(q.user, q.time)).any() for q in trial.queries)
+    assert (trial.posts, trial.reachable) == (18, 10 / 12)
+    hidden = np.setdiff1d(range(10), history.post)
+    assert len(hidden) == 2 and np.isinf(history.created[hidden]).all()
+    assert not np.isin(history.friends(1)[0], history.post_author[hidden]).any()
+    with pytest.raises(UserError, match="nothing to ask for"):
+        protocols.holdout(log_of(lone, posts), 10, 0)
 
 
 def test_under_holdout_posts_keep_their_order_and_none_counts_as_new():
