@@ -18,7 +18,7 @@ from libp2p.pubsub.pubsub import Pubsub
 
 from overlay.net import patches
 from overlay.net.dialler import exchange
-from overlay.net.host import Host, libp2p_id
+from overlay.net.host import Host, libp2p_id, peer_text
 from overlay.net.limits import ANNOUNCEMENT_BURST, ANNOUNCEMENTS_PER_SECOND
 from overlay.net.messages import receive_message, send_message
 from overlay.net.tasks import contained
@@ -132,7 +132,9 @@ class Mesh:
                 self._pubsub.handle_subscription(connection.peer_id, _SUBSCRIBE)
             for message in rpc.publish[:ANNOUNCEMENT_BURST]:
                 is_new = not self._pubsub.seen_messages.has(self._pubsub.get_message_id(message))
-                if is_new and list(message.topicIDs) == [TOPIC] and self._allowances[connection].take():
+                # For any other kind of id, py-libp2p would parse the sender's key (see `handshake`).
+                is_ours = list(message.topicIDs) == [TOPIC] and peer_text(message.from_id)
+                if is_new and is_ours and self._allowances[connection].take():
                     await contained(self._pubsub.push_msg, connection.peer_id, message)
             if rpc.HasField("control"):
                 await self._router.handle_rpc(_on_our_topic(rpc), connection.peer_id)

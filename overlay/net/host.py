@@ -27,7 +27,6 @@ from libp2p.protocol_muxer.multiselect import Multiselect
 from libp2p.security.noise.exceptions import PeerIDMismatchesPubkey
 from libp2p.security.noise.io import NoiseTransportReadWriter
 from libp2p.security.noise.transport import PROTOCOL_ID as NOISE
-from libp2p.security.noise.transport import Transport as Noise
 from libp2p.security.secure_session import SecureSession
 from libp2p.transport.upgrader import TransportUpgrader
 from multiaddr import Multiaddr
@@ -35,6 +34,7 @@ from multiaddr import Multiaddr
 from overlay.net import patches, yamux
 from overlay.net.addresses import Address, pack
 from overlay.net.buffers import Buffers
+from overlay.net.handshake import Handshake
 from overlay.net.limits import HANDSHAKE_SECONDS, MAX_CONNECTIONS_PER_PEER, MAX_HANDSHAKES
 from overlay.net.messages import Proposals, confirm, propose
 from overlay.net.pipes import NoisePipe, Pipe, SocketPipe
@@ -77,7 +77,8 @@ class Host:
         self.tasks = tasks
         self.addresses: list[Address] = []
         keys = create_new_key_pair(identity.seed)
-        self._noise = Noise(keys, X25519PrivateKey.from_bytes(identity.derive("noise")))
+        noise_key = X25519PrivateKey.from_bytes(identity.derive("noise"))
+        self._noise = Handshake(libp2p_id(self.peer), keys.private_key, noise_key)
         self.buffers = Buffers()
         self._handshakes: dict[Pipe, Address] = {}
         self._connections: set[Connection] = set()
@@ -149,16 +150,15 @@ class Host:
     async def secure(self, pipe: Pipe, remote: Address, dialled: bool) -> tuple[Pipe, ID]:
         try:
             await _agree(pipe, NOISE, dialled)
-            pattern, raw = self._noise.get_pattern(), cast(IRawConnection, pipe)
+            raw = cast(IRawConnection, pipe)
             # The dialler checks the peer id here, before it shows its own.
             handshake = (
-                pattern.handshake_outbound(raw, libp2p_id(remote.peer or ""))
+                self._noise.handshake_outbound(raw, libp2p_id(remote.peer or ""))
                 if dialled
-                else pattern.handshake_inbound(raw)
+                else self._noise.handshake_inbound(raw)
             )
             session = cast(SecureSession, await handshake)
             peer_id = session.get_remote_peer()
-            public_key(str(peer_id))
         except Unreachable:
             raise
         except Exception as error:

@@ -4,18 +4,22 @@ import random
 
 import pytest
 import trio
+from libp2p.crypto import serialization
+from libp2p.pubsub import floodsub
 from libp2p.pubsub.pb.rpc_pb2 import RPC
+from libp2p.security.noise.messages import NoiseHandshakePayload
+from libp2p.security.noise.pb import noise_pb2
 from libp2p.utils.varint import encode_uvarint, encode_varint_prefixed
 
 from overlay.net import buffers, gossip, host, tcp
 from overlay.net.addresses import parse_all
 from overlay.net.limits import BURST, MAX_CONNECTIONS_PER_PEER
-from overlay.net.messages import confirm, propose
+from overlay.net.messages import confirm, propose, send_message
 from overlay.net.yamux import DATA, HEADER, PING, RST, SYN, WINDOW, WINDOW_UPDATE
 from overlay.wire.allowance import Allowance
 from overlay.wire.errors import Unreachable
 from overlay.wire.limits import MAX_STREAMS
-from tests.net.hosts import ECHO, round_trip, until
+from tests.net.hosts import ECHO, card, round_trip, until
 
 
 @pytest.fixture
@@ -57,6 +61,41 @@ async def test_junk_before_the_handshake_is_hung_up_on(hosts, target, opening):
             pass
     pipe.abort()
     assert await still_serves(hosts, target)
+
+
+RSA_KEY = b"\x08\x00\x12\x03key"
+
+
+@pytest.fixture
+def parsed_rsa_keys(monkeypatch):
+    parsed = []
+    monkeypatch.setitem(serialization.key_type_to_public_key_deserializer, 0, parsed.append)
+    return parsed
+
+
+@pytest.mark.parametrize("dials", [True, False])
+async def test_an_rsa_key_in_a_handshake_is_never_parsed(hosts, target, parsed_rsa_keys, dials):
+    payload = NoiseHandshakePayload(None, b"")
+    payload.serialize = noise_pb2.NoiseHandshakePayload(
+        identity_key=RSA_KEY, identity_sig=b"x"
+    ).SerializeToString
+    mallory = await hosts.start()
+    mallory.host._noise.make_handshake_payload = lambda: payload
+    with pytest.raises(Unreachable):
+        await (connect(mallory, target) if dials else connect(target, mallory))
+    assert parsed_rsa_keys == []
+
+
+async def test_an_rsa_key_in_gossip_is_never_parsed(hosts, target, parsed_rsa_keys):
+    mallory, heard = await hosts.start(target, server=True), []
+    target.on_announcement(heard.append)
+    rpc = RPC()
+    rpc.publish.add(from_id=b"\x12\x20" + bytes(32), key=RSA_KEY, signature=b"x", topicIDs=[gossip.TOPIC])
+    send_message(await mallory.dialler.open(target.id, [], floodsub.PROTOCOL_ID), rpc)
+    await trio.sleep(0.05)
+    await mallory.announce(card(mallory, server=True))
+    await until(lambda: heard)
+    assert parsed_rsa_keys == []
 
 
 BROKEN_FRAMES = {
