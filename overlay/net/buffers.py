@@ -1,5 +1,6 @@
 """One cap on all the bytes that a host holds because a reader, here or elsewhere, is slow."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from overlay.net.limits import MAX_BUFFERED_BYTES
@@ -24,3 +25,21 @@ class Buffers:
         """Past the cap, whoever holds most loses its connection."""
         while self.total > MAX_BUFFERED_BYTES:
             max(self._held, key=self._held.__getitem__).discard()
+
+
+class Unfinished:
+    """The start of a record or frame, which counts against the cap until the rest arrives."""
+
+    def __init__(self, buffers: Buffers, hang_up: Callable[[], None]) -> None:
+        self._buffers = buffers
+        self._hang_up = hang_up
+        self.data = b""
+
+    def keep(self, data: bytes) -> None:
+        if data or self.data:
+            self._buffers.add(self, len(data) - len(self.data))
+            self.data = data
+
+    def discard(self) -> None:
+        self.keep(b"")
+        self._hang_up()

@@ -130,6 +130,7 @@ class Host:
                 oldest = next(p for p, address in self._handshakes.items() if origin(address) == crowded)
                 del self._handshakes[oldest]
                 oldest.abort()
+        secured = pipe
         try:
             with within(HANDSHAKE_SECONDS):
                 secured, peer_id = await self.secure(pipe, remote, dialled)
@@ -137,7 +138,7 @@ class Host:
             connection = Connection(secured, peer_id, remote.of(None), dialled=dialled, buffers=self.buffers)
             await self._admit(connection)
         except BaseException:
-            pipe.abort()
+            secured.abort()
             raise
         finally:
             self._handshakes.pop(pipe, None)
@@ -167,7 +168,7 @@ class Host:
             raise Unreachable(_ANOTHER_PEER if wrong_peer else "the handshake failed") from None
         if remote.peer not in (None, str(peer_id)):
             raise Unreachable(_ANOTHER_PEER)
-        return NoisePipe(pipe, cast(NoiseTransportReadWriter, session.conn)), peer_id
+        return NoisePipe(pipe, cast(NoiseTransportReadWriter, session.conn), self.buffers), peer_id
 
     async def _admit(self, connection: Connection) -> None:
         same_peer = self.connections(connection.peer)

@@ -13,7 +13,7 @@ from libp2p.security.noise.io import MAX_PLAINTEXT_LENGTH, NoiseTransportReadWri
 from libp2p.stream_muxer.exceptions import MuxedStreamEOF, MuxedStreamReset
 from noise.exceptions import NoiseInvalidMessage
 
-from overlay.net.buffers import Buffers
+from overlay.net.buffers import Buffers, Unfinished
 
 _READ_BYTES = 65536
 # Ordinary traffic has fewer records, or frames, than this in one read.
@@ -140,11 +140,13 @@ class SocketPipe(Pipe):
 class NoisePipe(Pipe):
     """Length-prefixed records, under the ciphers that py-libp2p's handshake agreed."""
 
-    def __init__(self, below: Pipe, ciphers: NoiseTransportReadWriter) -> None:
+    def __init__(self, below: Pipe, ciphers: NoiseTransportReadWriter, buffers: Buffers) -> None:
         self._below = below
         self._encrypt = ciphers.noise_state.encrypt
         self._decrypt = ciphers.noise_state.decrypt
-        self._partial = b""
+        self._buffers = buffers
+        self._partial = Unfinished(buffers, self.abort)
+        self._broken = False
 
     def push(self, data: bytes) -> None:
         for start in range(0, len(data), MAX_PLAINTEXT_LENGTH):
@@ -155,16 +157,7 @@ class NoisePipe(Pipe):
         return await self._below.drain()
 
     async def pull(self) -> bytes:
-        while more := await self._below.receive():
-            data, start, plain = self._partial + more, 0, []
-            while (end := start + 2 + int.from_bytes(data[start : start + 2])) <= len(data):
-                try:
-                    plain.append(self._decrypt(data[start + 2 : end]))
-                except (NoiseInvalidMessage, InvalidTag):
-                    self.abort()
-                    return b""
-                start = end
-            self._partial = data[start:]
+        while (plain := self._open_records(await self._below.receive())) is not None:
             if len(plain) > CRUMBS:
                 await pace(len(plain))
             if joined := b"".join(plain):
@@ -172,4 +165,22 @@ class NoisePipe(Pipe):
         return b""
 
     def abort(self) -> None:
+        self._broken = True
+        self._partial.keep(b"")
         self._below.abort()
+
+    def _open_records(self, more: bytes) -> list[bytes] | None:
+        """The records that `more` completes, or None at the end."""
+        if not more or self._broken:
+            return None
+        data, start, plain = self._partial.data + more, 0, []
+        while (end := start + 2 + int.from_bytes(data[start : start + 2])) <= len(data):
+            try:
+                plain.append(self._decrypt(data[start + 2 : end]))
+            except (NoiseInvalidMessage, InvalidTag):
+                self.abort()
+                return None
+            start = end
+        self._partial.keep(data[start:])
+        self._buffers.shed()
+        return plain

@@ -17,7 +17,7 @@ from libp2p.stream_muxer.exceptions import MuxedConnUnavailable, MuxedStreamEOF
 from multiaddr import Multiaddr
 
 from overlay.net.addresses import Address
-from overlay.net.buffers import Buffers
+from overlay.net.buffers import Buffers, Unfinished
 from overlay.net.limits import BURST, IDLE_SECONDS, PER_SECOND
 from overlay.net.pipes import CRUMBS, Pipe, pace
 from overlay.wire.allowance import Allowance
@@ -40,7 +40,7 @@ class Stream(Pipe, IMuxedStream):
         self.muxed_conn = self.connection = connection
         self.number = number
         self._inbox = bytearray()
-        self._queued = b""
+        self._queued = bytearray()
         self._accounted = 0
         self._credit = self._window = WINDOW
         self._sending = self._receiving = True
@@ -96,7 +96,7 @@ class Stream(Pipe, IMuxedStream):
     def end(self) -> None:
         """What has arrived can still be read."""
         self._sending = self._receiving = False
-        self._queued = b""
+        self._queued.clear()
         self._account()
         self._readers.unpark_all()
         self._writers.unpark_all()
@@ -124,12 +124,10 @@ class Stream(Pipe, IMuxedStream):
             self._readers.unpark_all()
 
     def _spend_credit(self) -> None:
-        queued, start = self._queued, 0
-        while size := min(len(queued) - start, self._credit, _MAX_PAYLOAD):
+        while size := min(len(self._queued), self._credit, _MAX_PAYLOAD):
             self._credit -= size
-            self.connection.send_frame(DATA, 0, self.number, size, queued[start : start + size])
-            start += size
-        self._queued = queued[start:] if self._sending else b""
+            self.connection.send_frame(DATA, 0, self.number, size, self._queued[:size])
+            del self._queued[:size]
         self._account()
         if self._writers and not self._queued:
             self._writers.unpark_all()
@@ -185,6 +183,7 @@ class Connection(IMuxedConn):
         self.opening = trio.Semaphore(MAX_STREAMS // 4)
         self._holding: set[Stream] = set()
         self._buffers = buffers
+        self._partial = Unfinished(buffers, self.abort)
         self._next_number = 1 if dialled else 2
         self._arrivals: deque[Stream] = deque()
         self._acceptors = trio.lowlevel.ParkingLot()
@@ -216,7 +215,9 @@ class Connection(IMuxedConn):
         self._next_number += 2
         return stream
 
-    def send_frame(self, kind: int, flags: int, number: int, length: int, payload: bytes = b"") -> None:
+    def send_frame(
+        self, kind: int, flags: int, number: int, length: int, payload: bytes | bytearray = b""
+    ) -> None:
         self.pipe.push(HEADER.pack(0, kind, flags, number, length) + payload)
 
     def forget(self, stream: Stream) -> None:
@@ -237,6 +238,7 @@ class Connection(IMuxedConn):
         self.closed.set()
         self._life.cancel()
         self.pipe.abort()
+        self._partial.keep(b"")
         for stream in list(self.streams.values()):
             stream.end()
         while self._arrivals:
@@ -245,20 +247,20 @@ class Connection(IMuxedConn):
 
     async def start(self) -> None:
         self.event_started.set()
-        partial = b""
         try:
             with self._life:
                 while not self.is_closed and (data := await self.pipe.receive()):
                     self.last_heard = trio.current_time()
-                    partial, frames = self._on_bytes(partial + data)
+                    frames = self._on_bytes(self._partial.data + data)
+                    del data  # or each quiet connection would keep its last read
                     self._buffers.shed()
                     if frames > CRUMBS:
                         await pace(frames)
         finally:
             self.abort()
 
-    def _on_bytes(self, data: bytes) -> tuple[bytes, int]:
-        """Act on each whole frame. Returns the rest, and how many there were."""
+    def _on_bytes(self, data: bytes) -> int:
+        """Act on each whole frame, and count them."""
         start = frames = 0
         while len(data) - start >= HEADER.size and not self.is_closed:
             version, kind, flags, number, length = HEADER.unpack_from(data, start)
@@ -273,7 +275,8 @@ class Connection(IMuxedConn):
             elif flags & SYN:
                 self._chore(PING, ACK, 0, length)
             start, frames = end, frames + 1
-        return data[start:], frames
+        self._partial.keep(b"" if self.is_closed else data[start:])
+        return frames
 
     def _on_stream_frame(self, kind: int, flags: int, number: int, length: int, payload: bytes) -> None:
         stream = self.streams.get(number)

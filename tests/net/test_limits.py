@@ -148,6 +148,21 @@ async def test_whoever_fills_the_buffers_loses_its_connection(hosts, target, mon
     assert target.host.connections(friend.id)
 
 
+@pytest.mark.parametrize("layer", ["frame", "record"])
+async def test_unfinished_frames_and_records_count_against_the_cap(hosts, target, monkeypatch, layer):
+    monkeypatch.setattr(buffers, "MAX_BUFFERED_BYTES", 100_000)
+    connections = [await connect(await hosts.start(), target) for _ in range(3)]
+    for connection in connections:
+        if layer == "frame":
+            connection.pipe.push(HEADER.pack(0, DATA, 0, 1, WINDOW) + bytes(40_000))
+        else:
+            connection.pipe._below.push(b"\xff\xff" + bytes(40_000))
+    await until(lambda: sum(connection.is_closed for connection in connections) == 1)
+    for connection in connections:
+        connection.abort()
+    await until(lambda: target.health()["buffered_bytes"] == 0)
+
+
 async def test_a_full_host_drops_its_quietest_connection_for_a_newcomer(hosts, target, monkeypatch):
     monkeypatch.setattr(host, "MAX_CONNECTIONS", 3)
     callers = [await hosts.start() for _ in range(3)]
