@@ -83,7 +83,8 @@ class Stream(Pipe, IMuxedStream):
 
     def release(self) -> None:
         """Finish, and stop reading."""
-        self.finish()
+        # A writer with no window left sends nothing, so it would never learn that nobody reads.
+        (self.abort if self._receiving and not self._window else self.finish)()
         self.end()
         self.discard_unread()
 

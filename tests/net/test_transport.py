@@ -81,6 +81,14 @@ async def test_cancelling_a_send_spoils_only_that_stream(hosts):
     assert await round_trip(other) == b"hello"
 
 
+async def test_a_writer_that_filled_the_window_learns_that_the_reader_left(hosts):
+    alice, bob = await hosts.start(), await hosts.start()
+    bob.serve("/leaves", lambda _: until(lambda: bob.health()["buffered_bytes"] > yamux.WINDOW - 100))
+    stream = await alice.open(bob.id, bob.addrs, "/leaves")
+    with trio.fail_after(10), pytest.raises(Unreachable):
+        await stream.send(bytes(2 * yamux.WINDOW))
+
+
 async def test_closing_wakes_a_reader_and_a_lost_peer_fails_a_writer(hosts, nursery):
     alice, bob = await hosts.start(), await hosts.start()
     first, second = await alice.open(bob.id, bob.addrs, ECHO), await alice.open(bob.id, [], ECHO)
