@@ -14,10 +14,11 @@ from libp2p.kad_dht.pb.kademlia_pb2 import Message, Record
 
 from overlay.net.addresses import Address, pack, unpack_all
 from overlay.net.dialler import Dialler
-from overlay.net.host import Host, libp2p_id, origin, peer_text
+from overlay.net.host import Host, libp2p_id, peer_text
 from overlay.net.identify import identify
 from overlay.net.limits import IDLE_SECONDS, MAX_ADDRESSES, REPLY_SECONDS
 from overlay.net.messages import receive_message, send_message
+from overlay.net.origins import origin
 from overlay.net.records import Records, card_key, validated
 from overlay.net.routing import BUCKET_SIZE, RoutingTable, Server, nearest, point
 from overlay.net.tasks import within

@@ -6,7 +6,7 @@ from dataclasses import replace
 from weakref import WeakValueDictionary
 
 import trio
-from libp2p.relay.circuit_v2.pb.circuit_pb2 import OK, HopMessage, PeerId
+from libp2p.relay.circuit_v2.pb.circuit_pb2 import OK, RESOURCE_LIMIT_EXCEEDED, HopMessage, PeerId
 from libp2p.relay.circuit_v2.protocol import PROTOCOL_ID as HOP
 
 from overlay.net import tcp
@@ -143,8 +143,9 @@ class Dialler:
         try:
             target = PeerId(id=libp2p_id(address.peer).to_bytes())
             send_message(stream, HopMessage(type=HopMessage.CONNECT, peer=target))
-            if (await receive_message(stream, HopMessage)).status != OK:
-                raise Unreachable("it is not connected to its relay")
+            if (status := (await receive_message(stream, HopMessage)).status) != OK:
+                busy = status == RESOURCE_LIMIT_EXCEEDED
+                raise Unreachable("its relay is busy" if busy else "it is not connected to its relay")
         except BaseException:
             stream.abort()
             raise

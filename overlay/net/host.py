@@ -2,11 +2,9 @@
 
 import logging
 import socket
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache
-from ipaddress import IPv6Address
 from typing import cast
 
 import trio
@@ -37,6 +35,7 @@ from overlay.net.buffers import Buffers
 from overlay.net.handshake import Handshake
 from overlay.net.limits import HANDSHAKE_SECONDS, MAX_CONNECTIONS_PER_PEER, MAX_HANDSHAKES
 from overlay.net.messages import Proposals, confirm, propose
+from overlay.net.origins import Arrivals, most_crowded, origin
 from overlay.net.pipes import NoisePipe, Pipe, SocketPipe
 from overlay.net.tasks import Tasks, contained, within
 from overlay.net.yamux import Connection, Stream
@@ -80,8 +79,10 @@ class Host:
         noise_key = X25519PrivateKey.from_bytes(identity.derive("noise"))
         self._noise = Handshake(libp2p_id(self.peer), keys.private_key, noise_key)
         self.buffers = Buffers()
-        self._handshakes: dict[Pipe, Address] = {}
-        self._connections: set[Connection] = set()
+        self.arrivals = Arrivals()
+        # Each with its origin.
+        self._handshakes: dict[Pipe, object] = {}
+        self._connections: dict[Connection, object] = {}
 
         peerstore = PeerStore()
         peerstore.add_key_pair(libp2p_id(self.peer), keys)
@@ -119,15 +120,17 @@ class Host:
         return SocketPipe(connected, self.tasks.nursery, self.buffers)
 
     def accept(self, connected: socket.socket, remote: Address) -> None:
-        self.tasks.run_task(self.upgrade, self.pipe(connected), remote, False)
+        if self.arrivals.admit(remote):
+            self.tasks.run_task(self.upgrade, self.pipe(connected), remote, False)
+        else:
+            connected.close()
 
     async def upgrade(self, pipe: Pipe, remote: Address, dialled: bool) -> Connection:
         """Secure and multiplex `pipe`, or abort it. The other end must be `remote.peer`, if that is set."""
         if not dialled:
-            self._handshakes[pipe] = remote
+            self._handshakes[pipe] = origin(remote)
             if len(self._handshakes) > MAX_HANDSHAKES:
-                crowded = _most_crowded(list(self._handshakes.values()))
-                oldest = next(p for p, address in self._handshakes.items() if origin(address) == crowded)
+                oldest = most_crowded(self._handshakes)[0]
                 del self._handshakes[oldest]
                 oldest.abort()
         secured = pipe
@@ -176,9 +179,8 @@ class Host:
             self._drop_quietest(same_peer)
         elif len(self._connections) >= MAX_CONNECTIONS:
             # Refusing newcomers would let one machine lock everyone out.
-            crowded = _most_crowded([each.remote for each in self._connections])
-            self._drop_quietest([each for each in self._connections if origin(each.remote) == crowded])
-        self._connections.add(connection)
+            self._drop_quietest(most_crowded(self._connections))
+        self._connections[connection] = origin(connection.remote)
         self.tasks.run_task(self._forget_when_closed, connection)
         with trio.CancelScope(shield=True):
             try:
@@ -190,11 +192,11 @@ class Host:
     def _drop_quietest(self, among: list[Connection]) -> None:
         quietest = min(among, key=lambda each: each.last_heard)
         quietest.abort()
-        self._connections.discard(quietest)
+        self._connections.pop(quietest, None)
 
     async def _forget_when_closed(self, connection: Connection) -> None:
         await connection.closed.wait()
-        self._connections.discard(connection)
+        self._connections.pop(connection, None)
         if connection.peer != self.peer and not self.connections(connection.peer):
             with suppress(PeerStoreError):
                 self.swarm.peerstore.clear_peerdata(connection.peer_id)
@@ -227,17 +229,6 @@ def _peer_text(peer_id: bytes) -> str | None:
     except Violation:
         return None
     return text
-
-
-def origin(address: Address) -> object:
-    """What one party can be assumed to control: a relay's circuits, an IPv4 address or an IPv6 /56."""
-    if address.relay or address.kind != "ip6":
-        return address.relay or address.host
-    return IPv6Address(address.host).packed[:7]
-
-
-def _most_crowded(addresses: list[Address]) -> object:
-    return Counter(map(origin, addresses)).most_common(1)[0][0]
 
 
 def _muxed(stream: INetStream) -> Stream:

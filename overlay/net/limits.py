@@ -9,6 +9,8 @@ MAX_BUFFERED_BYTES = 64 * 2**20
 # On one connection, new streams and DHT requests past this rate wait; pings and refused streams end it.
 BURST = 2000
 PER_SECOND = 200
+# New connections and circuits from one machine, after a burst.
+ARRIVALS_PER_SECOND = 50
 # One DHT, relay or gossip message.
 MAX_MESSAGE_BYTES = 32 * 1024
 MAX_ADDRESSES = 12

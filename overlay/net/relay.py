@@ -24,6 +24,7 @@ from overlay.net.limits import (
     REPLY_SECONDS,
 )
 from overlay.net.messages import receive_message, send_message
+from overlay.net.origins import most_crowded, origin
 from overlay.net.tasks import within
 from overlay.net.yamux import Connection, Stream
 from overlay.wire.allowance import Allowance
@@ -40,8 +41,12 @@ class Relay:
         self._host = host
         self._circuits: dict[str, list[str]] = {}
         self._reserved_until: WeakKeyDictionary[Connection, float] = WeakKeyDictionary()
-        self.circuit_count = 0
+        self._origins: dict[trio.CancelScope, object] = {}
         host.serve(HOP, self._serve)
+
+    @property
+    def circuit_count(self) -> int:
+        return len(self._origins)
 
     async def _serve(self, stream: Stream) -> None:
         with within(REPLY_SECONDS):
@@ -75,18 +80,25 @@ class Relay:
             return _reply(source, circuit.NO_RESERVATION)
         from_caller = self._circuits.get(caller, [])
         if (
-            self.circuit_count >= MAX_CIRCUITS
-            or len(from_caller) >= MAX_CIRCUITS_PER_PEER
+            len(from_caller) >= MAX_CIRCUITS_PER_PEER
             or from_caller.count(target) >= MAX_CONNECTIONS_PER_PEER
+            or not self._host.arrivals.admit(source.connection.remote)
         ):
             return _reply(source, circuit.RESOURCE_LIMIT_EXCEEDED)
         source.connection.counted.discard(source)
-        self.circuit_count += 1
+        if self.circuit_count >= MAX_CIRCUITS:
+            # Refusing newcomers would let one machine lock everyone out.
+            oldest = most_crowded(self._origins)[0]
+            del self._origins[oldest]
+            oldest.cancel()
+        scope = trio.CancelScope()
+        self._origins[scope] = origin(source.connection.remote)
         self._circuits.setdefault(caller, from_caller).append(target)
         try:
-            await _splice(source, reserved)
+            with scope:
+                await _splice(source, reserved)
         finally:
-            self.circuit_count -= 1
+            self._origins.pop(scope, None)
             from_caller.remove(target)
             if not from_caller:
                 del self._circuits[caller]

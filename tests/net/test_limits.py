@@ -12,9 +12,10 @@ from libp2p.security.noise.pb import noise_pb2
 from libp2p.utils.varint import encode_uvarint, encode_varint_prefixed
 
 from overlay.net import buffers, gossip, host, tcp
-from overlay.net.addresses import parse_all
-from overlay.net.limits import BURST, MAX_CONNECTIONS_PER_PEER
+from overlay.net.addresses import parse, parse_all
+from overlay.net.limits import ARRIVALS_PER_SECOND, BURST, MAX_CONNECTIONS_PER_PEER
 from overlay.net.messages import confirm, propose, send_message
+from overlay.net.origins import Arrivals
 from overlay.net.yamux import DATA, HEADER, PING, RST, SYN, WINDOW, WINDOW_UPDATE
 from overlay.wire.allowance import Allowance
 from overlay.wire.errors import Unreachable
@@ -220,3 +221,18 @@ async def test_an_allowance_gives_its_burst_and_then_its_rate(autojump_clock):
     assert trio.current_time() == 5
     await trio.sleep(1000)
     assert [allowance.take() for _ in range(4)] == [True, True, True, False]
+
+
+async def test_each_machine_has_its_own_rate_of_new_connections(autojump_clock):
+    """Nothing is dialled."""
+    arrivals = Arrivals()
+
+    def admitted(host):
+        return sum(arrivals.admit(parse(f"{host}/tcp/1")) for _ in range(BURST + 100))
+
+    assert admitted("/ip6/2001:db8::1") == pytest.approx(BURST, abs=1)
+    assert admitted("/ip6/2001:db8::2") == 0
+    assert admitted("/ip4/203.0.113.7") == pytest.approx(BURST, abs=1)
+    assert admitted("/ip4/127.0.0.1") == BURST + 100
+    await trio.sleep(1)
+    assert admitted("/ip4/203.0.113.7") == pytest.approx(ARRIVALS_PER_SECOND, abs=1)

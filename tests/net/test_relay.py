@@ -85,3 +85,23 @@ async def test_a_direct_address_is_tried_before_a_circuit(hosts):
     alice, bob = await hosts.start(server), await hosts.start(server)
     await alice.open(bob.id, [circuit(server), *bob.addrs], ECHO)
     assert [c.remote.relay for c in alice.host.connections(bob.id)] == [None]
+
+
+async def test_a_full_relay_makes_room_for_a_newcomer(hosts, monkeypatch):
+    monkeypatch.setattr(relay, "MAX_CIRCUITS", 2)
+    server = await hosts.start(server=True)
+    bob, *callers = [await hosts.start(server, listen=()) for _ in range(4)]
+    streams = [await caller.open(bob.id, bob.addrs, ECHO) for caller in callers]
+    assert await streams[0].receive() == b""
+    assert [await round_trip(stream) for stream in streams[1:]] == [b"hello"] * 2
+    assert server.health()["circuits"] == 2
+
+
+async def test_a_machine_past_its_rate_gets_no_new_connection_or_circuit(hosts):
+    server = await hosts.start(server=True)
+    alice, bob = await hosts.start(server), await hosts.start(server, listen=())
+    server.host.arrivals.admit = lambda _: False
+    with pytest.raises(Unreachable, match="busy"):
+        await alice.open(bob.id, bob.addrs, ECHO)
+    with pytest.raises(Unreachable):
+        await hosts.start(server)
