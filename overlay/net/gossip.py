@@ -10,11 +10,12 @@ from collections.abc import Callable
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import trio
-from libp2p.abc import ISubscriptionAPI
+from libp2p.abc import INetStream, ISubscriptionAPI
 from libp2p.peer.id import ID
 from libp2p.pubsub import floodsub, gossipsub
 from libp2p.pubsub.pb.rpc_pb2 import RPC, Message
 from libp2p.pubsub.pubsub import Pubsub
+from libp2p.pubsub.rpc_queue import RpcQueue
 
 from overlay.net import patches
 from overlay.net.dialler import exchange
@@ -31,7 +32,6 @@ TOPIC = "/p2pcf/servers/1.0.0"
 
 _HEARTBEAT_SECONDS = 30
 _MESH_SHARES = 4
-_PAUSE_SECONDS = 0.005
 _SUBSCRIBE = RPC.SubOpts(subscribe=True, topicid=TOPIC)
 
 
@@ -47,6 +47,20 @@ def is_announcement(message: Message) -> bool:
 def _allowance(shares: int = 1) -> Allowance:
     """Ids cost nothing, so whoever forwards announcements is held to a rate."""
     return Allowance(shares * ANNOUNCEMENTS_PER_SECOND, shares * ANNOUNCEMENT_BURST)
+
+
+async def _receive(stream: Stream) -> RPC:
+    rpc = await receive_message(stream, RPC)
+    await stream.connection.allowance.spend(1 + rpc.ByteSize() // 1024)
+    await trio.lowlevel.checkpoint()
+    return rpc
+
+
+class _Pubsub(Pubsub):
+    async def handle_sending_messages(self, peer_id: ID, stream: INetStream, queue: RpcQueue) -> None:
+        """Its own leaves the stream open, and opens another for as long as the peer is connected."""
+        await super().handle_sending_messages(peer_id, stream, queue)
+        await stream.reset()
 
 
 class Listener:
@@ -68,11 +82,10 @@ class Listener:
 
     async def _hear(self, stream: Stream) -> None:
         while allowance := self._sources.get(stream.connection.peer):
-            for message in (await receive_message(stream, RPC)).publish:
+            for message in (await _receive(stream)).publish:
                 if hash(message.data) not in self._recent and allowance.take() and is_announcement(message):
                     self._recent.append(hash(message.data))
                     self._deliver(message.data)
-            await trio.lowlevel.checkpoint()
 
 
 class Mesh:
@@ -95,7 +108,7 @@ class Mesh:
             spam_protection_enabled=False,
             eclipse_protection_enabled=False,
         )
-        self._pubsub = Pubsub(host.libp2p, self._router)
+        self._pubsub = _Pubsub(host.libp2p, self._router)
         self._pubsub.set_topic_validator(TOPIC, self._validate, False)
         # Left alone, it would open a stream to every peer that connects.
         host.swarm.notifees.pop()
@@ -126,7 +139,9 @@ class Mesh:
             self._host.tasks.run_task(self._forget_when_closed, connection)
             await self.link(connection)
         while True:
-            rpc = await receive_message(stream, RPC)
+            rpc = await _receive(stream)
+            if connection.is_closed:
+                return  # its sender may have been forgotten already
             if _SUBSCRIBE in rpc.subscriptions and connection not in self._subscribers:
                 self._subscribers.add(connection)
                 self._pubsub.handle_subscription(connection.peer_id, _SUBSCRIBE)
@@ -138,12 +153,14 @@ class Mesh:
                     await contained(self._pubsub.push_msg, connection.peer_id, message)
             if rpc.HasField("control"):
                 await self._router.handle_rpc(_on_our_topic(rpc), connection.peer_id)
-            await trio.sleep(_PAUSE_SECONDS)
 
     async def _forget_when_closed(self, connection: Connection) -> None:
         await connection.closed.wait()
         self._subscribers.discard(connection)
         patches.drop_subscriber(self._pubsub, connection.peer_id)
+        # The router keeps these for ever, and its mesh keeps a peer that refused our stream.
+        self._router.back_off.get(TOPIC, {}).pop(connection.peer_id, None)
+        self._router.remove_peer(connection.peer_id)
         if self._subscribers.intersection(self._host.connections(connection.peer)):
             self._pubsub.handle_subscription(connection.peer_id, _SUBSCRIBE)
 

@@ -2,26 +2,31 @@
 
 import logging
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import cast
 
 import trio
-from libp2p.abc import INetConn, INetStream, IRawConnection
+from libp2p.abc import IMultiselectCommunicator, INetConn, INetStream, IRawConnection
 from libp2p.crypto.ed25519 import create_new_key_pair
 from libp2p.crypto.x25519 import X25519PrivateKey
 from libp2p.custom_types import TProtocol
 from libp2p.host import ping
 from libp2p.host.basic_host import BasicHost
 from libp2p.identity.identify_push import ID_PUSH
+from libp2p.io.abc import Reader
+from libp2p.io.utils import read_exactly
 from libp2p.network.config import ConnectionConfig
 from libp2p.network.exceptions import SwarmException
 from libp2p.network.stream.net_stream import NetStream
 from libp2p.network.swarm import Swarm
 from libp2p.peer.id import ID
 from libp2p.peer.peerstore import PeerStore, PeerStoreError
+from libp2p.protocol_muxer.exceptions import MultiselectClientError
 from libp2p.protocol_muxer.multiselect import Multiselect
+from libp2p.protocol_muxer.multiselect_client import MultiselectClient
+from libp2p.protocol_muxer.multiselect_communicator import MultiselectCommunicator
 from libp2p.security.noise.exceptions import PeerIDMismatchesPubkey
 from libp2p.security.noise.io import NoiseTransportReadWriter
 from libp2p.security.noise.transport import PROTOCOL_ID as NOISE
@@ -67,6 +72,22 @@ class _Swarm(Swarm):
         self.auto_connector.clear_cooldown(conn.muxed_conn.peer_id)
 
 
+class _Chooser(MultiselectClient):
+    """For the streams that py-libp2p opens. Its own reader takes an answer of any length."""
+
+    async def select_one_of(
+        self,
+        protocols: Sequence[TProtocol],
+        communicator: IMultiselectCommunicator,
+        negotiate_timeout: int = int(HANDSHAKE_SECONDS),
+    ) -> TProtocol:
+        stream = _muxed(cast(INetStream, cast(MultiselectCommunicator, communicator).read_writer))
+        try:
+            return await super().select_one_of(protocols, Proposals(stream), negotiate_timeout)
+        except Unreachable as error:
+            raise MultiselectClientError(str(error)) from None
+
+
 class Host:
     def __init__(self, identity: Identity, tasks: Tasks) -> None:
         # Without a handler, Python prints py-libp2p's warnings. LIBP2P_DEBUG installs one.
@@ -95,10 +116,11 @@ class Host:
             addrs_factory=lambda _: [Multiaddr(pack(a)) for a in self.addresses if not a.relay],
             disable_identify_address_discovery=True,
         )
+        self.libp2p.multiselect_client = _Chooser()
         # These identify every peer that connects, and keep whatever it says of itself.
         self.swarm.notifees.clear()
         self.libp2p.remove_stream_handler(ID_PUSH)
-        self.libp2p.set_stream_handler(ping.ID, ping.handle_ping)
+        self.serve(ping.ID, _answer_pings)
         self.swarm.set_stream_handler(self._on_stream)
 
     @property
@@ -184,10 +206,13 @@ class Host:
         self.tasks.run_task(self._forget_when_closed, connection)
         with trio.CancelScope(shield=True):
             try:
-                await self.swarm.add_conn(connection, "outbound" if connection.dialled else "inbound")
+                added = await self.swarm.add_conn(connection, "outbound" if connection.dialled else "inbound")
             except SwarmException:
                 connection.abort()
                 raise Unreachable("it hung up") from None
+        if added.is_closed:
+            # It closed before the swarm had listed it, so nothing else will take it off the list.
+            self.swarm.remove_conn(added)
 
     def _drop_quietest(self, among: list[Connection]) -> None:
         quietest = min(among, key=lambda each: each.last_heard)
@@ -215,6 +240,15 @@ class Host:
         if protocol and handler:
             wrapped.set_protocol(protocol)
             await handler(wrapped)
+
+
+async def _answer_pings(stream: Stream) -> None:
+    """py-libp2p's own handler answers as fast as it is asked."""
+    while True:
+        with within(ping.RESP_TIMEOUT):
+            payload = await read_exactly(cast(Reader, stream), ping.PING_LENGTH)
+            await stream.connection.allowance.spend()
+            await stream.write(payload)
 
 
 def peer_text(peer_id: bytes) -> str | None:

@@ -42,7 +42,7 @@ async def confirm(pipe: Pipe, protocol: str) -> None:
 
 
 class Proposals(IMultiselectCommunicator):
-    """The listening side's lines, for py-libp2p's `Multiselect`, whose own reader takes any length."""
+    """The lines of a negotiation, for py-libp2p's `Multiselect`, whose own reader takes any length."""
 
     def __init__(self, pipe: Pipe) -> None:
         self._pipe = pipe

@@ -191,7 +191,7 @@ class Connection(IMuxedConn):
         self._life = trio.CancelScope()
         self._kept_until = 0.0
         self._chores = Allowance(PER_SECOND, BURST)
-        # For new streams and DHT requests.
+        # For new streams, and for DHT, gossip and ping requests.
         self.allowance = Allowance(PER_SECOND, BURST)
         self._set_idle_deadline()
 
@@ -331,6 +331,8 @@ class Connection(IMuxedConn):
         self.abort()
 
     async def open_stream(self) -> Stream:
+        # The gossip router opens another at once whenever the other end resets one.
+        await self.allowance.spend()
         return self.new_stream()
 
     async def accept_stream(self) -> Stream:

@@ -5,6 +5,7 @@ import random
 import pytest
 import trio
 from libp2p.crypto import serialization
+from libp2p.host import ping
 from libp2p.pubsub import floodsub
 from libp2p.pubsub.pb.rpc_pb2 import RPC
 from libp2p.security.noise.messages import NoiseHandshakePayload
@@ -204,6 +205,16 @@ async def test_junk_on_every_protocol_is_survived(hosts, target):
             await trio.sleep(0.005)
     assert await still_serves(hosts, target)
     await until(lambda: target.health()["buffered_bytes"] == 0)
+
+
+@pytest.mark.parametrize(("protocol", "request_"), [(ping.ID, bytes(32)), (floodsub.PROTOCOL_ID, b"\0")])
+async def test_pings_and_gossip_draw_on_the_connections_allowance(hosts, target, protocol, request_):
+    mallory = await hosts.start()
+    stream = await mallory.open(target.id, target.addrs, protocol)
+    [connection] = target.host.connections(mallory.id)
+    connection.allowance = Allowance(per_second=0.01, burst=10)
+    await stream.send(request_ * 100)
+    await until(lambda: connection.allowance.paid_at > trio.current_time(), 5)
 
 
 def test_gossip_control_for_other_topics_and_peers_never_reaches_the_router():
