@@ -48,6 +48,9 @@ class Records:
         card, held = validated(key, value), self._held.get(key)
         if not card or (held and now < held.expires and held.version > card.version):
             return False
+        if held and held.version == card.version:
+            # Anyone can send a card again. That must not put it among those that their flood evicts.
+            origin = held.origin
         if held:
             self._drop(key)
         elif len(self._held) >= MAX_RECORDS:

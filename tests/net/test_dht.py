@@ -125,6 +125,7 @@ def test_a_machine_that_fills_the_store_evicts_only_its_own_cards(monkeypatch):
     monkeypatch.setattr(records, "MAX_RECORDS", 10)
     store, alice = Records(), Identity()
     put(store, alice)
+    put(store, alice, origin="flood")
     for _ in range(30):
         put(store, Identity(), origin="flood")
     assert len(store) == 10
