@@ -31,6 +31,13 @@ _LISTEN_REMEDIES = {
     errno.EADDRNOTAVAIL: "this machine has no such address. Use one of its own, or 0.0.0.0 for all",
     errno.EACCES: "that port needs privileges. Choose one above 1023",
 }
+# On Windows, `os.strerror` has no text for a socket's errors.
+_CAUSES = {
+    errno.ECONNREFUSED: "connection refused",
+    errno.ETIMEDOUT: "connection timed out",
+    errno.ENETUNREACH: "network is unreachable",
+    errno.EHOSTUNREACH: "no route to host",
+}
 
 
 def listen_address(text: str) -> Address:
@@ -85,14 +92,19 @@ async def accept_forever(listener: socket.socket, take: Callable[[socket.socket,
     while True:
         await trio.lowlevel.wait_readable(listener.fileno())
         try:
-            accepted, (host, port, *_) = listener.accept()
+            accepted, source = listener.accept()
         except (BlockingIOError, ConnectionError):
             continue
         except OSError:
             # Out of file descriptors. Others may close meanwhile.
             await trio.sleep(0.1)
             continue
+        if not source:
+            # macOS gives no address for a connection that was reset while it waited.
+            accepted.close()
+            continue
         _tune(accepted)
+        host, port, *_ = source
         take(accepted, Address.at(ip_address(host.partition("%")[0]), port))
 
 
@@ -139,7 +151,7 @@ def _family(address: Address) -> socket.AddressFamily:
 
 
 def _cause(error: OSError) -> str:
-    return os.strerror(error.errno).lower() if error.errno else str(error)
+    return _CAUSES.get(error.errno or 0) or (os.strerror(error.errno).lower() if error.errno else str(error))
 
 
 def _share_port(sock: socket.socket | trio.socket.SocketType) -> None:

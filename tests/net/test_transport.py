@@ -7,7 +7,7 @@ import pytest
 import trio
 from structlog.testing import capture_logs
 
-from overlay.net import dialler, libp2p_transport, yamux
+from overlay.net import dialler, libp2p_transport, tcp, yamux
 from overlay.net.addresses import parse
 from overlay.net.autonat import dialled_back
 from overlay.wire.errors import Unreachable
@@ -159,6 +159,26 @@ async def test_only_a_connection_that_nobody_uses_is_closed_as_idle(hosts, monke
     await trio.sleep(0.5)
     assert [link.is_closed for link in links] == [False, False]
     assert await round_trip(stream) == b"hello"
+
+
+async def test_a_connection_accepted_without_an_address_is_skipped():
+    class AsOnMacos(socket.socket):
+        lost = False
+
+        def accept(self):
+            accepted, source = super().accept()
+            source, self.lost = source if self.lost else None, True
+            return accepted, source
+
+    taken = []
+    with AsOnMacos(fileno=tcp.listen(parse(LOOPBACK)).detach()) as listener:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(tcp.accept_forever, listener, lambda sock, _: taken.append(sock.close()))
+            for _ in range(2):
+                (await tcp.connect(tcp.bound_address(listener))).close()
+            await until(lambda: taken)
+            nursery.cancel_scope.cancel()
+    assert len(taken) == 1
 
 
 async def test_a_busy_port_is_refused_and_is_free_again_afterwards(hosts):
