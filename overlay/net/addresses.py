@@ -28,6 +28,8 @@ _FOR_TESTS = ["192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "198.18.0.0/1
 _LOCAL_NETWORKS = _LOOPBACK | frozenset(map(ip_network, _PRIVATE + _LINK_LOCAL + _FOR_TESTS))
 # The rest of IPv6, and 6to4 within this range, can wrap an IPv4 address that the filter would refuse.
 _GLOBAL_UNICAST = ip_network("2000::/3")
+# Azure's host agent, which answers only from inside a virtual machine.
+_AZURE_HOST = ip_address("168.63.129.16")
 _LONGEST_PACKED = 400
 
 
@@ -105,7 +107,7 @@ def _unpack(packed: bytes) -> Address | None:
 def is_public(ip: IP) -> bool:
     if isinstance(ip, IPv6Address) and (ip not in _GLOBAL_UNICAST or ip.sixtofour or ip.teredo):
         return False
-    return ip.is_global and not ip.is_multicast
+    return ip.is_global and not ip.is_multicast and ip != _AZURE_HOST
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +143,10 @@ class AddressFilter:
             return self
         found = {network for ip in ips for network in _LOCAL_NETWORKS if ip in network}
         return replace(self, networks=self.networks | found)
+
+    def resolved_to(self, ips: Iterable[IP]) -> Self:
+        """A name that the user gave led to `ips`. Its owner chose those, so link-local ones do not count."""
+        return self.pointed_at(ip for ip in ips if not ip.is_link_local)
 
     def allows(self, address: Address) -> bool:
         ip = address.ip

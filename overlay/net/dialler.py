@@ -122,7 +122,7 @@ class Dialler:
             return self._host.pipe(await tcp.connect(address)), address
         # Only a name that the user typed gets this far, so its network counts as named too.
         ips = await tcp.resolve(address)
-        self.filter = self.filter.pointed_at(ips)
+        self.filter = self.filter.resolved_to(ips)
         failure = Unreachable(f"{address.host} has no address that this peer may dial")
         for resolved in filter(
             self.filter.allows, (Address.at(ip, address.port).of(address.peer) for ip in ips)

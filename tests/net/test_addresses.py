@@ -18,6 +18,7 @@ HOSTS = {
     "office": "/ip4/10.1.2.3",
     "carrier": "/ip4/100.64.0.9",
     "link-local": "/ip4/169.254.1.1",
+    "cloud host": "/ip4/168.63.129.16",
     "local6": "/ip6/fd00::1",
     "unspecified": "/ip4/0.0.0.0",
     "unspecified6": "/ip6/::",
@@ -62,6 +63,11 @@ def test_a_peer_dials_only_where_its_user_pointed_it(listen, named, expected):
 def test_an_invite_widens_the_filter_unless_the_peer_is_on_loopback():
     assert allowed(AddressFilter.for_peer(at("unspecified"), []).naming(at("home"))) == INTERNET | {"home"}
     assert allowed(AddressFilter.for_peer(at("loopback"), []).naming(at("home", "name"))) == LOOPBACK
+
+
+def test_a_name_can_lead_to_a_home_network_but_not_to_a_link_local_one():
+    ips = [address.ip for address in at("home", "link-local")]
+    assert allowed(AddressFilter.for_peer(at("unspecified"), []).resolved_to(ips)) == INTERNET | {"home"}
 
 
 def test_a_circuit_is_judged_by_its_relay():
