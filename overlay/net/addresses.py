@@ -51,6 +51,11 @@ class Address:
     def ip(self) -> IP | None:
         return _ip(self.host) if self.kind.startswith("ip") else None
 
+    @property
+    def reaches_far(self) -> bool:
+        """Whether it can mean anything beyond a local network."""
+        return is_public(self.ip) if self.ip else self.host != "localhost"
+
     def of(self, peer: str | None) -> Self:
         return replace(self, peer=peer)
 
@@ -108,6 +113,11 @@ def is_public(ip: IP) -> bool:
     if isinstance(ip, IPv6Address) and (ip not in _GLOBAL_UNICAST or ip.sixtofour or ip.teredo):
         return False
     return ip.is_global and not ip.is_multicast and ip != _AZURE_HOST
+
+
+def widest_first(addresses: Iterable[Address]) -> list[Address]:
+    """Public IPv4, public IPv6, host names, then the rest in their order."""
+    return sorted(addresses, key=lambda a: (not a.reaches_far, not a.ip, a.reaches_far and a.kind != "ip4"))
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,31 +61,37 @@ class Dht:
         if server:
             host.serve(PROTOCOL, self._serve)
 
-    async def join(self, seeds: Sequence[Server]) -> None:
-        """Raises the first seed's failure if none answers."""
+    async def join(self, seeds: Sequence[Server]) -> set[str]:
+        """Returns the servers that answered. Raises the first seed's failure if none did."""
         earlier = [seed for seed in self._seeds.values() if all(seed.peer != new.peer for new in seeds)]
         self._seeds = {seed.peer: seed for seed in [*seeds, *earlier[:BUCKET_SIZE]]}
-        await self.refresh()
+        return await self.refresh(also=seeds[:BUCKET_SIZE])
 
     @property
     def absent(self) -> list[Server]:
         return [seed for seed in self._seeds.values() if seed.peer not in self.table.servers]
 
-    async def refresh(self) -> None:
-        """Meet the servers nearest to this peer, and try the absent ones again."""
+    async def refresh(self, also: Sequence[Server] = ()) -> set[str]:
+        """Meet the servers nearest to this peer, absent ones included, and `also`. Returns who answered."""
         seeds = list(dict.fromkeys([*self._seeds.values(), *self.table.servers.values()]))
         failures: dict[Server, Unreachable] = {}
         # A server searches for its own id, which is how the others notice it.
         key = card_key(self._host.peer) if self.records is None else libp2p_id(self._host.peer).to_bytes()
         width = REPLICAS if self.records is None else BUCKET_SIZE
-        if seeds and not await self._walk(Message(type=Message.FIND_NODE, key=key), width, seeds, failures):
+        answers = await self._walk(Message(type=Message.FIND_NODE, key=key), width, seeds, failures, also)
+        if seeds and not answers:
             raise failures.get(seeds[0], Unreachable(f"no answer in {_WALK_SECONDS:g} s"))
+        return {answer.server.peer for answer in answers}
 
     def hear_of(self, peer: str, addresses: Sequence[Address]) -> None:
-        """A server has announced itself. Its own word on its addresses replaces any other."""
-        direct = _dialable(addresses)
-        if any(map(self._dialler.filter.allows, direct)):
-            self.table.add(Server(peer, direct))
+        """A server has announced itself. Anyone can, so it enters the table only once it has answered."""
+        server, known = Server(peer, _dialable(addresses)), self.table.servers.get(peer)
+        if not (known and set(server.addresses) <= set(known.addresses)):
+            self._host.tasks.run_task(self._try, server)
+
+    async def _try(self, server: Server) -> None:
+        await self._ask(server, Message(type=Message.PING))
+        self._admit(server)
 
     async def find_servers(self, key: bytes, count: int) -> list[Server]:
         """The nearest to `key` that answer."""
@@ -127,8 +133,9 @@ class Dht:
         width: int,
         seeds: Sequence[Server] = (),
         failures: dict[Server, Unreachable] | None = None,
+        also: Sequence[Server] = (),
     ) -> list[Answer]:
-        """Ask ever nearer servers, until the `width` nearest that are alive have answered."""
+        """Ask ever nearer servers, until `also` and the `width` nearest that are alive have answered."""
         target = point(request.key)
         start = seeds or self.table.nearest(request.key) or list(self._seeds.values())
         waiting, asked = set(start), set[Server]()
@@ -158,6 +165,7 @@ class Dht:
                 prompt = {server for server, since in pending.items() if now < since + _PATIENCE_SECONDS}
                 alive = {s for s in waiting | prompt if s.peer not in answers}
                 front = nearest(alive | {answer.server for answer in answers.values()}, target, width)
+                front += alive.intersection(also)
                 for server in waiting.intersection(front):
                     waiting.remove(server)
                     if len(asked) < _MAX_QUERIES:
@@ -193,9 +201,9 @@ class Dht:
     def _admit(self, server: Server) -> None:
         # The addresses that we were given may be stale, or a name that others will not resolve.
         dialled = [c.remote for c in self._host.connections(server.peer) if c.dialled and not c.remote.relay]
-        proven = tuple(address for address in dialled[:1] if address not in server.addresses)
+        addresses = tuple(dict.fromkeys([*dialled[:1], *server.addresses]))
         if dialled or server.peer not in self.table.servers:
-            self.table.add(Server(server.peer, (proven + server.addresses)[:MAX_ADDRESSES]))
+            self.table.add(Server(server.peer, addresses[:MAX_ADDRESSES]))
         self._shunned.pop(server, None)
 
     def shun(self, server: Server) -> None:

@@ -9,7 +9,7 @@ from libp2p.abc import IHost
 from libp2p.peer.peerstore import PeerStoreError
 
 from overlay.net import tcp, yamux
-from overlay.net.addresses import Address, AddressFilter, parse, parse_all
+from overlay.net.addresses import Address, AddressFilter, parse, parse_all, widest_first
 from overlay.net.autonat import DialBack
 from overlay.net.dht import Dht
 from overlay.net.dialler import Dialler
@@ -173,9 +173,10 @@ class Libp2pTransport:
         for address in addresses:
             if address.peer and address.peer != self.host.peer and not address.relay:
                 by_peer.setdefault(address.peer, []).append(address.of(None))
+        answered: set[str] = set()
         if by_peer:
             try:
-                await self.dht.join(
+                answered = await self.dht.join(
                     [Server(peer, tuple(own[:MAX_ADDRESSES])) for peer, own in by_peer.items()]
                 )
             except Unreachable as error:
@@ -187,8 +188,15 @@ class Libp2pTransport:
         return [
             str(address.of(server.peer))
             for server in self.dht.table.servers.values()
-            for address in [a for a in server.addresses if self.dialler.filter.allows(a)][:2]
+            if server.peer in answered or any(c.dialled for c in self.host.connections(server.peer))
+            for address in self._worth_keeping([*server.addresses, *by_peer.get(server.peer, ())])
         ]
+
+    def _worth_keeping(self, addresses: list[Address]) -> list[Address]:
+        """First the address to come back to, a name if there is one. Last the one to give to others."""
+        usable = list(filter(self.dialler.filter.allows, addresses))
+        names, ips = [a for a in usable if not a.ip], [a for a in usable if a.ip]
+        return list(dict.fromkeys((names or ips)[:1] + widest_first(ips)[:1]))
 
     async def publish(self, card: bytes) -> None:
         self._card = card

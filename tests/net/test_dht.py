@@ -77,6 +77,27 @@ async def test_the_network_outlives_its_first_server(hosts):
     assert await (await hosts.start(second)).lookup(alice.id) == card(alice)
 
 
+async def test_a_join_returns_only_servers_that_answered(hosts):
+    servers = await network(hosts, 8)
+    alice, gone = await hosts.start(), await hosts.start(server=True)
+    await gone.stop()
+    addresses = [server.address for server in servers]
+    assert set(await alice.join([*addresses, gone.address])) == set(addresses)
+    alice.dht.table.add(Server(gone.id, tuple(parse_all(gone.addrs))))
+    assert gone.address not in await alice.join([])
+
+
+async def test_an_announced_server_enters_the_table_only_if_it_answers(hosts):
+    server, real, gone = [await hosts.start(server=True) for _ in range(3)]
+    alice, added = await hosts.start(server), set()
+    await gone.stop()
+    alice.dht.table.on_added = lambda: added.update(alice.dht.table.servers)
+    for announced in (gone, real):
+        alice.dht.hear_of(announced.id, parse_all(announced.addrs))
+    await until(lambda: real.id in added)
+    assert gone.id not in added
+
+
 async def test_a_restarted_server_gets_its_cards_back(hosts):
     server = await hosts.start(server=True)
     alice = await hosts.start(server)
