@@ -18,11 +18,11 @@ from overlay.net.dialler import Dialler
 from overlay.net.holepunch import HolePuncher
 from overlay.net.host import Host
 from overlay.net.identify import identify
-from overlay.net.limits import MAX_ADDRESSES
+from overlay.net.limits import MAX_ADDRESSES, REPLY_SECONDS
 from overlay.net.records import card_key
 from overlay.net.relay import RESERVATION_SECONDS, accept_circuit, reserve
 from overlay.net.routing import Server
-from overlay.net.tasks import contained
+from overlay.net.tasks import contained, log, within
 from overlay.net.yamux import Connection, Stream
 from overlay.wire.errors import Unreachable
 
@@ -32,6 +32,7 @@ RELAYS = 2
 _SERVER_LINKS = 4
 PING_SECONDS = 10.0
 _REFRESH_SECONDS = 1800.0
+RESOLVE_SECONDS = 300.0
 
 
 @dataclass
@@ -62,6 +63,7 @@ class Presence:
         self._dht = dht
         self._listening = listening
         self._announced = announced
+        self._resolved: dict[Address, list[Address]] = {name: [] for name in announced if not name.ip}
         self._on_link = on_link
         self._local = bool(listening) and not dialler.filter.public
         self._links: dict[str, _Link] = {}
@@ -86,7 +88,33 @@ class Presence:
             return "direct"
         return "unreachable" if any(link.checked for link in links) else "unknown"
 
-    async def run(self) -> None:
+    async def start(self) -> None:
+        if self._resolved:
+            await self._resolve_names()
+            self._host.tasks.run_task(self._follow_names)
+        self._host.tasks.nursery.start_soon(self._keep_links)
+
+    async def _resolve_names(self) -> None:
+        """Others resolve only names that their users gave, so each name's IP addresses are advertised too."""
+        for name in self._resolved:
+            try:
+                with within(REPLY_SECONDS):
+                    found = [Address.at(ip, name.port) for ip in await tcp.resolve(name)]
+                self._resolved[name] = list(filter(self._dialler.filter.allows, found))
+            except Unreachable:
+                log.warning("the name in --announce was not found; check its DNS record", name=name.host)
+        self._advertise()
+
+    async def _follow_names(self) -> None:
+        while True:
+            await trio.sleep(RESOLVE_SECONDS)
+            await self._resolve_names()
+
+    def _direct(self) -> list[Address]:
+        resolved = [address for found in self._resolved.values() for address in found]
+        return self._announced + resolved or tcp.interface_addresses(self._listening)
+
+    async def _keep_links(self) -> None:
         is_server = self._dht.records is not None
         wanted = _SERVER_LINKS if is_server else RELAYS
         while True:
@@ -158,7 +186,7 @@ class Presence:
 
     async def _check(self, link: _Link, connection: Connection) -> None:
         for seen in unpack_all([(await identify(connection)).observed_addr]):
-            ports = [own.port for own in self._announced + self._listening if own.kind == seen.kind]
+            ports = [own.port for own in self._direct() + self._listening if own.kind == seen.kind]
             link.outside = tuple(Address(seen.kind, seen.host, port) for port in dict.fromkeys(ports))
         if link.outside:
             link.reached_at = await dialled_back(self._host, connection, list(link.outside))
@@ -169,7 +197,7 @@ class Presence:
 
     def _advertise(self) -> None:
         links = self._links.values()
-        direct = self._announced or tcp.interface_addresses(self._listening)
+        direct = self._direct()
         confirmed = [link.reached_at for link in links if link.reached_at and link.reached_at not in direct]
         circuits = [link.circuit for link in links if link.circuit][:RELAYS]
         addresses = list(dict.fromkeys(direct + confirmed))[: MAX_ADDRESSES - RELAYS] + circuits

@@ -120,7 +120,7 @@ class Libp2pTransport:
     async def start(self) -> None:
         if isinstance(self._gossip, Mesh):
             await self._gossip.start()
-        self.host.tasks.nursery.start_soon(self._presence.run)
+        await self._presence.start()
 
     def close(self) -> None:
         self.host.close()
@@ -255,6 +255,9 @@ def _server_address(text: str) -> Address:
 
 def _announce_address(text: str) -> Address:
     address = parse(text)
-    if not address or not address.port or address.relay or not address.ip or address.ip.is_unspecified:
-        raise UserError(f"Cannot announce {text!r}: write the public IP like /ip4/203.0.113.7/tcp/4001.")
+    if not address or not address.port or address.relay or (address.ip and address.ip.is_unspecified):
+        raise UserError(
+            f"Cannot announce {text!r}: write it like /ip4/203.0.113.7/tcp/4001 or "
+            "/dns4/feed.example.org/tcp/4001."
+        )
     return address.of(None)

@@ -2,12 +2,13 @@ import logging
 import os
 import socket
 import sys
+from ipaddress import ip_address
 
 import pytest
 import trio
 from structlog.testing import capture_logs
 
-from overlay.net import dialler, libp2p_transport, tcp, yamux
+from overlay.net import dialler, libp2p_transport, presence, tcp, yamux
 from overlay.net.addresses import parse
 from overlay.net.autonat import dialled_back
 from overlay.wire.errors import Unreachable
@@ -219,6 +220,27 @@ async def test_a_server_can_be_named_by_its_host_name(hosts):
 
 async def test_announced_addresses_replace_the_listening_ones(hosts, closed):
     assert (await hosts.start(server=True, announce=[closed])).addrs == [closed]
+
+
+async def test_an_announced_name_is_advertised_with_the_address_that_it_has_now(hosts, monkeypatch):
+    records = ["127.0.0.1"]
+
+    async def resolve(_):
+        return [ip_address(record) for record in records]
+
+    monkeypatch.setattr(tcp, "resolve", resolve)
+    monkeypatch.setattr(presence, "RESOLVE_SECONDS", 0.05)
+    name = "/dns4/feed.example.org/tcp/4001"
+    server = await hosts.start(server=True, announce=[name])
+    assert server.addrs == [name, "/ip4/127.0.0.1/tcp/4001"]
+    records[:] = ["127.0.0.2"]
+    await until(lambda: server.addrs == [name, "/ip4/127.0.0.2/tcp/4001"])
+
+
+async def test_a_server_given_by_name_is_remembered_by_name(hosts):
+    server, alice = await hosts.start(server=True), await hosts.start()
+    by_name = server.address.replace("/ip4/127.0.0.1", "/dns4/localhost")
+    assert await alice.join([by_name]) == [by_name, server.address]
 
 
 async def test_a_dial_back_succeeds_only_at_the_askers_own_open_port(hosts, closed):
