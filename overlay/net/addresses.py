@@ -117,7 +117,7 @@ def is_public(ip: IP) -> bool:
 
 def widest_first(addresses: Iterable[Address]) -> list[Address]:
     """Public IPv4, public IPv6, host names, then the rest in their order."""
-    return sorted(addresses, key=lambda a: (not a.reaches_far, not a.ip, a.reaches_far and a.kind != "ip4"))
+    return sorted(addresses, key=lambda a: (0, not a.ip, a.kind != "ip4") if a.reaches_far else (1,))
 
 
 @dataclass(frozen=True, slots=True)

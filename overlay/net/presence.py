@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -11,7 +11,7 @@ import trio
 from libp2p.relay.circuit_v2.protocol import STOP_PROTOCOL_ID as STOP
 
 from overlay.net import tcp
-from overlay.net.addresses import Address, unpack_all
+from overlay.net.addresses import Address, unpack_all, widest_first
 from overlay.net.autonat import dialled_back
 from overlay.net.dht import Dht
 from overlay.net.dialler import Dialler
@@ -41,9 +41,23 @@ class _Link:
 
     connection: Connection | None = None
     outside: tuple[Address, ...] = ()
+    servers_own: tuple[Address, ...] = ()
     checked: bool = False
     reached_at: Address | None = None
     circuit: Address | None = None
+
+
+def needs_circuit(reached_at: Address | None, own: list[Address], servers_own: Iterable[Address]) -> bool:
+    """Whether some of a server's other clients may be unable to dial where the server did.
+
+    A forwarded port often fails from inside the same home, IPv6 from a home without it, and a local address
+    from anywhere else.
+    """
+    if not reached_at or reached_at not in own:
+        return True
+    if reached_at.reaches_far:
+        return reached_at.kind != "ip4"
+    return any(address.reaches_far for address in servers_own)
 
 
 class Presence:
@@ -82,7 +96,7 @@ class Presence:
         links = self._links.values()
         if self._local:
             return "local"
-        if any(link.circuit for link in links):
+        if any(link.circuit and not link.reached_at for link in links):
             return "relayed"
         if any(link.reached_at for link in links):
             return "direct"
@@ -162,7 +176,10 @@ class Presence:
             with suppress(Unreachable):
                 await self._check(link, connection)
             link.checked = True
-        if self._local or link.reached_at:
+        own = tcp.interface_addresses(self._listening)
+        # A server is only ever dialled directly.
+        is_reached_server = link.reached_at and self._dht.records is not None
+        if self._local or is_reached_server or not needs_circuit(link.reached_at, own, link.servers_own):
             self._advertise()
             return self.settled.set()
         # A connection that the server opened comes from a port that nobody listens on.
@@ -171,6 +188,8 @@ class Presence:
             if connection.dialled
             else max(server.addresses, key=self._dialler.filter.allows)
         )
+        if not via.reaches_far:
+            via = widest_first([via, *link.servers_own])[0]
         try:
             while True:
                 await reserve(connection)
@@ -185,7 +204,9 @@ class Presence:
             connection.abort()
 
     async def _check(self, link: _Link, connection: Connection) -> None:
-        for seen in unpack_all([(await identify(connection)).observed_addr]):
+        said = await identify(connection)
+        link.servers_own = tuple(a for a in unpack_all(said.listen_addrs[:MAX_ADDRESSES]) if not a.relay)
+        for seen in unpack_all([said.observed_addr]):
             ports = [own.port for own in self._direct() + self._listening if own.kind == seen.kind]
             link.outside = tuple(Address(seen.kind, seen.host, port) for port in dict.fromkeys(ports))
         if link.outside:

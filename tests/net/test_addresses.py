@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from overlay.net import tcp
-from overlay.net.addresses import AddressFilter, pack, parse, parse_all, unpack_all
+from overlay.net.addresses import AddressFilter, pack, parse, parse_all, unpack_all, widest_first
+from overlay.net.presence import needs_circuit
 from overlay.wire.identity import Identity
 
 ID = Identity(bytes(range(32))).peer_id
@@ -113,6 +114,29 @@ def test_whatever_unpacks_can_be_packed_again(code, rest):
 @given(st.text("aZ0_.:-", max_size=70))
 def test_whatever_parses_can_be_packed(name):
     assert all(map(pack, parse_all([f"/dns4/{name}/tcp/1"])))
+
+
+@pytest.mark.parametrize(
+    ("reached_at", "own", "servers_own", "expected"),
+    [
+        pytest.param([], ["home"], ["public"], True, id="behind a router"),
+        pytest.param(
+            ["public"], ["home"], ["public"], True, id="a forwarded port, which housemates may miss"
+        ),
+        pytest.param(["home"], ["home"], ["public", "home"], True, id="beside a server for the internet"),
+        pytest.param(["home"], ["home"], ["name"], True, id="beside a server with a name"),
+        pytest.param(["public6"], ["public6"], ["public6"], True, id="reached over IPv6"),
+        pytest.param(["home"], ["home"], ["home", "loopback"], False, id="a network within one home"),
+        pytest.param(["public"], ["public"], ["public"], False, id="a public machine"),
+    ],
+)
+def test_who_needs_a_circuit(reached_at, own, servers_own, expected):
+    assert needs_circuit(next(iter(at(*reached_at)), None), at(*own), at(*servers_own)) == expected
+
+
+def test_addresses_sort_by_how_many_can_dial_them():
+    mixed = at("office", "name", "loopback", "public6", "public")
+    assert widest_first(mixed) == at("public", "public6", "name", "office", "loopback")
 
 
 def test_a_wildcard_becomes_this_machines_addresses():

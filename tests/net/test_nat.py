@@ -71,3 +71,11 @@ def test_friends_punch_a_hole_and_no_longer_need_the_server(tmp_path):
         )
         server.process.kill()
         bob.wait_to_see(alice("post", "with no server at all"))
+
+
+def test_housemates_who_may_not_dial_their_own_network_meet_at_the_server(tmp_path):
+    """The router does not loop back, and only the server's network was named."""
+    with internet(tmp_path) as net:
+        server = Peer(net, tmp_path, "server", "--listen", f"/ip4/{SERVER_IP}/tcp/4001", "--bootstrap")
+        net.add_home("home", delay_ms=1, loss_percent=0, keeps_ports=True)
+        net.run("home", sys.executable, "-m", "tests.net.housemates", server.ready()["addrs"][0])

@@ -6,6 +6,7 @@ import pytest
 import trio
 
 from overlay.net import holepunch, presence, relay
+from overlay.net.addresses import parse_all
 from overlay.wire.errors import Unreachable
 from tests.net.hosts import ECHO, round_trip, until
 
@@ -105,3 +106,13 @@ async def test_a_machine_past_its_rate_gets_no_new_connection_or_circuit(hosts):
         await alice.open(bob.id, bob.addrs, ECHO)
     with pytest.raises(Unreachable):
         await hosts.start(server)
+
+
+async def test_a_peer_beside_its_server_publishes_a_circuit_that_outsiders_can_use(hosts):
+    """The name is only advertised: the server is reached on loopback."""
+    server = await hosts.start(server=True)
+    [name] = server.host.addresses = parse_all(["/dns4/feed.example.org/tcp/4001"])
+    bob = await hosts.start()
+    bob._presence._local = False
+    await bob.join([server.address])
+    assert (bob.addrs[1:], bob.reachability) == ([f"{name}/p2p/{server.id}/p2p-circuit"], "direct")
