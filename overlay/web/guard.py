@@ -43,6 +43,8 @@ class Guard:
             if message["type"] == "http.response.start":
                 caching = {"Cache-Control": "no-store" if private else "no-cache"}
                 MutableHeaders(scope=message).update(_HEADERS | caching)
+                if message["status"] in (401, 403, 413):  # an unread body ends the connection, so say so
+                    MutableHeaders(scope=message)["Connection"] = "close"
             await send(message)
 
         upload = "json" not in headers.get("content-type", "").lower()
