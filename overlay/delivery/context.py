@@ -31,7 +31,7 @@ class Context:
         # Logs name peers, kinds of message and errors. They never hold a post, a reaction or a key.
         self.log: structlog.typing.FilteringBoundLogger = _logger(peer=self.me[-6:])
         self._saved: int = self.db.setting("version", 0)
-        self._version = self._saved + _UNSAVED_VERSIONS
+        self._version: int = self._saved + _UNSAVED_VERSIONS
 
     def next_version(self) -> int:
         """max(the clock, the last version + 1). It keeps rising across restarts, whatever the clock does."""

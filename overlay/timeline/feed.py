@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class Timeline:
     async def fetch(self, limit: int = 20, order: Order = "ranked", deadline: float = DEADLINE) -> list[Item]:
         """Ask friends, wait up to `deadline` seconds, and return the first page, now counted as seen."""
         await self.refresh(deadline)
-        items = self.page(limit, order).items
+        items, _ = self._read(self._order(order), 0, limit)
         self.mark_seen(item.id for item in items)
         return items
 
@@ -87,18 +87,16 @@ class Timeline:
 
         `ranked` holds posts not yet reacted to, those already seen last. `newest` holds all, and our own.
         """
-        if limit < 1:
-            raise UserError("A page holds at least one post. Give a higher limit.")
-        name, position = self._open(order) if cursor is None else self._resume(cursor)
-        listing, items = self._lists[name], list[Item]()
-        while len(items) < limit:
-            listing.picks += islice(listing.rest, max(0, position + 2 - len(listing.picks)))
-            if position >= len(listing.picks):
-                break
-            if item := self._item(listing.picks[position]):
-                items.append(item)
-            position += 1
-        return Page(items, f"{name}.{position}" if position < len(listing.picks) else None)
+        name, position = (secrets.token_hex(6), 0) if cursor is None else self._resume(cursor)
+        listing = self._lists.get(name) or self._order(order)
+        items, position = self._read(listing, position, limit)
+        if position >= len(listing.picks):
+            return Page(items, None)
+        # A list keeps alive the answers that it was made from, so only a few are kept.
+        self._lists[name] = listing
+        if len(self._lists) > _OPEN_LISTS:
+            self._lists.popitem(last=False)
+        return Page(items, f"{name}.{position}")
 
     def mark_seen(self, posts: Iterable[str]) -> None:
         self._shelves.mark_seen(posts)
@@ -120,14 +118,27 @@ class Timeline:
         self._db.write("INSERT OR REPLACE INTO seen VALUES (?, ?, 1)", post, self._context.clock())
         return post
 
-    def _open(self, order: Order) -> tuple[str, int]:
-        board, name = self._boards.current(), secrets.token_hex(6)
+    def _order(self, order: Order) -> _List:
+        if order not in get_args(Order):
+            raise UserError(f"'{order}' is not an order. Use ranked or newest.")
+        board = self._boards.current()
         pins = self._pins(board)
         rest = self._ranked(board) if order == "ranked" else self._newest(board)
-        self._lists[name] = _List(chain(pins.values(), (pick for pick in rest if pick.post not in pins)))
-        if len(self._lists) > _OPEN_LISTS:
-            self._lists.popitem(last=False)
-        return name, 0
+        return _List(chain(pins.values(), (pick for pick in rest if pick.post not in pins)))
+
+    def _read(self, listing: _List, position: int, limit: int) -> tuple[list[Item], int]:
+        """Items from `position` on, and the position after them."""
+        if limit < 1:
+            raise UserError("A page holds at least one post. Give a higher limit.")
+        items = list[Item]()
+        while len(items) < limit:
+            listing.picks += islice(listing.rest, max(0, position + 2 - len(listing.picks)))
+            if position >= len(listing.picks):
+                break
+            if item := self._item(listing.picks[position]):
+                items.append(item)
+            position += 1
+        return items, position
 
     def _resume(self, cursor: str) -> tuple[str, int]:
         name, _, position = cursor.partition(".")

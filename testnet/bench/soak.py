@@ -70,10 +70,14 @@ def _sample(net: Testnet, posts: int) -> dict[str, float]:
     process = psutil.Process()
     stored = sum(path.stat().st_size for path in net.folder.rglob("*.sqlite"))
     logged = sum(path.stat().st_size for path in net.folder.rglob("*.sqlite-wal"))
+    if sys.platform == "win32":
+        open_files = process.num_handles()
+    else:
+        open_files = process.num_fds()
     return {
         "posts": posts,
         "memory_mb": process.memory_info().rss / 1e6,
-        "open_files": process.num_handles() if sys.platform == "win32" else process.num_fds(),
+        "open_files": open_files,
         "database_bytes_per_post": stored / posts,
         "write_ahead_mb": logged / 1e6,
     }
