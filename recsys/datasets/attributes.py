@@ -36,7 +36,8 @@ def read_catalogue(
 ) -> Catalogue:
     """Read `item[,title]` and any attributes. `orders` lists an attribute's words, lowest first.
 
-    A column of tags keeps its `MAX_TAGS` most common, and any that `needed` names.
+    A column of tags keeps its `MAX_TAGS` most common, and any that `needed` names. An ordered word
+    that `needed` names becomes an attribute too.
     """
     scales = {attribute_key(name): words for name, words in (orders or {}).items()}
     keep = set(map(attribute_key, needed))
@@ -58,14 +59,18 @@ def read_catalogue(
             if amounts is None:
                 attributes += _tags(item, column, keep)
             elif not np.isnan(amounts).all():
-                attributes.append((column.name, _per_item(table, item, column, amounts)))
+                values = _per_item(table, item, column, amounts)
+                attributes += [
+                    (column.name, values),
+                    *_leanings(column, amounts, values, keep - found.keys()),
+                ]
         titles = [""] * len(item.texts)
         if table.has("title"):
             title = table.text("title")
             last = np.zeros(len(item.texts), dtype=np.int32)
             np.maximum.at(last, item.codes, title.codes)
             titles = [title.texts[code] for code in last]
-    values = np.array([values for _, values in attributes]).reshape(-1, len(item.texts)).T
+    values = np.array([column for _, column in attributes]).reshape(-1, len(item.texts)).T
     return Catalogue(item.texts, [name for name, _ in attributes], values, titles)
 
 
@@ -164,6 +169,20 @@ def _per_item(
             row, f"item {item.texts[item.codes[row]]!r} has another {column.name} elsewhere. Keep one."
         )
     return values
+
+
+def _leanings(
+    column: Column, amounts: NDArray[np.float64], values: NDArray[np.float64], asked: Collection[str]
+) -> Iterator[_Attribute]:
+    """For each ordered word that is asked for, such as "quiet", how far each item leans its way."""
+    low, high = np.nanmin(amounts), np.nanmax(amounts)
+    middle = (low + high) / 2
+    words = {attribute_key(text): n for n, text in enumerate(column.texts) if text[:1].isalpha()}
+    for key, n in words.items():
+        if not np.isnan(amounts[n]) and (key in asked or f"{attribute_key(column.name)}:{key}" in asked):
+            # Someone who asks for quiet does not mind very quiet.
+            ideal = middle + np.sign(amounts[n] - middle) * (high - middle)
+            yield f"{column.name}:{column.texts[n].lower()}", 1 - np.abs(values - ideal) / (high - low or 1)
 
 
 def _tags(item: Column, column: Column, keep: Collection[str]) -> Iterator[_Attribute]:

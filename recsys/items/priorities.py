@@ -102,6 +102,6 @@ def strengths(catalogue: Catalogue, weights: NDArray[np.float64]) -> list[str]:
 
 
 def _phrase(name: str, column: NDArray[np.float64], weight: float) -> str:
-    if np.isin(column[np.isfinite(column)], (0, 1)).all():
+    if ":" in name or np.isin(column[np.isfinite(column)], (0, 1)).all():
         return name if weight > 0 else f"not {name}"
     return f"high {name}" if weight > 0 else f"low {name}"

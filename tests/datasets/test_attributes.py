@@ -103,3 +103,15 @@ def test_yelp_businesses(save):
 def test_movielens_films(save, content, action):
     catalogue = read_catalogue(save(content))
     assert (catalogue.titles, table(catalogue)[action]) == (['"É" 2: B (1995)'], [1])
+
+
+@pytest.mark.parametrize(
+    ("word", "leaning"),
+    [("quiet", [1, 0.75, 0.5, 0]), ("average", [0.5, 0.75, 1, 0.5]), ("very_loud", [0, 0.25, 0.5, 1])],
+)
+def test_an_ordered_word_that_is_asked_for_points_to_its_end_of_the_scale(tmp_path, word, leaning):
+    path = tmp_path / "cafes.csv"
+    path.write_text("item,noise\na,very quiet\nb,quiet\nc,average\nd,very loud\n")
+    catalogue = read_catalogue(path, needed=[word])
+    assert catalogue.names == ["noise", "noise:" + word.replace("_", " ")]
+    assert catalogue.values[:, 1].tolist() == leaning

@@ -59,6 +59,13 @@ def test_each_pick_can_say_why(run):
     assert rows[3]["why"] == "popular; low noise"
 
 
+@pytest.mark.parametrize(("word", "same"), [("quiet=1", "noise=-1"), ("Noise:Loud", "noise=1")])
+def test_an_ordered_word_can_be_preferred_by_name(run, word, same):
+    by_word, by_column = (picks(run, f"--attributes cafes.csv --prefer {p} --why") for p in (word, same))
+    assert [row["item"] for row in by_word] == [row["item"] for row in by_column]
+    assert by_word[0]["why"].endswith(("; noise:quiet", "; noise:loud"))
+
+
 def test_an_unknown_user_is_reported(run):
     """NicolasHug/Surprise 140"""
     assert "user 'u00' has no ratings" in run("items ratings.csv --out - --user u00").err
@@ -81,6 +88,7 @@ def test_files_from_a_european_spreadsheet_give_the_same_picks(run, tmp_path):
         ("ratings.csv --out o --attributes cafes.csv --column item=name", "lists none of the rated items"),
         ("ratings.csv --out ratings.csv", "would be overwritten"),
         ("ratings.csv --out nowhere/o", "no folder"),
+        ("ratings.csv --out - --json", "cannot share standard output"),
         ("absent.csv --out o", "Cannot read absent.csv"),
     ],
 )
