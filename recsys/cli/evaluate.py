@@ -147,14 +147,13 @@ def _show(result: Mapping[str, Any]) -> None:
     from rich.console import Console
     from rich.table import Table
 
+    from recsys.evaluation.metrics import Estimate
+
     table = Table("ranker", "recall@10", "NDCG@10", "coverage", box=None, pad_edge=False)
     for name, online in result["rankers"].items():
         away = {f"  {case.replace('_', ' ')}": values for case, values in online.get("offline", {}).items()}
         for label, values in {printable(name): online, **away}.items():
-            cells = (
-                f"{values[key]:.3f} ({low:.3f}–{high:.3f})"
-                for key, (low, high) in values["intervals"].items()
-            )
+            cells = (str(Estimate(values[key], *ends)) for key, ends in values["intervals"].items())
             table.add_row(label, *cells)
     console = Console(markup=False, highlight=False, width=100)
     console.print(f"{result['reactions']:,} reactions; {result['queries']:,} {result['protocol']} queries\n")

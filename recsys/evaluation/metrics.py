@@ -21,6 +21,9 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.value:.3f} ({self.low:.3f}–{self.high:.3f})"
+
 
 def hits(tops: Ints, wanted: Sequence[Ints]) -> Flags:
     """Which places hold a wanted post."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from recsys.datasets.output import write_csv
 from recsys.errors import UserError
+from recsys.evaluation.metrics import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .2rem .7rem; border-bottom: 1px solid #ccc; text-align: right }
+th, td { padding: .2rem .7rem; border-bottom: 1px solid #ccc; text-align: right; white-space: nowrap }
 th:first-child, td:first-child { text-align: left }
 section, pre { overflow-x: auto }
 figure { display: inline-block; width: 30rem; max-width: 100%; margin: 1rem 0; vertical-align: top }
@@ -29,7 +30,10 @@ img { width: 100% }
 
 @dataclass(frozen=True)
 class Table:
-    """Written to `name`.csv. The page shows it, or only links to it if it is not `shown`."""
+    """Written to `name`.csv. The page shows it, or only links to it if it is not `shown`.
+
+    An `Estimate` is three cells in the file, under three names in the header, and one cell on the page.
+    """
 
     name: str
     title: str
@@ -83,7 +87,7 @@ def write_report(
     (folder / "run.json").write_text(record_json + "\n", encoding="utf-8")
     for table in sections:
         if isinstance(table, Table):
-            write_csv(folder / f"{table.name}.csv", table.header, table.rows)
+            write_csv(folder / f"{table.name}.csv", table.header, map(_spread, table.rows))
     body = "\n".join(_table(part) if isinstance(part, Table) else _figure(part) for part in sections)
     page = folder / "index.html"
     page.write_text(
@@ -96,15 +100,24 @@ def write_report(
     return page
 
 
+def _spread(row: Sequence[object]) -> list[object]:
+    return [part for cell in row for part in (cell if isinstance(cell, Estimate) else [cell])]
+
+
+def _text(cell: object) -> str:
+    return f"{cell:.4f}" if isinstance(cell, float) else escape(str(cell))
+
+
 def _table(table: Table) -> str:
     def row(tag: str, cells: Sequence[object]) -> str:
-        texts = (f"{cell:.4f}" if isinstance(cell, float) else escape(str(cell)) for cell in cells)
-        return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
+        return "<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     file = escape(f"{table.name}.csv")
     html = f'<h2>{escape(table.title)}</h2><p>{escape(table.note)} <a href="{file}">{file}</a></p>'
     if table.shown:
-        html += f"<table>{row('th', table.header)}{''.join(row('td', cells) for cells in table.rows)}</table>"
+        first = next(iter(table.rows), table.header)
+        header = [table.header[len(_spread(first[:column]))] for column in range(len(first))]
+        html += f"<table>{row('th', header)}{''.join(row('td', cells) for cells in table.rows)}</table>"
     return f"<section>{html}</section>"
 
 

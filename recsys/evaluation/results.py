@@ -57,13 +57,14 @@ def sections(outcomes: Sequence[Outcome], offline: float | None) -> Iterator[Tab
         f"The top {TOP}",
         ["ranker", "case", *_COLUMNS],
         [[o.ranker.name, case, *_cells(o.lists[c].measure())] for o in outcomes for case, c in cases.items()],
-        "Low and high bound a 95% confidence interval over users.",
+        "Brackets hold 95% confidence intervals over users.",
     )
     yield from _curves(
         outcomes, 6, "list size", LIST_SIZES, lambda o, size: o.lists[NORMAL].measure(int(size))
     )
-    yield from _curves(outcomes, 8, "share of friends asked", _SHARES, _swept(_FRIENDS_ASKED))
-    yield from _curves(outcomes, 10, "share of posts returned", _SHARES, _swept(_POSTS_RETURNED))
+    note = f"The top {TOP}, on {len(outcomes[0].lists[SWEEPS[0]].queries):,} of the queries."
+    yield from _curves(outcomes, 8, "share of friends asked", _SHARES, _swept(_FRIENDS_ASKED), note)
+    yield from _curves(outcomes, 10, "share of posts returned", _SHARES, _swept(_POSTS_RETURNED), note)
     yield _per_query(outcomes)
 
 
@@ -82,11 +83,12 @@ def _curves(
     axis: str,
     points: Sequence[float],
     measure: Callable[[Outcome, float], dict[str, Estimate]],
+    note: str = "",
 ) -> Iterator[Table | Figure]:
     curves = {outcome.ranker.name: [measure(outcome, point) for point in points] for outcome in outcomes}
     column = axis.replace(" ", "_")
     rows = [[name, x, *_cells(y)] for name, ys in curves.items() for x, y in zip(points, ys, strict=True)]
-    yield Table(f"by_{column}", f"By {axis}", ["ranker", column, *_COLUMNS], rows, shown=False)
+    yield Table(f"by_{column}", f"By {axis}", ["ranker", column, *_COLUMNS], rows, note, shown=False)
     for offset, metric in enumerate(("recall", "coverage")):
         lines = [
             Line(name, points, *zip(*(y[metric] for y in ys), strict=True)) for name, ys in curves.items()
@@ -94,8 +96,8 @@ def _curves(
         yield Figure(f"Figure {number + offset} of the paper: {metric} by {axis}", axis, metric, lines)
 
 
-def _cells(estimates: Mapping[str, Estimate]) -> list[float]:
-    return [number for metric in _KEYS for number in estimates[metric]]
+def _cells(estimates: Mapping[str, Estimate]) -> list[Estimate]:
+    return [estimates[metric] for metric in _KEYS]
 
 
 def _per_query(outcomes: Sequence[Outcome]) -> Table:
