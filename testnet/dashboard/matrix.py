@@ -7,7 +7,7 @@ from overlay.peer import Peer
 from overlay.wire.records import content_id
 from overlay.wire.schema.core_pb2 import Post
 
-_POSTS, _FRIENDS = 8, 12
+_POSTS, _FRIENDS = 8, 10
 
 
 def describe(peer: Peer, asker: str) -> dict[str, Any]:

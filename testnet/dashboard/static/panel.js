@@ -31,6 +31,8 @@ function toldCells({ told, rated }) {
 }
 
 function matrix({ friends, shown, posts }) {
+  const all = Object.keys(friends).length;
+  const part = shown.length < all ? ` (${shown.length} of ${all} friends)` : "";
   const name = (id) => h("th", { scope: "col", class: "friend" }, h("span", {}, friends[id]));
   const row = (post) =>
     h("tr", {},
@@ -39,7 +41,7 @@ function matrix({ friends, shown, posts }) {
       toldCells(post));
   const head = h("thead", {},
     h("tr", { class: "sides" },
-      h("th", { scope: "colgroup", colspan: shown.length + 1 }, "Stays here: the rating matrix"),
+      h("th", { scope: "colgroup", colspan: shown.length + 1 }, `Stays here: the rating matrix${part}`),
       h("th", { scope: "colgroup", colspan: 2, class: "leaves" }, "Leaves")),
     h("tr", {},
       h("th", { scope: "col" }, "Newest posts"),
