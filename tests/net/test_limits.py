@@ -159,7 +159,7 @@ async def test_unfinished_frames_and_records_count_against_the_cap(hosts, target
             connection.pipe.push(HEADER.pack(0, DATA, 0, 1, WINDOW) + bytes(40_000))
         else:
             connection.pipe._below.push(b"\xff\xff" + bytes(40_000))
-    await until(lambda: sum(connection.is_closed for connection in connections) == 1)
+    await until(lambda: sum(connection.is_closed for connection in connections) == 1, 5)
     for connection in connections:
         connection.abort()
     await until(lambda: target.health()["buffered_bytes"] == 0)
