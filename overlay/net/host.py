@@ -119,6 +119,7 @@ class Host:
         self.libp2p.multiselect_client = _Chooser()
         # These identify every peer that connects, and keep whatever it says of itself.
         self.swarm.notifees.clear()
+        patches.skip_identify(self.libp2p)
         self.libp2p.remove_stream_handler(ID_PUSH)
         self.serve(ping.ID, _answer_pings)
         self.swarm.set_stream_handler(self._on_stream)

@@ -1,5 +1,6 @@
 """Every use of py-libp2p 0.8.1's private names. Each has a test that shows when it can go."""
 
+from libp2p.host.basic_host import BasicHost
 from libp2p.peer.id import ID
 from libp2p.pubsub.pubsub import Pubsub
 from libp2p.tools.anyio_service import Service
@@ -19,3 +20,8 @@ def run_in(service: Service, tasks: Tasks) -> None:
 def drop_subscriber(pubsub: Pubsub, peer: ID) -> None:
     """Forget a peer whose connection has closed. Else it is sent nothing when it comes back."""
     pubsub._handle_dead_peer(peer)
+
+
+def skip_identify(host: BasicHost) -> None:
+    """After `connect`, it would ask the peer about itself, and parse whatever keys came (see `handshake`)."""
+    host._schedule_identify = lambda *_, **__: None  # type: ignore[method-assign]

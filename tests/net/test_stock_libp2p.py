@@ -110,3 +110,17 @@ async def test_a_failing_task_still_stops_a_stock_service():
         async with stock_host() as stock:
             stock.get_network().manager.run_task(fail)
             await trio.sleep_forever()
+
+
+async def test_an_apps_connect_asks_the_peer_nothing(hosts):
+    """Fails without `patches.skip_identify`."""
+    alice, bob, asked = await hosts.start(), await hosts.start(), trio.Event()
+
+    async def note(_):
+        asked.set()
+
+    bob.serve("/ipfs/id/1.0.0", note)
+    await alice.libp2p_host.connect(info_from_p2p_addr(Multiaddr(bob.address)))
+    for _ in range(20):
+        assert await round_trip(await alice.open(bob.id, [], ECHO)) == b"hello"
+    assert not asked.is_set()
