@@ -17,9 +17,9 @@ _COMMANDS = {
     "soak": "testnet.bench.command:soak",
     "replay": "testnet.replay:replay",
     "discover": "testnet.discover.command:discover",
-    "club": "testnet.club:club",
-    "pool": "testnet.pool:pool",
-    "pool-bench": "testnet.pool_bench:pool_bench",
+    "club": "testnet.club.command:club",
+    "pool": "testnet.pool.command:pool",
+    "pool-bench": "testnet.pool.bench:pool_bench",
 }
 
 

@@ -25,7 +25,6 @@ _BATCH = 64
 _FILES_PER_PEER = 5  # a listener, a lock and SQLite's three
 _SPARE_FILES = 100
 _FRIEND_SOCKETS = 5000
-_LEAN_FROM = 100  # peers
 
 
 @dataclass
@@ -125,11 +124,6 @@ class Testnet:
             self._up.add(peer)
             if peer.server:
                 seat.options["listen"] = peer.transport.addrs[:1]
-            if len(self._seats) > _LEAN_FROM:
-                # SQLite's page cache and write-ahead log would be the largest part of a peer.
-                peer.context.db.connection.executescript(
-                    "PRAGMA cache_size=12; PRAGMA wal_autocheckpoint=200"
-                )
             try:
                 for callback in self.on_start:
                     callback(name, peer)

@@ -11,7 +11,7 @@ from recsys.pooling.scale import Scale
 from testnet.audit.attacks import ATTACKS, POSTS, attack
 from testnet.audit.guessing import BOUND, breaks_bound
 from testnet.audit.messages import Deliveries, inspect_messages
-from testnet.pool import run_round, tastes
+from testnet.pool.command import run_round, tastes
 
 _POOL_MEMBERS, _POOL_ITEMS = 17, 60
 

@@ -1,4 +1,4 @@
-from testnet.club_evening import Evening, hold_evening
+from testnet.club.evening import Evening, hold_evening
 
 
 async def test_a_small_club_moves_in_on_real_sockets():

@@ -12,7 +12,7 @@ from overlay.wire.errors import Code, Refused
 from overlay.wire.records import parse
 from overlay.wire.schema import pools_pb2 as pb
 from recsys.pooling import rounds
-from testnet.pool_simulation import largest_difference, plaintext_sums
+from testnet.pool.simulation import largest_difference, plaintext_sums
 from tests.pools.community import SMALL, films, gather, model_of, random_rows, rate, until
 
 ROWS = random_rows(10, 20)

@@ -15,7 +15,7 @@ from recsys.pooling.predictions import item_means, neighbour_sums, predict
 from recsys.pooling.queries import Asker, answer_query
 from recsys.pooling.scale import Scale
 from recsys.pooling.sums import Sums
-from testnet.pool_simulation import plaintext_sums
+from testnet.pool.simulation import plaintext_sums
 from tests.pools.community import random_rows
 
 ITEMS = 30

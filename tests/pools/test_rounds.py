@@ -18,7 +18,7 @@ from recsys.pooling.masks import add_masks, sum_masks
 from recsys.pooling.rounds import contribute, set_id
 from recsys.pooling.scale import Scale
 from recsys.pooling.signing import digest
-from testnet.pool_simulation import SimulatedRound, largest_difference, plaintext_sums
+from testnet.pool.simulation import SimulatedRound, largest_difference, plaintext_sums
 from tests.pools.community import random_rows
 
 ITEMS = 30

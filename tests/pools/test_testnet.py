@@ -6,8 +6,8 @@ from overlay.delivery.gate import Passage
 from overlay.wire.schema.pools_pb2 import PoolUpload
 from recsys.pooling import rounds
 from recsys.pooling.scale import Scale
-from testnet.pool import run_round, tastes
-from testnet.pool_audit import ITEM_PREFIX, RatingWatch
+from testnet.pool.audit import ITEM_PREFIX, RatingWatch
+from testnet.pool.command import run_round, tastes
 from tests.pools.community import films, gather, random_rows, rate, until
 
 

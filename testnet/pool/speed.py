@@ -67,7 +67,7 @@ def _elgamal_seconds_per_cell(cells: Cells) -> float:
 
 
 def _time_flower(python: Path, cells: Cells, shares: int) -> dict[str, Any]:
-    command = [str(python), "-I", str(Path(__file__).with_name("pool_flower.py")), str(shares)]
+    command = [str(python), "-I", str(Path(__file__).with_name("flower.py")), str(shares)]
     done = subprocess.run(command, input=cells.tobytes(), capture_output=True, check=False)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

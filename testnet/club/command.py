@@ -16,7 +16,7 @@ def club(members: int, as_json: bool) -> None:
 
     Example: overlay-testnet club --members 40
     """
-    from testnet.club_evening import hold_evening
+    from testnet.club.evening import hold_evening
     from testnet.process import run
 
     result = run(hold_evening, members)

@@ -19,8 +19,8 @@ from recsys.pooling.predictions import NEIGHBOURS, Prediction, item_means, neigh
 from recsys.pooling.queries import Asker, answer_query
 from recsys.pooling.scale import Scale
 from recsys.pooling.sums import Sums
-from testnet.pool_simulation import SimulatedRound, largest_difference, plaintext_sums
-from testnet.pool_speed import time_contribution
+from testnet.pool.simulation import SimulatedRound, largest_difference, plaintext_sums
+from testnet.pool.speed import time_contribution
 
 Rows = list[dict[int, int]]
 _HIDDEN = 0.2

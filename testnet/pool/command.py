@@ -24,10 +24,10 @@ from recsys.pooling.floors import FEWEST_CONTRIBUTORS, MAX_CONTRIBUTORS, MAX_ITE
 from recsys.pooling.scale import Scale
 from recsys.pooling.sums import Sums
 from testnet.network import open_testnet
-from testnet.pool_audit import ITEM_PREFIX, RatingWatch
-from testnet.pool_bench import Rows, print_figures, read_rows
-from testnet.pool_simulation import SimulatedRound, largest_difference, plaintext_sums
-from testnet.pool_speed import time_contribution
+from testnet.pool.audit import ITEM_PREFIX, RatingWatch
+from testnet.pool.bench import Rows, print_figures, read_rows
+from testnet.pool.simulation import SimulatedRound, largest_difference, plaintext_sums
+from testnet.pool.speed import time_contribution
 from testnet.process import run
 from testnet.progress import progress
 

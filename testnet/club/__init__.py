@@ -1,0 +1,1 @@
+"""A club moves into a circle, on real peers."""

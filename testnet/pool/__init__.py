@@ -1,0 +1,1 @@
+"""Pools on real peers, and simulated rounds for their accuracy and cost."""
