@@ -17,6 +17,10 @@ _KNOCK_SECONDS = 20
 _MAX_HEADERS = 64
 
 
+class _NotRunningError(UserError):
+    """Nothing has been sent, so the request can be made again."""
+
+
 def read_address(home: str) -> Address:
     try:
         with open(os.path.join(home, FILE), "rb") as file:  # noqa: PTH118, PTH123 (pathlib is slow to import)
@@ -28,7 +32,20 @@ def read_address(home: str) -> Address:
 
 
 def exchange(home: str, method: str, target: str, body: object) -> Any:
-    address = read_address(home)
+    tried = None
+    try:
+        return _exchange(home, tried := read_address(home), method, target, body)
+    except _NotRunningError:
+        from overlay.cli.starting import wait_for_start
+
+        wait_for_start(home)
+        address = read_address(home)
+        if tried and address.token == tried.token:
+            raise
+    return _exchange(home, address, method, target, body)
+
+
+def _exchange(home: str, address: Address, method: str, target: str, body: object) -> Any:
     host = f"Host: 127.0.0.1:{address.port}\r\n"
     if isinstance(body, bytes):
         kind, data = "octet-stream", body
@@ -89,6 +106,6 @@ def _read_head(replies: BufferedReader) -> tuple[int, dict[str, str]]:
 
 
 def _not_running(home: str) -> UserError:
-    return UserError(
+    return _NotRunningError(
         f"No peer is running in {home}. Start 'overlay-peer' with the same --home, and leave it running."
     )

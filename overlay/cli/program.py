@@ -5,7 +5,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from overlay.cli.session import session_of, shared_options
+from overlay.cli.session import Session, session_of, shared_options
 from recsys.console import LazyGroup
 
 # Each module of overlay.cli, and its commands.
@@ -75,16 +75,22 @@ def program(context: click.Context, /, **options: Any) -> None:
       overlay-peer invite                       # in another terminal
     """
     if context.invoked_subcommand is None:
-        from overlay.cli.lean import lean_imports
-
-        with lean_imports():
-            import overlay.net  # noqa: F401
-            from overlay.cli.running import Settings, run_peer
-
-        return run_peer(session_of(context), Settings(**options))
+        return _start(session_of(context), options)
     for name in options:
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(
                 f"--{name.replace('_', '-')} is for starting the peer. "
                 f"Start it first, then run '{context.invoked_subcommand}' in another terminal."
             )
+
+
+def _start(session: Session, options: dict[str, Any]) -> None:
+    from overlay.cli.lean import lean_imports
+    from overlay.cli.starting import starting
+
+    with starting(session.home) as waiting:
+        with lean_imports():
+            import overlay.net  # noqa: F401
+            from overlay.cli.running import Settings, run_peer
+
+        run_peer(session, Settings(**options), on_ready=waiting.close)

@@ -3,7 +3,9 @@
 import logging
 import signal
 import sys
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -38,7 +40,7 @@ class Settings:
         return [word for pair in pairs for word in pair]
 
 
-def run_peer(session: Session, settings: Settings) -> None:
+def run_peer(session: Session, settings: Settings, on_ready: Callable[[], None]) -> None:
     # Through `logging`, which carries on if the log's disk is full or its pipe has closed.
     log = logging.Logger("overlay")
     log.addHandler(logging.StreamHandler(sys.stderr))
@@ -52,18 +54,18 @@ def run_peer(session: Session, settings: Settings) -> None:
         ),
         logger_factory=lambda *names: log,
     )
-    trio.run(_until_signalled, session, settings)
+    trio.run(_until_signalled, partial(_run, session, settings, on_ready))
 
 
-async def _until_signalled(session: Session, settings: Settings) -> None:
+async def _until_signalled(work: Callable[[], Awaitable[None]]) -> None:
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(_run, session, settings)
+            nursery.start_soon(work)
             await anext(signals)
             nursery.cancel_scope.cancel()
 
 
-async def _run(session: Session, settings: Settings) -> None:
+async def _run(session: Session, settings: Settings, on_ready: Callable[[], None]) -> None:
     mark = Path(session.home, SERVER_MARK)
     server = ("" in settings.bootstrap or mark.exists()) if settings.serve is None else settings.serve
     opening = open_peer(
@@ -83,6 +85,7 @@ async def _run(session: Session, settings: Settings) -> None:
         remember_options(peer.home, settings.lasting())
         ready = {"event": "ready", "peer_id": peer.peer_id, "addrs": peer.addrs, "url": url}
         session.show(ready, _greeting(peer, url))
+        on_ready()
         await trio.sleep_forever()
 
 

@@ -116,3 +116,17 @@ def test_signals_stop_a_peer_cleanly_and_a_server_stays_one(peers):
         assert not (peer.home / "address").exists()
         peer.kill()
     assert carol.start().wait_ready()("status")["server"]
+
+
+def test_a_command_waits_for_a_peer_that_is_starting(tmp_path):
+    """Also when a killed peer has left its address behind."""
+    peer = PeerProcess(tmp_path / "dave")
+    try:
+        for _run in range(2):
+            peer.start()
+            eventually((peer.home / "starting").exists)
+            assert peer("status")["peer_id"] == peer.wait_ready().id
+            peer.kill()
+            (peer.home / "starting").unlink(missing_ok=True)
+    finally:
+        peer.kill()
