@@ -1,12 +1,12 @@
 """Commands for circles: groups whose members are all each other's friends."""
 
-import sys
 from typing import Any
 
 import click
 
 from overlay.cli.display import one_line
 from overlay.cli.session import Session, shared_options, with_session
+from overlay.cli.words import WordsCommand
 
 _circle = click.argument("name")
 
@@ -18,6 +18,9 @@ def circle() -> None:
 
     Example: overlay-peer circle create Choir
     """
+
+
+circle.command_class = WordsCommand
 
 
 @circle.command()
@@ -118,7 +121,7 @@ def close(session: Session, name: str) -> None:
 
     Example: overlay-peer circle close Choir
     """
-    if _attended(session):
+    if session.attended:
         click.confirm("End this circle for all its members?", abort=True, err=True)
     closed = session.post("/circles/close", {"circle": name})
     session.show(closed, f"{closed['name']} is closed.")
@@ -139,7 +142,7 @@ def join(session: Session, text: str, ask: bool) -> None:
                 "circle or in public, but nothing that you wrote for personal friends.",
             ],
         )
-    if ask and _attended(session):
+    if ask and session.attended:
         click.confirm("Join?", default=True, abort=True, err=True)
     person = session.post("/invites/accept", {"invite": text})
     session.show(
@@ -150,16 +153,19 @@ def join(session: Session, text: str, ask: bool) -> None:
     )
 
 
+def circle_names(session: Session, posts: list[dict[str, Any]]) -> dict[str, str]:
+    """By id. The peer is asked only if one of `posts` is to be printed with its circle."""
+    if session.json or all(post["audience"] in ("friends", "public") for post in posts):
+        return {}
+    return {each["id"]: each["name"] for each in session.get("/circles")}
+
+
 def only_audience(session: Session) -> str | None:
     """The name of our one circle, if no other friend could hear an announcement."""
     circles = session.get("/circles")
     return (
         circles[0]["name"] if len(circles) == 1 and not session.get("/status")["personal_friends"] else None
     )
-
-
-def _attended(session: Session) -> bool:
-    return not session.json and sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _circle_line(each: dict[str, Any]) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from overlay.cli.display import one_line, post_lines
-from overlay.cli.session import Session, segment, session_of, shared_options, with_session
+from overlay.cli.session import Session, segment, shared_options, with_session
+from overlay.cli.words import WordsCommand
 from recsys.errors import UserError
 
 _limit = click.option(
@@ -26,15 +27,22 @@ def discover(context: click.Context) -> None:
     Example: overlay-peer discover on
     """
     if context.invoked_subcommand is None:
-        session = session_of(context)
-        status = session.get("/discover")
-        lines = (
-            "Discover is on. Hosts known: {hosts}. Posts listed: {listed}. Hosted for others: {hosted}.\n"
-            "Since the peer started: {gossip_bytes:,} bytes of gossip, and {answer_bytes:,} of answers."
-        ).format(**status)
-        session.show(
-            status, lines if status["discover"] else "Discover is off. Turn it on with 'discover on'."
-        )
+        context.invoke(show_status)
+
+
+@discover.command("status")
+@with_session
+def show_status(session: Session) -> None:
+    """Show whether Discover is on, and what it holds and costs.
+
+    Example: overlay-peer discover status
+    """
+    status = session.get("/discover")
+    lines = (
+        "Discover is on. Hosts known: {hosts}. Posts listed: {listed}. Hosted for others: {hosted}.\n"
+        "Since the peer started: {gossip_bytes:,} bytes of gossip, and {answer_bytes:,} of answers."
+    ).format(**status)
+    session.show(status, lines if status["discover"] else "Discover is off. Turn it on with 'discover on'.")
 
 
 @discover.command()
@@ -88,7 +96,7 @@ def people(session: Session, limit: int) -> None:
     session.show(found, lines or "Nobody yet. Suggestions come as you search, post and react.")
 
 
-@click.command()
+@click.command(cls=WordsCommand)
 @click.argument("text", nargs=-1, required=True)
 @_limit
 @with_session
@@ -116,7 +124,9 @@ def similar(session: Session, post: str, limit: int) -> None:
 
 def _show(session: Session, found: list[dict[str, Any]]) -> None:
     blocks = [
-        "\n".join([*post_lines(post | {"why": ""}), f"  Match {post['score']:.2f} · author {post['author']}"])
+        "\n".join(
+            [*post_lines(post | {"why": ""}, {}), f"  Match {post['score']:.2f} · author {post['author']}"]
+        )
         for post in found
     ]
     nothing = "Nothing found. 'overlay-peer discover' shows how many hosts your peer knows."

@@ -1,7 +1,7 @@
 """Posts, people and times as lines for a terminal."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 ID_LENGTH = 8
@@ -26,8 +26,11 @@ def quoted(text: str, margin: str = "  | ") -> list[str]:
     return [margin + line for line in text.splitlines()]
 
 
-def post_lines(post: dict[str, Any]) -> Iterator[str]:
-    audience = post["audience"] if post["audience"] in ("friends", "public") else "circle"
+def post_lines(post: dict[str, Any], circles: Mapping[str, str]) -> Iterator[str]:
+    audience = post["audience"]
+    if audience not in ("friends", "public"):
+        # The word stays, so that a circle called "friends" cannot pass for them.
+        audience = f"circle {one_line(circles[audience])}" if audience in circles else "a former circle"
     yield f"{post['id'][:ID_LENGTH]}  {post['author_name']} · {ago(post['created'])} · {audience}"
     yield from quoted(post["text"])
     for number, picture in enumerate(post["pictures"], 1):
@@ -44,8 +47,8 @@ def post_lines(post: dict[str, Any]) -> Iterator[str]:
         yield f"  Why: {post['why']}"
 
 
-def listing(posts: Iterable[dict[str, Any]], empty: str) -> str:
-    return "\n\n".join("\n".join(post_lines(post)) for post in posts) or empty
+def listing(posts: Iterable[dict[str, Any]], circles: Mapping[str, str], empty: str) -> str:
+    return "\n\n".join("\n".join(post_lines(post, circles)) for post in posts) or empty
 
 
 def person_line(person: dict[str, Any]) -> str:

@@ -135,7 +135,9 @@ block = _about_a_person(
     "block", "Refuse and hide all that someone sends. It ends any friendship.", "{label} is blocked."
 )
 unblock = _about_a_person(
-    "unblock", "Lift a block.", "{label} is unblocked. A friendship needs a new invite."
+    "unblock",
+    "Lift a block.",
+    "{label} is not blocked now. A friendship that a block ended needs a new invite.",
 )
 mute = _about_a_person("mute", "Keep someone out of your timeline.", "{label} is muted, and is not told.")
 unmute = _about_a_person("unmute", "Undo 'mute' and 'less'.", "{label} is back in your timeline.")

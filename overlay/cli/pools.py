@@ -9,6 +9,7 @@ import click
 from overlay.cli.display import ID_LENGTH, one_line
 from overlay.cli.inputs import text_or_stdin
 from overlay.cli.session import Session, shared_options, with_session
+from overlay.cli.words import WordsCommand
 from overlay.social.images import MAX_FILE
 from recsys.errors import UserError
 
@@ -35,6 +36,9 @@ def pool() -> None:
 
     Example: overlay-peer pool picks films --prefer year=1
     """
+
+
+pool.command_class = WordsCommand
 
 
 @pool.command()
@@ -88,13 +92,18 @@ def join(session: Session, invite: Sequence[str], accept_floors: bool) -> None:
 
 @pool.command()
 @_pool
-@click.confirmation_option(prompt="Delete your ratings in this pool, and end it if you coordinate it?")
+@click.option("--yes", is_flag=True, help="Leave without being asked. A script needs this.")
 @with_session
-def leave(session: Session, pool: str) -> None:
+def leave(session: Session, pool: str, yes: bool) -> None:
     """Leave a pool and delete your ratings in it. What you contributed stays in its sums.
 
     Example: overlay-peer pool leave films --yes
     """
+    if not yes:
+        if not session.attended:
+            raise UserError("Leaving deletes your ratings in the pool. Add --yes to go ahead.")
+        question = "Delete your ratings in this pool, and end it if you coordinate it?"
+        click.confirm(question, abort=True, err=True)
     result = session.post("/pools/leave", pool=pool)
     session.show(result, f"You have left {one_line(result['name'])}.")
 
@@ -116,6 +125,9 @@ def status(session: Session, pool: str | None) -> None:
     session.show(found, text or "You are in no pool. Start with 'pool create' or 'pool join'.")
 
 
+pool.add_command(status, "list")
+
+
 @pool.command()
 @_pool
 @click.argument("words", nargs=-1)
@@ -134,7 +146,7 @@ def items(session: Session, pool: str, words: Sequence[str], rated: bool, limit:
     session.show(found, lines or "No item matches.")
 
 
-@pool.command(context_settings={"ignore_unknown_options": True})
+@pool.command()
 @_pool
 @click.argument("item")
 @click.argument("rating", type=_number)

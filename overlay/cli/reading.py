@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from overlay.cli.circles import circle_names
 from overlay.cli.display import ID_LENGTH, ago, listing, post_lines, quoted
 from overlay.cli.people import complete_name
 from overlay.cli.session import Session, segment, with_session
@@ -38,9 +39,8 @@ def timeline(session: Session, limit: int, newest: bool) -> None:
     Example: overlay-peer timeline --limit 5
     """
     found = session.post("/timeline/fetch", limit=limit, order="newest" if newest else "ranked")
-    session.show(
-        found, listing(found, "Nothing to show. Friends' posts appear here; see 'overlay-peer friends'.")
-    )
+    empty = "Nothing to show. Friends' posts appear here; see 'overlay-peer friends'."
+    session.show(found, listing(found, circle_names(session, found), empty))
 
 
 @click.command()
@@ -59,7 +59,7 @@ def posts(session: Session, peer: str | None, limit: int) -> None:
         if not page["items"]:
             break
         found += page["items"]
-    session.show(found[:limit], listing(found[:limit], "No posts."))
+    session.show(found[:limit], listing(found[:limit], circle_names(session, found), "No posts."))
 
 
 @click.command()
@@ -71,7 +71,7 @@ def show(session: Session, post: str) -> None:
     Example: overlay-peer show 3fa85f64
     """
     found = session.get(f"/posts/{segment(post)}")
-    session.show(found, post_lines(found))
+    session.show(found, post_lines(found, circle_names(session, [found])))
 
 
 @click.command()

@@ -31,6 +31,11 @@ class Session:
             return user_data_dir("overlay-peer", appauthor=False)
         return os.path.expanduser(self.named_home)  # noqa: PTH111 (importing pathlib slows every command)
 
+    @property
+    def attended(self) -> bool:
+        """Whether a person is there to answer a question."""
+        return not self.json and sys.stdin.isatty() and sys.stdout.isatty()
+
     def get(self, path: str, /, **query: object) -> Any:
         return self.call("GET", path, None, **query)
 

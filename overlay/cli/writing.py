@@ -10,6 +10,7 @@ from overlay.cli.display import ID_LENGTH
 from overlay.cli.inputs import text_or_stdin, upload
 from overlay.cli.pins import pin_end
 from overlay.cli.session import Session, segment, with_session
+from overlay.cli.words import WordsCommand
 
 _SEEN_BY = {
     "like": "Liked. Only the author sees it.",
@@ -18,7 +19,7 @@ _SEEN_BY = {
 }
 
 
-@click.command()
+@click.command(cls=WordsCommand)
 @click.argument("text", default="")
 @click.option("--public", is_flag=True, help="Let anyone read and share it.")
 @click.option("--circle", metavar="NAME", help="Write to this circle, and not to your personal friends.")
@@ -82,7 +83,7 @@ def delete(session: Session, post: str) -> None:
     session.show(result, f"Deleted {result['id'][:ID_LENGTH]}.")
 
 
-@click.command()
+@click.command(cls=WordsCommand)
 @click.argument("post")
 @click.argument("kind", metavar="like|share|comment")
 @click.argument("text", default="")
@@ -94,6 +95,9 @@ def react(session: Session, post: str, kind: str, text: str) -> None:
 
     Example: overlay-peer react 3fa85f64 comment "Where was this?"
     """
+    if post.lower() in _SEEN_BY:  # no id looks like a kind, so the order is no matter
+        post, kind = kind, post
+    kind = kind.lower() if kind.lower() in _SEEN_BY else kind
     result = session.post(f"/posts/{segment(post)}/reactions", {"kind": kind, "text": text_or_stdin(text)})
     session.show(result, _SEEN_BY.get(kind, "Sent to the author."))
 
@@ -110,7 +114,7 @@ def unreact(session: Session, post: str, kind: str | None) -> None:
     session.show(session.delete(f"/posts/{segment(post)}/reactions", kind=kind), "Taken back.")
 
 
-@click.command()
+@click.command(cls=WordsCommand)
 @click.argument("post")
 @click.argument("text")
 @with_session

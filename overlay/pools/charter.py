@@ -49,7 +49,9 @@ class Charter:
         if found:
             ids = ", ".join(self.catalogue.items[item] for item in found[:10])
             raise UserError(f"Several items are called {name!r}. Give one of their ids: {ids}.")
-        close = difflib.get_close_matches(_plain(name)[:100], self._titled, n=1)
+        typed = _plain(name)[:100]
+        close = [title for title in self._titled if typed and typed in title]
+        close = sorted(close, key=len) or difflib.get_close_matches(typed, self._titled, n=1)
         hint = (
             f"Did you mean {self.title(self._titled[close[0]][0])!r}?"
             if close

@@ -104,6 +104,11 @@ def test_a_stale_address_gives_another_program_no_token_and_no_post(ask, tmp_pat
         (["post", "a\udcff"], "UTF-8"),
         (["post", "a", "--image", __file__], "is no picture"),
         (["post", "a", "--alt", "b"], "--image"),
+        (["post", "--pubilc"], "--public"),
+        (["post", "-5 degrees", "--circel=Choir"], "--circle"),
+        (["post", "-hello"], "put -- before"),
+        (["post", "Hello", "there"], "quotes"),
+        (["circle", "create", "Book", "club"], "quotes"),
         (["react", "zzz", "like"], "No post"),
         (["react", "zzz", "love"], "not a kind"),
         (["delete", ""], "not an id"),
@@ -141,6 +146,19 @@ def test_a_conversation(friends, ask, tmp_path):
     assert ask(alice, "delete", post[:8], "--json") == {"id": post}
     assert "* Bob Ray is now your friend" in ask(alice, "notifications")
     assert "* Bob Ray is now" not in ask(alice, "notifications")
+
+
+@pytest.mark.parametrize("text", ["-5 degrees", "- milk\n- eggs", "--- a=b ---", "--public is a flag", "-_-"])
+def test_a_text_may_begin_with_a_dash(friends, ask, text):
+    alice, bob = friends
+    post = ask(alice, "post", text, "--json")["id"]
+    (shown,) = ask(bob, "timeline", "--json")
+    assert (shown["text"], shown["audience"]) == (text, "friends")
+    ask(bob, "reply", post, text)
+    assert ask(bob, "show", post, "--json")["replies"][0]["text"] == text
+    assert ask(bob, "react", "Comment", post, text, "--json") == {"id": post}
+    assert ask(bob, "show", post, "--json")["my_reactions"] == [{"kind": "comment", "text": text}]
+    ask(alice, "delete", post)
 
 
 def test_a_friends_text_cannot_drive_the_terminal(friends, ask, monkeypatch):

@@ -44,7 +44,7 @@ def test_a_circle_through_the_commands(site, monkeypatch):
     joined = ask(bob, "accept", invite)
     assert (joined["peer_id"], joined["name"], joined["state"]) == (alice.peer.peer_id, "alice", "friend")
 
-    monkeypatch.setattr("overlay.cli.circles._attended", lambda session: not session.json)
+    monkeypatch.setattr("overlay.cli.session.Session.attended", property(lambda session: not session.json))
     declined = run(carol, "accept", invite, typed="n\n")
     assert declined.exit_code and "alice (organiser)" in declined.stdout and "bob" in declined.stdout
     assert ask(carol, "circle", "list") == []
@@ -55,6 +55,7 @@ def test_a_circle_through_the_commands(site, monkeypatch):
     post = ask(alice, "post", "Friday!", "--circle", "Chœur / 2", "--pin", "3d")
     assert post["readers"] == 2
     assert [item["id"] for item in ask(carol, "timeline")] == [post["id"]]
+    assert run(carol, "timeline").stdout.splitlines()[0].endswith(" · circle Chœur / 2")
     assert ask(bob, "post", "Bring a chair", "--pin", "1d")["readers"] == 2
     site.befriend(bob, site.start("dave"))
     assert ask(bob, "post", "For dave alone", "--pin", "1d")["readers"] == 1

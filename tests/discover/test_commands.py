@@ -52,6 +52,7 @@ async def test_on_search_similar_people_and_off(tmp_path, monkeypatch):
         assert [post["id"] for post in await command(bob, "similar", rye[:8], "--json")] == [white]
         assert (await command(bob, "discover", "people")).startswith(f"{alice.peer_id}  alice #")
         assert "Hosts known: 1" in await command(bob, "discover")
+        assert (await command(bob, "discover", "status", "--json"))["hosts"] == 1
 
         assert (await command(bob, "discover", "off", "--json"))["discover"] is False
         await command(bob, "discover", "on", "--model", str(tmp_path))

@@ -48,5 +48,9 @@ async def test_from_a_catalogue_file_to_picks(tmp_path):
             await run(bob, "unrate", "Good food", "007")
             assert await run(bob, "items", "Good food", "--rated") == "7  Soup  (you: 2)\n"
             assert "Waiting for 99 more members with ratings (1 of 100)" in await run(bob, "status")
+            with pytest.raises(UserError, match="Did you mean 'Soup'"):
+                await run(bob, "rate", "Good food", "u", "3")
+            with pytest.raises(UserError, match="Add --yes"):
+                await run(bob, "leave", "Good food", "--json")
             await run(bob, "leave", "Good food", "--yes")
-            assert await run(bob, "status", "--json") == []
+            assert await run(bob, "status", "--json") == await run(bob, "list", "--json") == []
