@@ -185,7 +185,7 @@ def test_signed_out_and_offline_states_say_what_to_do(site, visit):
     page.get_by_label("Your post", exact=True).fill("Not to be lost")
 
     site.stop(served)
-    expect(page.locator(".banner")).to_contain_text("not answering")
+    expect(page.locator(".banner")).to_contain_text("overlay-peer open")
     press(page, "Post")
     expect(page.get_by_role("alert")).to_contain_text("not answering")
     expect(page.get_by_label("Your post", exact=True)).to_have_value("Not to be lost")

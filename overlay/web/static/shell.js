@@ -1,5 +1,5 @@
 // The frame around every page: navigation, the title, and word of a lost connection.
-import { api } from "./kit/api.js";
+import { api, SILENT } from "./kit/api.js";
 import { button, iconButton } from "./kit/controls.js";
 import { debounced, fill, h } from "./kit/dom.js";
 import { announce, listen } from "./kit/events.js";
@@ -45,7 +45,7 @@ export function buildShell(pages, me) {
     showMe();
   });
   listen("notification read person friendship deleted reaction resumed", refresh);
-  listen("offline", () => fill(banner, icon("offline"), "Your peer is not answering. Is overlay-peer still running?"));
+  listen("offline", () => fill(banner, icon("offline"), SILENT));
   listen("online", () => fill(banner));
   showMe();
 

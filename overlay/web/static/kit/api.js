@@ -7,6 +7,10 @@ let signedOut = () => {};
 export const signIn = (token) => localStorage.setItem("token", token);
 export const whenSignedOut = (work) => (signedOut = work);
 
+// A restarted peer has a new port, so to this page it looks stopped. A phone's address stays the same.
+const REOPEN = location.protocol === "https:" ? "" : " After a restart, run “overlay-peer open” for its new page.";
+export const SILENT = `Your peer is not answering. Check that it is running.${REOPEN}`;
+
 /** An error whose message is for the reader. */
 export const problem = (message, status = 0) => Object.assign(new Error(message), { expected: true, status });
 
@@ -19,7 +23,7 @@ export async function request(method, path, { body, query = {}, signal } = {}) {
   };
   const options = { method, headers, signal, body: raw ? body : JSON.stringify(body) };
   const response = await fetch(`/api${path}${search.size ? `?${search}` : ""}`, options).catch(() => {
-    throw problem("Your peer is not answering. Check that overlay-peer is running.");
+    throw problem(SILENT);
   });
   if (response.ok) return response;
   if (response.status === 401) signedOut();
