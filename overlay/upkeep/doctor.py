@@ -103,7 +103,8 @@ async def _mailboxes(peer: Peer) -> Finding:
     if working >= limits.MAILBOXES or (peer.server and working):
         return Finding("mailboxes", "ok", found)
     if working or peer.server:
-        found += " Without one, what friends send reaches this peer only while both are online."
+        unless = "If it fails" if working else "Without one"
+        found += f" {unless}, what friends send reaches this peer only while both are online."
         return Finding("mailboxes", "warning", found, _SECOND_SERVER)
     return Finding("mailboxes", "failed", "No server holds mail for this peer.", _SECOND_SERVER)
 
