@@ -37,6 +37,15 @@ class LazyGroup(click.Group):
         command: click.Command = getattr(importlib.import_module(module), attribute)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.exceptions.NoSuchCommand as error:
+            # click suggests only from the commands that it has loaded.
+            raise type(error)(error.command_name, possibilities=self._lazy, ctx=ctx) from None
+
 
 def run(command: click.Command) -> None:
     """Run a program and exit. A mistake becomes one line on standard error."""

@@ -49,6 +49,10 @@ def read_catalogue(
             table.fail(
                 len(item.codes) - 1, f"{last_item!r} looks like a footer. Remove it, or move the item up."
             )
+        for code, text in enumerate(item.texts):
+            if not text.strip("-–—=: "):
+                row = int(np.argmax(item.codes == code))
+                table.fail(row, f"{text!r} looks like a row of units or a rule. Remove it.")
         found = _attribute_columns(table)
         for key in scales.keys() - found.keys():
             known = ", ".join(column.name for column in found.values())

@@ -85,9 +85,12 @@ async def timeline_times() -> dict[str, float]:
             await warm()
 
         await warm()
+        # With nothing changed, an ask and its answer take about this many bytes each.
+        stock = _FRIENDS / await request_response_rate(_ASKS, 300, 300)
         rounds = [(await cpu_seconds(new_streams, 3), await cpu_seconds(warm, 3)) for _ in range(_ROUNDS)]
     return {
         "timeline_ms": 1000 * median(kept for _, kept in rounds),
         "timeline_with_new_streams_ms": 1000 * median(new for new, _ in rounds),
         "timeline_vs_stream_per_ask": median(new / kept for new, kept in rounds),
+        "timeline_vs_request_response": stock / median(kept for _, kept in rounds),
     }

@@ -56,6 +56,8 @@ def test_an_order_can_be_given(save):
         ("c,about 5", "line 4: the price 'about 5'"),
         ("c,5k", "line 4"),
         ("Total,5", "line 4: 'Total' looks like a footer"),
+        ("-,-\nc,4", "line 4: '-' looks like a row of units"),
+        ("---,", "line 4: '---' looks like"),
         ("a,9", "item 'a' has another price"),
     ],
 )
