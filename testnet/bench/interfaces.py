@@ -14,6 +14,10 @@ import trio
 
 from overlay.cli.client import exchange
 from overlay.peer import Peer
+from overlay.upkeep.backups import back_up
+from overlay.upkeep.doctor import examine
+from overlay.upkeep.exporting import export
+from overlay.upkeep.metrics import metrics
 from overlay.web.server import serve
 from recsys.errors import UserError
 from testnet.bench.large_home import Rewindable, fill
@@ -31,6 +35,7 @@ class _Things(NamedTuple):
     own: str
     theirs: str
     friend: str
+    fresh: str  # a name not used before
 
 
 class _Action(NamedTuple):
@@ -85,6 +90,22 @@ _ACTIONS = {
         lambda p, t: p.timeline.show_less(t.theirs), "POST /posts/{theirs}/less", None, "less {theirs}"
     ),
     "delete": _Action(lambda p, t: p.posts.delete(t.own), "DELETE /posts/{own}", command="delete {own}"),
+    "dismiss": _Action(
+        lambda p, t: p.timeline.dismiss(t.theirs), "POST /posts/{theirs}/dismiss", None, "dismiss {theirs}"
+    ),
+    "people": _Action(lambda p, t: p.people.all(), "GET /people", command="people"),
+    "rename": _Action(
+        lambda p, t: p.profile.update(name=t.fresh),
+        "PATCH /profile",
+        {"name": "{fresh}"},
+        "profile --name {fresh}",
+    ),
+    "new circle": _Action(
+        lambda p, t: p.circles.create(t.fresh), "POST /circles", {"name": "{fresh}"}, "circle create {fresh}"
+    ),
+    "circles": _Action(lambda p, t: p.circles.all(), "GET /circles", command="circle list"),
+    "doctor": _Action(lambda p, t: examine(p), "POST /doctor"),
+    "metrics": _Action(lambda p, t: metrics(p), "GET /metrics", command="metrics"),
     "mute": _person("mute", lambda p: p.people.mute),
     "block": _person("block", lambda p: p.friends.block),
 }
@@ -113,6 +134,11 @@ async def interface_times() -> dict[str, float]:
             await fill(await net.start(size, clock=clock), clock, *counts)
             await net.stop(size)
             figures[f"open/python/{size}"] = await _waited(net.start, size)
+            home, in_thread = net.peers[size].home, trio.to_thread.run_sync
+            figures[f"export/python/{size}"] = await _waited(in_thread, export, home, net.folder / "export")
+            figures[f"backup/python/{size}"] = await _waited(
+                in_thread, back_up, home, net.folder / "backup", "a passphrase"
+            )
             async with serve(net.peers[size]):
                 figures |= {
                     f"{key}/{size}": ms for key, ms in (await _time_all(net.peers[size], size)).items()
@@ -140,7 +166,7 @@ async def _reset(peer: Peer) -> _Things:
         peer.posts.publish("Hello")
     friend = peer.context.db.value("SELECT peer FROM people ORDER BY blocked, muted")
     posts = (post for shelf in peer.shelves.by_source.values() for post in shelf.ids)
-    return _Things(peer.posts.newest(None, 1)[0].id, next(posts, ""), friend)
+    return _Things(peer.posts.newest(None, 1)[0].id, next(posts, ""), friend, os.urandom(6).hex())
 
 
 async def _call(peer: Peer, action: _Action, things: _Things) -> None:
