@@ -34,6 +34,11 @@ class Database:
     """Never await inside `transaction`: all of a peer's tasks share this one connection."""
 
     def __init__(self, path: Path) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
+            raise UserError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and a peer needs 3.35. "
+                "Install with uv, whose Python has it."
+            )
         self.path = path
         self._committed: list[Callable[[], object]] = []
         self._durable = True
@@ -141,7 +146,13 @@ class Database:
         A failure is not the caller's, whose deletion is saved: the next scrub, or closing, empties the log.
         """
         with suppress(StorageError), self._explained():
-            self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            # It would wait for readers, such as a backup, and the whole peer would wait with it.
+            patience = self.value("PRAGMA busy_timeout")
+            self.connection.execute("PRAGMA busy_timeout=0")
+            try:
+                self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self.connection.execute(f"PRAGMA busy_timeout={patience}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -114,3 +114,20 @@ async def test_a_tallys_noise_is_durable_even_inside_a_change_that_is_not(world)
     (copy := world.folder / "copy").write_bytes(alice.context.db.path.read_bytes())
     with closing(Database(copy)) as db:
         assert db.value("SELECT step FROM posts") == 1
+
+
+def test_scrubbing_does_not_wait_for_a_reader(tmp_path):
+    with closing(Database(tmp_path / "db")) as db, closing(sqlite3.connect(tmp_path / "db")) as backup:
+        backup.executescript("BEGIN; SELECT * FROM settings;")
+        db.set_setting("newer", "than the reader")
+        statements = []
+        db.connection.set_trace_callback(statements.append)
+        db.scrub()
+        assert statements[statements.index("PRAGMA wal_checkpoint(TRUNCATE)") - 1] == "PRAGMA busy_timeout=0"
+        assert db.value("PRAGMA busy_timeout") > 0
+
+
+def test_an_old_sqlite_gets_one_line(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    with pytest.raises(UserError, match=r"needs 3\.35"):
+        Database(tmp_path / "db")
