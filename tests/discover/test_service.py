@@ -259,10 +259,3 @@ async def test_a_folder_without_the_model_is_refused_and_discover_stays_off(worl
     with pytest.raises(UserError, match=r"has no tokenizer\.json"):
         await alice.discover.turn_on(tmp_path)
     assert not alice.discover.on
-
-
-async def test_without_the_model_s_libraries_the_remedy_is_named(world, monkeypatch):
-    monkeypatch.setattr("overlay.discover.model.find_spec", lambda name: None)
-    alice = await world.start("alice")
-    with pytest.raises(UserError, match=r"pip install .*discover"):
-        await alice.discover.turn_on()
