@@ -47,6 +47,14 @@ class Hosting:
     def version(self, key: Key) -> int:
         return self._db.value("SELECT version FROM hosted WHERE author = ? AND post = ?", *key) or 0
 
+    def is_withdrawn(self, key: Key, version: int) -> bool:
+        sql = "SELECT 1 FROM hosted WHERE author = ? AND post = ? AND withdrawn AND version >= ?"
+        return bool(self._db.value(sql, *key, version))
+
+    def drop_outranked(self, key: Key, version: int) -> None:
+        if key in self._host.held:
+            self._drop("author = ? AND post = ? AND version <= ?", *key, version)
+
     def place(self, peer: str, place: Place) -> None:
         listing = open_listing(place.listing)
         key = Key(peer, listing.post)

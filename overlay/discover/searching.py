@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable
 
 from overlay.delivery.context import Context
+from overlay.discover.deletions import Deletions
 from overlay.discover.gossip import Gossip
 from overlay.discover.walker import Walker
 from overlay.social.people import People
@@ -13,6 +14,7 @@ from overlay.wire.errors import Violation
 from overlay.wire.identity import verify
 from overlay.wire.schema.core_pb2 import Answer, Entry, Post, Signed
 from overlay.wire.schema.discover_pb2 import Listing
+from recsys.describers.host import Key
 from recsys.describers.vectors import Floats, unpack
 from recsys.describers.walks import Search
 
@@ -29,10 +31,11 @@ class Searching:
         shelves: Shelves,
         items: Items,
         gossip: Gossip,
+        deletions: Deletions,
         embed: Callable[[str], Awaitable[Floats]],
     ) -> None:
         self._context, self._people, self._shelves, self._items = context, people, shelves, items
-        self._gossip, self._embed = gossip, embed
+        self._gossip, self._deletions, self._embed = gossip, deletions, embed
 
     async def walk(self, search: Search, local: Iterable[bytes]) -> list[Listing]:
         """The standing listings that the search finds, here and on other hosts, best first."""
@@ -40,6 +43,7 @@ class Searching:
         for signed in local:
             search.posts |= walker.take(Signed.FromString(signed))
         await walker.run()
+        self._deletions.meet(walker.listings.values())
         listings = (walker.listings[key] for key, _ in search.ranked())
         return [listing for listing in listings if self._may_show(listing)]
 
@@ -65,12 +69,10 @@ class Searching:
         return sorted(shown, key=lambda item: -item.score)
 
     def _may_show(self, listing: Listing) -> bool:
-        author = listing.author
-        return not (
-            listing.withdrawn
-            or self._people.is_blocked(author)
-            or self._shelves.is_deleted(author, listing.post)
+        deleted = listing.withdrawn or self._deletions.outranks(
+            Key(listing.author, listing.post), listing.version
         )
+        return not (deleted or self._people.is_blocked(listing.author))
 
 
 def _is_signed(listing: Listing) -> bool:

@@ -12,6 +12,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.delivery.events import Event
 from overlay.discover.budget import Answering
+from overlay.discover.deletions import Deletions
 from overlay.discover.embedding import Embedding
 from overlay.discover.gossip import Gossip
 from overlay.discover.hosting import Hosting
@@ -73,9 +74,10 @@ class Discover:
         self.gossip = gossip = Gossip(context, delivery, host, people.members)
         self.placing = Placing(context, delivery, posts, host, gossip, embed)
         self._hosting = Hosting(context, host)
-        self._searching = Searching(context, people, shelves, items, gossip, embed)
-        self._suggestions = Suggestions(context, people, posts, shelves, embed)
-        self.placing.on_met = self._suggestions.meet
+        self._deletions = deletions = Deletions(self._hosting, shelves)
+        self._searching = Searching(context, people, shelves, items, gossip, deletions, embed)
+        self._suggestions = Suggestions(context, people, posts, shelves, deletions, embed)
+        self.placing.on_met = self._meet
 
         delivery.resolve(HOST, lambda peer, message: self.on)
         delivery.resolve(LISTER, lambda peer, place: parse(Listing, place.listing.body).author == peer)
@@ -166,6 +168,10 @@ class Discover:
         self._suggestions.meet(listings)
         others = (listing for listing in listings if listing.post != left_out)
         return await self._searching.show(others, vector, limit, why)
+
+    def _meet(self, listings: list[Listing]) -> None:
+        self._deletions.meet(listings)
+        self._suggestions.meet(listings)
 
     def _check(self, limit: int) -> None:
         if not self.on:

@@ -8,6 +8,7 @@ from textwrap import shorten
 import numpy as np
 
 from overlay.delivery.context import Context
+from overlay.discover.deletions import Deletions
 from overlay.social.people import People
 from overlay.social.posts import Posts
 from overlay.social.shelves import Shelves
@@ -34,6 +35,7 @@ class Suggestion:
 class _Met:
     name: str
     vector: bytes
+    version: int
     expires: float
 
 
@@ -44,10 +46,11 @@ class Suggestions:
         people: People,
         posts: Posts,
         shelves: Shelves,
+        deletions: Deletions,
         embed: Callable[[str], Awaitable[Floats]],
     ) -> None:
         self._context, self._people, self._posts = context, people, posts
-        self._shelves, self._embed = shelves, embed
+        self._shelves, self._deletions, self._embed = shelves, deletions, embed
         # Neither reaches the disk.
         self._met: dict[Key, _Met] = {}
         self.searches: deque[str] = deque(maxlen=_INTERESTS)
@@ -57,7 +60,7 @@ class Suggestions:
             self._met.pop(key := Key(listing.author, listing.post), None)
             if not listing.withdrawn:
                 name = Post.FromString(listing.body).author_name
-                self._met[key] = _Met(name, listing.vector, listing.expires / 1000)
+                self._met[key] = _Met(name, listing.vector, listing.version, listing.expires / 1000)
         while len(self._met) > _MET:
             del self._met[next(iter(self._met))]
 
@@ -69,7 +72,7 @@ class Suggestions:
         """Strangers, each scored by the one post of theirs that is closest to an interest of ours."""
         interests = [(text, kind) for text, kind in self._interests() if text]
         vectors = np.array([await self._embed(text) for text, _ in interests])
-        met = [(key.author, met) for key, met in self._met.items() if met.expires > self._context.clock()]
+        met = [(key, met) for key, met in self._met.items() if met.expires > self._context.clock()]
         if not (interests and met):
             return []
         likeness = unpack([post.vector for _, post in met]) @ vectors.T
@@ -78,8 +81,11 @@ class Suggestions:
         for row in (-scores).argsort(kind="stable"):
             if len(found) == limit or scores[row] < _LEAST_SCORE:
                 break
-            author, post = met[row]
-            if author not in found and self._is_stranger(author):
+            key, post = met[row]
+            author = key.author
+            if author in found or self._deletions.outranks(key, post.version):
+                continue
+            if self._is_stranger(author):
                 text, kind = interests[likeness[row].argmax()]
                 why = f"Has a post like {kind}: “{shorten(text, 60, placeholder='…')}”"
                 name = self._people.label(author, post.name)
