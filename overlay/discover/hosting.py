@@ -54,6 +54,7 @@ class Hosting:
     def drop_outranked(self, key: Key, version: int) -> None:
         if key in self._host.held:
             self._drop("author = ? AND post = ? AND version <= ?", *key, version)
+            self._db.scrub()
 
     def place(self, peer: str, place: Place) -> None:
         listing = open_listing(place.listing)

@@ -164,9 +164,9 @@ class Discover:
         here = list((self.host.held | self.host.own).items())
         nearest = [here[i][0] for i in closest([packed for _, packed in here], vector, MAX_RESULTS)]
         search = kind(self._context.me, vector, self.gossip.links(), hosts)
-        listings = await self._searching.walk(search, self._signed(nearest))
-        self._suggestions.meet(listings)
-        others = (listing for listing in listings if listing.post != left_out)
+        found = await self._searching.walk(search, self._signed(nearest))
+        self._suggestions.meet(each.listing for each in found)
+        others = (each for each in found if each.listing.post != left_out)
         return await self._searching.show(others, vector, limit, why)
 
     def _meet(self, listings: list[Listing]) -> None:

@@ -1,5 +1,7 @@
 """Takes a walk over the network, and gathers the listings that its hosts return."""
 
+from collections import defaultdict
+
 import trio
 
 from overlay.delivery.context import Context
@@ -25,6 +27,7 @@ class Walker:
         self.walk = walk
         self.wanted = walk.wanted
         self.listings: dict[Key, Listing] = {}  # The highest version of each, tombstones included.
+        self.sources: defaultdict[Key, set[str]] = defaultdict(set)  # The hosts that returned each.
         self._over = False
         self._opened: dict[bytes, Listing] = {}
 
@@ -42,7 +45,7 @@ class Walker:
         await _wait(waiting, 2 * self._patience)
         self._over = True
 
-    def take(self, signed: Signed) -> dict[Key, bytes]:
+    def take(self, host: str, signed: Signed) -> dict[Key, bytes]:
         """Check a listing and keep it. Returns its vector, unless it is a tombstone or has expired."""
         body = signed.body
         if (listing := self._opened.get(body)) is None:
@@ -50,6 +53,7 @@ class Walker:
         key = Key(listing.author, listing.post)
         if not is_current(listing, self._context.clock()):
             return {}
+        self.sources[key].add(host)
         if listing.version >= self.listings.setdefault(key, listing).version:
             self.listings[key] = listing
         return {} if listing.withdrawn else {key: listing.vector}
@@ -67,7 +71,7 @@ class Walker:
     def _read(self, host: str, found: Found) -> Answer:
         check_count("listings", len(found.listings), self.wanted + MAX_TOMBSTONES_SENT)
         own, links = self._gossip.read_own(host, found.own), self._gossip.read_links(found.links)
-        posts = {key: vector for signed in found.listings for key, vector in self.take(signed).items()}
+        posts = {key: vector for signed in found.listings for key, vector in self.take(host, signed).items()}
         return Answer(own, found.room, links, posts)
 
 

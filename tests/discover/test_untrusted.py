@@ -1,14 +1,17 @@
 """What a peer does with Discover messages that break the rules."""
 
+from types import SimpleNamespace
+
 import pytest
 import trio
 
 from overlay.wire import limits
 from overlay.wire.discover import sign_listing
 from overlay.wire.errors import Code, Refused, Withheld
+from overlay.wire.identity import Identity
 from overlay.wire.records import content_id
 from overlay.wire.rules.discover import PLACE
-from overlay.wire.schema.core_pb2 import Ack, Post
+from overlay.wire.schema.core_pb2 import Ack, Post, Signed
 from overlay.wire.schema.discover_pb2 import Find, Found, Listing, Place, Swap
 from recsys.describers.vectors import pack
 from tests.discover.hosts import found, strangers
@@ -130,3 +133,62 @@ async def test_a_reply_of_long_posts_stays_within_its_size(world):
     await world.settle()
     reply = await bob.delivery.request(alice.peer_id, Find(describer=bytes(48), wanted=2**32 - 1), Found)
     assert len(reply.listings) == 7
+
+
+def answer_with(host, listings):
+    own = host.discover.gossip.own
+    host.delivery.handle(Find, lambda peer, find: Found(own=own(), listings=listings))
+
+
+def made_up(host):
+    """An author that exists only as a key."""
+    identity = Identity()
+    context = SimpleNamespace(identity=identity, clock=host.context.clock)
+    return SimpleNamespace(peer_id=identity.peer_id, context=context)
+
+
+async def test_one_host_s_false_vectors_do_not_hide_other_hosts_posts(world):
+    alice, bob, liar = await strangers(world, "alice", "bob", "liar")
+    alice.posts.publish("rye bread", public=True)
+    await world.settle()
+    bread = pack(WordModel().embed(["bread"])[0])
+    answer_with(liar, [listing(made_up(liar), "cheap pills", vector=bread) for _ in range(48)])
+    assert await found(bob, "bread") == ["rye bread"]
+
+
+async def test_a_post_is_ranked_by_the_vector_that_is_checked(world):
+    alice, bob, liar = await strangers(world, "alice", "bob", "liar")
+    alice.posts.publish("rye bread", public=True)
+    await world.settle()
+    bread = pack(WordModel().embed(["bread"])[0])
+    answer_with(liar, [listing(liar, "cheap pills", version=2), listing(liar, "cheap pills", vector=bread)])
+    assert await found(bob, "bread", limit=1) == ["rye bread"]
+
+
+async def test_a_tombstone_met_in_one_search_holds_in_the_next(world):
+    alice, bob, keeper, witness = await strangers(world, "alice", "bob", "keeper", "witness")
+    standing = listing(alice)
+    tombstone = listing(alice, version=2, withdrawn=True, body=b"", vector=b"", signature=b"")
+    await place(alice, bob, standing)
+    answer_with(keeper, [standing])
+    assert await found(bob, "bread") == ["bread"]
+    assert await bob.discover.people()
+    answer_with(witness, [tombstone])
+    assert await found(bob, "bread") == []
+    await world.stop(witness)
+    assert await found(bob, "bread") == await bob.discover.people() == []
+    assert bob.discover.status().hosted == 0
+    answer_with(keeper, [listing(alice, version=3)])  # Discover was only off for a while.
+    assert await found(bob, "bread") == ["bread"]
+
+
+async def test_a_host_heeds_all_of_its_own_tombstones(world, monkeypatch):
+    monkeypatch.setattr("overlay.discover.hosting.MAX_TOMBSTONES_SENT", 0)
+    alice, bob, keeper = await strangers(world, "alice", "bob", "keeper")
+    post = alice.posts.publish("bread", public=True)
+    await world.settle()
+    answer_with(keeper, [Signed.FromString(alice.discover.placing.signed(post))])
+    assert await found(bob, "bread") == ["bread"]
+    alice.posts.delete(post)
+    await world.settle()
+    assert await bob.discover.people() == await found(bob, "bread") == []
