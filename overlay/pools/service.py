@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import trio
 
@@ -15,6 +16,7 @@ from overlay.wire.invites import pointed_at, read_invite
 from overlay.wire.records import check_id, content_id
 from overlay.wire.rules.pools import COORDINATOR, POOL_INVITEE, POOL_MEMBER
 from overlay.wire.schema import pools_pb2 as pb
+from overlay.wire.schema.core_pb2 import Card, Invite
 from recsys.errors import UserError
 
 # scipy and coincurve load only once this peer has a pool.
@@ -32,6 +34,7 @@ class Pools:
         self._pools: dict[str, Pool] = {}
         self._coordinated: dict[str, Coordinator] = {}
         self._uploads = Uploads()
+        self._joining: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         delivery.resolve(COORDINATOR, self._is_coordinator)
         delivery.resolve(POOL_MEMBER, self._is_member)
         delivery.resolve(POOL_INVITEE, self._is_invitee)
@@ -97,6 +100,11 @@ class Pools:
             raise UserError("That invite is not to a pool. Use 'accept' for it.")
         check_id(invite.pool)
         await _load_arithmetic()
+        # A second attempt replaces a pending pool, which it must not do under the first.
+        async with self._joining.setdefault(invite.pool, trio.Lock()):
+            return await self._accept(invite, card, accept_floors)
+
+    async def _accept(self, invite: Invite, card: Card, accept_floors: bool) -> "Pool":
         pool = self._pools.get(invite.pool)
         if pool and pool.membership.admitted:
             return pool
