@@ -17,6 +17,8 @@ from recsys.pooling.groups import Enrolment, deal_key
 from recsys.pooling.holder import KeyHolder, Promise
 from recsys.pooling.rounds import Approval, Round, Share, check_quorum, contribute, set_id
 
+_NO_ROUND = -1  # No coordinator can name it.
+
 
 class Duties:
     """One at a time, which is what keeps a promise from being made twice."""
@@ -33,8 +35,11 @@ class Duties:
 
     async def perform(self, state: pb.PoolState) -> bool:
         """Says whether there was a task that we could do."""
-        if self.outgoing is not None:
-            await self._see_off(self.outgoing, state)
+        if (number := self.outgoing) is not None:
+            if (state.round, state.stage) == (number, pb.POOL_CONTRIBUTIONS):
+                await self._send_contribution(number)
+                return True
+            await self._see_off(number, state)
         if not state.task:
             return False
         if state.stage == pb.POOL_CONTRIBUTIONS:
@@ -53,12 +58,15 @@ class Duties:
         await self._line.upload(number, pb.POOL_KEYS, to_wire(pb.PoolGroupKey, key).SerializeToString())
 
     async def _contribute(self, number: int) -> bool:
-        again = self._holdings.spent_in(number)
-        if again or self.outgoing is not None or not self._holdings.fresh_ratings():
+        if self.outgoing is not None or not self._holdings.fresh_ratings():
             return False
         terms = await self._line.fetch(pb.POOL_TERMS, number)
         read_round(self._charter, number, parse(pb.PoolTerms, terms)).check(verify)
         with self._db.transaction():
+            # The coordinator asks again, but it may hold an attempt that we gave up: those ratings stay out.
+            self._db.write(
+                "UPDATE pool_spent SET round = ? WHERE pool = ? AND round = ?", _NO_ROUND, self._pool, number
+            )
             rows = [(self._pool, item, number) for item in self._holdings.fresh_ratings()]
             self._db.write_many("INSERT INTO pool_spent VALUES (?, ?, ?)", rows)
             self._db.write("INSERT INTO pool_outgoing VALUES (?, ?, ?)", self._pool, number, terms)
@@ -84,10 +92,8 @@ class Duties:
         return read_round(self._charter, number, parse(pb.PoolTerms, terms))
 
     async def _see_off(self, number: int, state: pb.PoolState) -> None:
-        """Finish an interrupted contribution. If it came too late, its ratings wait for the next round."""
-        if state.round == number and state.stage == pb.POOL_CONTRIBUTIONS:
-            await self._send_contribution(number)
-        elif (state.round, state.stage) != (number, pb.POOL_APPROVALS):
+        """If an interrupted contribution came too late, its ratings wait for the next round."""
+        if (state.round, state.stage) != (number, pb.POOL_APPROVALS):
             left_out = await self._was_left_out(number)
             with self._db.transaction():
                 self._db.write("DELETE FROM pool_outgoing WHERE pool = ?", self._pool)
