@@ -1,11 +1,11 @@
 """A pool's rating scale. Sums are exact because a rating travels as a whole number of steps."""
 
-import math
 from dataclasses import dataclass
 
 from recsys.errors import UserError
 
 MAX_STEPS = 100
+MAX_RATING = 1_000_000  # Picks are scored in 32-bit floats.
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Scale:
     step: float = 0.5
 
     def __post_init__(self) -> None:
-        if not (0 <= self.low < self.high < math.inf and 0 < self.step <= self.high):
+        if not (0 <= self.low < self.high <= MAX_RATING and 0 < self.step <= self.high):
             raise UserError(f"Ratings cannot run from {self}; use a scale such as 1 to 5 in steps of 0.5.")
         if self.high / self.step > MAX_STEPS + 1e-6:
             raise UserError(f"Ratings from {self} are too fine; the top can be at most {MAX_STEPS} steps.")

@@ -62,6 +62,14 @@ async def test_ids_are_text_and_zero_is_a_rating(world):
         pool.rate("07", 1)
 
 
+async def test_a_scale_too_large_to_score_is_refused_and_the_largest_gives_picks(world):
+    with pytest.raises(UserError, match="Ratings cannot run from"):
+        Scale(0, 1e300, 1e299)
+    pool = await (await world.start("alice")).pools.create("films", catalogue(), Scale(0, 1e6, 1e4))
+    pool.rate("0001", 1e6)
+    assert len(await pool.picks()) == 10
+
+
 async def test_a_catalogue_past_the_limit_is_refused_with_the_limit(world):
     peer = await world.start("alice")
     with pytest.raises(UserError, match="1 to 3,000 items, and this one has 3,001"):
