@@ -26,6 +26,7 @@ def mark_restored(db: Database) -> None:
         db.write("DELETE FROM invites WHERE used_by IS NULL")
         # These ratings may have gone into a pool's round since, and a second sum would single them out.
         db.write("INSERT OR IGNORE INTO pool_spent SELECT pool, item, 0 FROM pool_ratings")
+        db.write("DELETE FROM pool_outgoing")  # or a certificate that left us out would free them again
         db.write("DELETE FROM devices")  # a phone may have been revoked since
         db.set_setting("restored", True)
 
