@@ -6,6 +6,7 @@ import pytest
 import trio
 
 from overlay.pools.transfer import Line
+from overlay.social.recovery import mark_restored
 from overlay.wire.errors import Unreachable
 from overlay.wire.schema import pools_pb2 as pb
 from testnet.pool.simulation import largest_difference, plaintext_sums
@@ -57,6 +58,20 @@ async def test_a_rating_made_during_an_interruption_waits_for_the_next_round(wor
     expected = plaintext_sums([*ROWS[:9], {0: 4}], 20, SMALL)
     assert largest_difference(await model_of(last, 10), expected) == 0
     assert films(last).membership.holdings.fresh_ratings() == {1: 6}
+
+
+async def test_a_restored_latecomer_does_not_contribute_its_ratings_again(world):
+    """Since the backup, it may have seen the same certificate and put them in a later round."""
+    peers = await gather(world, 11)
+    rate(peers, [*ROWS, {0: 4}])
+    async with cut_off(late := peers[10]):
+        mark_restored(late.context.db)
+        await world.stop(late)
+    await model_of(peers[0], 10)
+    late = await world.start("m10")
+    await model_of(late, 10)
+    await world.settle(5)
+    assert films(late).membership.holdings.fresh_ratings() == {}
 
 
 @pytest.mark.parametrize("delay", [0, 0.001, 0.01, 0.1])
