@@ -13,6 +13,7 @@ from overlay.delivery.directory import Directory
 from overlay.delivery.gate import Gate
 from overlay.delivery.live import Live
 from overlay.wire import limits
+from overlay.wire.allowance import Allowance
 from overlay.wire.cards import split_address
 from overlay.wire.envelope import digest
 from overlay.wire.errors import Refused, Unreachable, WireError, Withheld
@@ -54,6 +55,8 @@ class Outbox:
         self._settled: dict[str, Settled[Any]] = {}
         self._couriers: dict[str, _Courier] = {}
         self._turns = trio.CapacityLimiter(_COURIERS)
+        # A post wakes a courier for every friend at once, and its writer should not wait behind them all.
+        self._pace = Allowance(1000, 16)
         self._started = False
         self._attempts = 0
         gate.handle(Receipt, self._take_receipt)
@@ -148,6 +151,7 @@ class Outbox:
         """One task per recipient, for as long as anything waits for it."""
         wait = 1.0
         while True:
+            await self._pace.spend()
             courier.wake = trio.Event()
             with self._context.contained("delivering"):
                 async with self._turns:
