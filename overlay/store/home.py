@@ -1,6 +1,7 @@
 """The folder that holds one peer: readable by its owner alone, and locked while the peer runs."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,9 @@ def locked(home: Path) -> Iterator[None]:
     lock = FileLock(home / LOCK, blocking=False, mode=0o600, thread_local=False)
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Closing a folder such as /tmp to everyone else would break other programs.
+        if home.stat().st_mode & stat.S_ISVTX:
+            raise UserError(f"{home} is shared with other users. Give --home a folder of its own.")
         home.chmod(0o700)
         lock.acquire()
     except Timeout:

@@ -131,3 +131,12 @@ def test_an_old_sqlite_gets_one_line(tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
     with pytest.raises(UserError, match=r"needs 3\.35"):
         Database(tmp_path / "db")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no mode bits")
+async def test_a_folder_that_all_users_share_is_refused_untouched(world):
+    world.folder.chmod(0o1777)
+    with pytest.raises(UserError, match="shared with other users"):
+        async with open_peer(world.folder, transport=world.network.transport()):
+            pass
+    assert world.folder.stat().st_mode & 0o7777 == 0o1777 and not list(world.folder.iterdir())
