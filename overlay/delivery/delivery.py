@@ -1,6 +1,7 @@
 """Delivery, assembled. A service has two ways out, `request` and `send`, and one way in, `handle`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import trio
 
@@ -65,6 +66,15 @@ class Delivery:
         self.outbox.start()
         servers.start()
         context.spawn(self._follow_addresses)
+
+    async def open_mailbox(self) -> None:
+        """For a newcomer who has just learnt of servers. Without a mailbox, no reply could wait for them."""
+        if self.mail.mailboxes or not self.servers.known():
+            return
+        with trio.move_on_after(_FIRST_MAIL_SECONDS), suppress(Unreachable):
+            await self.servers.check_in()
+            await self.mail.collect()
+            await self.servers.publish()
 
     def close(self) -> None:
         self._listener.close()

@@ -99,6 +99,8 @@ class Friends:
         invite, _ = read_invite(text)
         if invite.pool:
             raise UserError("That invite is to a pool. Use 'overlay-peer pool join'.")
+        self.meet(text)
+        await self._delivery.open_mailbox()
         if self.join_circle and invite.circle:
             return await self.join_circle(text)
         with self._db.transaction():

@@ -225,3 +225,22 @@ async def test_after_a_restore_friends_resend_and_writing_works(world, skew):
     await world.settle(5)
     assert [received.kind for received in bob.ratings.of(bobs)] == ["comment"]
     assert (await texts(bob), await texts(carol)) == (["new"], [])
+
+
+async def test_a_newcomer_who_leaves_right_after_accepting_can_be_answered_by_mail(world):
+    await world.start("server", server=True)
+    alice = await world.start("alice")
+    invite = alice.friends.invite()
+    alice.posts.publish("hello")
+    await world.stop(alice)
+    bob = await world.start("bob", bootstrap=[])
+    join = bob.transport.join
+
+    async def join_slowly(servers):
+        await world.settle(2)
+        return await join(servers)
+
+    bob.transport.join = join_slowly
+    await bob.friends.accept(invite)
+    alice = await turn(world, bob, "alice")
+    assert await texts(await turn(world, alice, "bob")) == ["hello"]
