@@ -99,12 +99,12 @@ class Friends:
         invite, _ = read_invite(text)
         if invite.pool:
             raise UserError("That invite is to a pool. Use 'overlay-peer pool join'.")
-        self.meet(text)
+        _, peer = self.meet(text)
         await self._delivery.open_mailbox()
         if self.join_circle and invite.circle:
             return await self.join_circle(text)
+        self._people.find_unblocked(peer)  # they may have been blocked while we waited
         with self._db.transaction():
-            invite, peer = self.meet(text)
             # An older Unfriend, still waiting in a mailbox, must not end the new friendship.
             self._people.update(peer, version=max(invite.version, self._people.field(peer, "version")))
             self._offer(peer, invite.secret)
