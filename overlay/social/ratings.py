@@ -93,6 +93,8 @@ class Ratings:
         body = React(reactions=[Reaction(kind=kind, text=text) for kind, text in after]).SerializeToString()
         # Each friend enters a post's tally once, ever, and is never taken out: a change would show.
         enters = not tallied and any(self._kinds.get(kind) for kind in kinds - p2pcf.OPEN_KINDS)
+        # A reaction can overtake a profile, so the profile speaks only for a peer whose reactions do not.
+        uncounted = react.uncounted if react.HasField("uncounted") else self._people.field(peer, "uncounted")
         self._tallies.close_due()
         with self._db.transaction():
             self.open_row(post.seq, peer, len(body) - len(old))
@@ -100,7 +102,7 @@ class Ratings:
                 "UPDATE ratings SET version = ?, reactions = ?, tallied = ? WHERE post = ? AND peer = ?",
                 react.version, body, tallied or enters, post.seq, peer,
             )  # fmt: skip
-            if enters and self._people.is_friend(peer) and not self._people.field(peer, "uncounted"):
+            if enters and self._people.is_friend(peer) and not uncounted:
                 self._tallies.count(post.seq)
             self.recompute(post.seq, peer)
             for kind, text in before.keys() - after.keys():

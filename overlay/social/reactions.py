@@ -135,9 +135,9 @@ class Reactions:
         self._db.write("UPDATE my_reactions SET resent = 1 WHERE author = ?", author)
         for post, body in self._db.rows("SELECT post, reactions FROM my_reactions WHERE author = ?", author):
             if not self._shelves.is_deleted(author, post):
-                self._delivery.send(
-                    author, React(post=post, reactions=React.FromString(body).reactions), post
-                )
+                reactions = React.FromString(body).reactions
+                react = React(post=post, reactions=reactions, uncounted=self._uncounted(post))
+                self._delivery.send(author, react, post)
 
     def report(self, author: str, message: React | Reply, refusal: Refused) -> bool:
         """Tell the user of a refusal, if it cost them something that they wrote. Returns whether it did."""
@@ -159,13 +159,17 @@ class Reactions:
         return held.id
 
     def _send(self, post: str, author: str, reactions: list[Reaction]) -> None:
-        check_reactions(react := React(reactions=reactions))
-        self._db.write(
-            "UPDATE my_reactions SET reactions = ? WHERE post = ?", react.SerializeToString(), post
-        )
+        check_reactions(react := React(reactions=reactions, uncounted=self._uncounted(post)))
+        saved = react.SerializeToString() if reactions else b""
+        self._db.write("UPDATE my_reactions SET reactions = ? WHERE post = ?", saved, post)
         react.post = post
         self._delivery.send(author, react, post)
         self.update(post)
+
+    def _uncounted(self, post: str) -> bool:
+        """A reaction made while we were out of the tallies stays out, even if it is sent again later."""
+        saved = self._db.value("SELECT reactions FROM my_reactions WHERE post = ?", post)
+        return bool(self._db.setting("uncounted", 0)) or React.FromString(saved or b"").uncounted
 
     def _remember(self, post: str, author: str, active: bool) -> None:
         for shelf, row in self._shelves.places(post):

@@ -511,8 +511,11 @@ class React(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     POST_FIELD_NUMBER: _builtins.int
     REACTIONS_FIELD_NUMBER: _builtins.int
+    UNCOUNTED_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     post: _builtins.str
+    uncounted: _builtins.bool
+    """leave these out of tallies; if absent, the sender's Profile decides"""
     @_builtins.property
     def reactions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reaction]: ...
     def __init__(
@@ -521,12 +524,15 @@ class React(_message.Message):
         version: _builtins.int = ...,
         post: _builtins.str = ...,
         reactions: _abc.Iterable[Global___Reaction] | None = ...,
+        uncounted: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_uncounted", b"_uncounted", "uncounted", b"uncounted"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["post", b"post", "reactions", b"reactions", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_uncounted", b"_uncounted", "post", b"post", "reactions", b"reactions", "uncounted", b"uncounted", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__uncounted: _TypeAlias = _typing.Literal["uncounted"]  # noqa: Y015
+    _WhichOneofArgType__uncounted: _TypeAlias = _typing.Literal["_uncounted", b"_uncounted"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__uncounted) -> _WhichOneofReturnType__uncounted | None: ...
 
 Global___React: _TypeAlias = React  # noqa: Y015
 
