@@ -39,6 +39,7 @@ class Gate:
         self._context, self._envelopes = context, Envelopes(context.identity)
         self._roles: dict[Role, Callable[[str, Any], bool]] = {ANYONE: lambda peer, message: True}
         self._handlers: dict[str, Handler[Any]] = {}
+        self._on_forbidden: dict[str, Callable[[str, Any], None]] = {}
         self.is_blocked: Callable[[str], bool] = lambda peer: False
         # Awaited before a live request is taken, or a queued message is composed, for a peer and a kind.
         self.pause: Callable[[str, str], Awaitable[None]] = _no_pause
@@ -51,6 +52,10 @@ class Gate:
 
     def handle(self, kind: type[M], handler: Handler[M]) -> None:
         self._handlers[TABLE[kind.__name__].kind] = handler
+
+    def on_forbidden(self, kind: type[M], follow_up: Callable[[str, M], None]) -> None:
+        """Call `follow_up(peer, message)` whenever such a message is refused for its sender's role."""
+        self._on_forbidden[kind.__name__] = follow_up
 
     def holds(self, peer: str, role: Role, message: Message | None = None) -> bool:
         test = self._roles.get(role)
@@ -114,6 +119,8 @@ class Gate:
 
     def _check_inbound(self, peer: str, rule: Rule, message: Message) -> None:
         if not self.holds(peer, rule.sender, message):
+            if follow_up := self._on_forbidden.get(rule.kind):
+                follow_up(peer, message)
             raise Violation(Code.FORBIDDEN, f"{rule.kind} is taken only from: {rule.sender.name}")
 
     def _seal(self, peer: str, key: bytes, message: Message, letter: Letter) -> bytes:

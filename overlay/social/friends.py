@@ -17,7 +17,7 @@ from overlay.wire.cards import sign_token
 from overlay.wire.errors import Code, Refused, Violation
 from overlay.wire.invites import pointed_at, read_invite, write_invite
 from overlay.wire.records import content_id
-from overlay.wire.rules.core import INVITEE
+from overlay.wire.rules.core import FORMER, INVITEE
 from overlay.wire.schema.core_pb2 import Accept, Ack, Answer, Invite, Profile, Unfriend
 from recsys.errors import UserError
 
@@ -48,7 +48,7 @@ class Friends:
         delivery.handle(Accept, self._receive_accept)
         delivery.handle(Unfriend, self._receive_unfriend)
         delivery.outbox.on_settled(Accept, self._accept_settled)
-        delivery.outbox.on_settled(Profile, self._profile_settled)
+        delivery.gate.on_forbidden(Profile, self._profile_forbidden)
 
     def all(self) -> list[Person]:
         return self._people.all("friend", "pending") + self.joining()
@@ -168,9 +168,21 @@ class Friends:
     def end(self, peer: str) -> None:
         """End a personal friendship on our side alone."""
         with self._db.transaction():
+            if self._people.is_personal(peer) or self._people.is_pending(peer):
+                # A version with no friendship is our record that there was one, and that it ended.
+                self._people.update(peer, version=self._people.field(peer, "version") or 1)
             self._people.update(peer, pending=False, problem="")
             self._delivery.outbox.cancel(peer, Accept)
             self._leave(peer, PERSONAL)
+
+    def repeat_end(self, peer: str) -> None:
+        """Tell a former friend again that it is over, if we have a record of that.
+
+        A refusal ends nothing, because a peer that has lost its data refuses all its friends too.
+        """
+        ended = self._people.field(peer, "version") and self._delivery.gate.holds(peer, FORMER)
+        if ended and not self._delivery.outbox.holds(peer, Unfriend):
+            self._delivery.send(peer, Unfriend())
 
     def _offer(self, peer: str, secret: bytes) -> None:
         with self._db.transaction():
@@ -227,11 +239,10 @@ class Friends:
             )
         self._context.emit("person", peer)
 
-    def _profile_settled(self, peer: str, profile: Profile, refusal: Refused | None) -> None:
-        """Each friendship begins with a profile. A refusal shows that it exists on our side alone."""
-        denied = refusal and refusal.code == Code.FORBIDDEN and not profile.hello
-        if denied and self._people.is_personal(peer) and not self._delivery.outbox.holds(peer, Accept):
-            self.unfriend(peer)
+    def _profile_forbidden(self, peer: str, profile: Profile) -> None:
+        """Each personal friendship begins with a profile, so this one exists on their side alone."""
+        if not profile.hello:
+            self.repeat_end(peer)
 
     def _receive_unfriend(self, peer: str, unfriend: Unfriend) -> Ack:
         # Only a friend sends a profile. If they still mean an older Unfriend, they reissue it.

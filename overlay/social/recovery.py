@@ -9,7 +9,7 @@ from overlay.delivery.delivery import Delivery
 from overlay.social.friends import Friends
 from overlay.social.people import People
 from overlay.store.database import Database
-from overlay.wire.errors import Code, Refused, Violation
+from overlay.wire.errors import Code, Violation
 from overlay.wire.schema.core_pb2 import Answer, Resync
 
 _PAUSE_SECONDS = 60  # between two resyncs for one friend, each of which can be thousands of messages
@@ -40,10 +40,10 @@ class Recovery:
         friends: Friends,
         resenders: Sequence[Callable[[str], None]],
     ) -> None:
-        self._db, self._delivery, self._friends, self._resenders = context.db, delivery, friends, resenders
+        self._db, self._delivery, self._resenders = context.db, delivery, resenders
         self._resynced: dict[str, float] = {}
         delivery.handle(Resync, self._receive)
-        delivery.outbox.on_settled(Resync, self._settled)
+        delivery.gate.on_forbidden(Resync, lambda peer, resync: friends.repeat_end(peer))
         if self._db.setting("restored"):
             with self._db.transaction():
                 delivery.send(people.members(), Resync())
@@ -57,7 +57,3 @@ class Recovery:
                 resend(peer)
             self._delivery.outbox.send_fresh(peer, Answer)
         self._resynced[peer] = trio.current_time()
-
-    def _settled(self, peer: str, resync: Resync, refusal: Refused | None) -> None:
-        if refusal and refusal.code == Code.FORBIDDEN:
-            self._friends.end(peer)  # the friendship ended after the backup was made

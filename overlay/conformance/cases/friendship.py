@@ -10,7 +10,7 @@ from overlay.wire.cards import open_card
 from overlay.wire.errors import Code
 from overlay.wire.invites import write_invite
 from overlay.wire.records import content_id
-from overlay.wire.schema.core_pb2 import Accept, Answer, Ask, Invite, Profile, React, Resync, Unfriend
+from overlay.wire.schema.core_pb2 import Accept, Answer, Ask, Error, Invite, Profile, React, Resync, Unfriend
 
 
 @case("8.1")
@@ -127,3 +127,16 @@ async def ends_it(t: Tester) -> None:
 async def says_so(t: Tester) -> None:
     """Told to block a friend, the target sends Unfriend."""
     await (await t.blocked()).receive(Unfriend)
+
+
+@case("8.11")
+async def outlasts_a_refusal(t: Tester) -> None:
+    """A friend that refuses the target's profile with FORBIDDEN is still a friend."""
+    invite, friend = await t.invite(), await t.stranger()
+    friend.answers["Profile"] = lambda profile: Error(code=Code.FORBIDDEN)
+    await friend.tell(acceptance(friend, invite.secret))
+    first = await friend.receive(Profile)
+    # A second profile shows that the target has dealt with the refusal of the first.
+    await friend.tell(Profile(name="hello", hello=True))
+    await friend.receive(Profile, lambda profile: profile.version > first.version)
+    await friend.request(Ask(), Answer)

@@ -10,7 +10,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.social.circles.rosters import Rosters
 from overlay.social.people import People
-from overlay.wire.errors import Code, Refused, Unreachable, WireError
+from overlay.wire.errors import Unreachable, WireError
 from overlay.wire.schema.circles_pb2 import CircleCheck, CircleRoster
 
 _REVEALING = frozenset({"Ask", "Browse", "Answer"})
@@ -108,10 +108,6 @@ class Checking:
             reply = await self._delivery.request(peer, check, CircleRoster)
             if reply.roster:
                 self._rosters.take(circle, reply.roster)
-        except Refused as refusal:
-            if standing.restored and peer == standing.organiser and refusal.code == Code.FORBIDDEN:
-                self._rosters.end(circle, "removed")  # since the backup, and we were told then
-            return False
         except (Unreachable, WireError):
             return False
         if standing.restored and standing.organiser in (peer, self._context.me):

@@ -16,6 +16,7 @@ from overlay.wire.invites import write_invite
 from overlay.wire.records import check_size
 from overlay.wire.rules.circles import NEWCOMER
 from overlay.wire.schema.circles_pb2 import (
+    CircleCheck,
     CircleEnd,
     CircleJoin,
     CircleMember,
@@ -36,6 +37,7 @@ class Organising:
         delivery.resolve(NEWCOMER, self._is_newcomer)
         delivery.handle(CirclePeek, self._answer_peek)
         delivery.handle(CircleJoin, self._admit)
+        delivery.gate.on_forbidden(CircleCheck, self._repeat_end)
 
     def create(self, name: str) -> str:
         me = self._context.me
@@ -91,6 +93,19 @@ class Organising:
         self._delivery.send(members.keys() - {me, newcomer}, message, circle)
         self._rosters.take(circle, signed)
         return roster.version
+
+    def _repeat_end(self, peer: str, check: CircleCheck) -> None:
+        """A former member who was restored from a backup needs our word, since a refusal ends nothing."""
+        standing = self._rosters.get(check.circle)
+        if standing is None or standing.organiser != self._context.me:
+            return
+        closed, parted = standing.state == "left", self._rosters.parting(standing.id, peer)[0]
+        # A closed circle keeps no roster, but we still hold a mailbox token from each of its members.
+        known = self._delivery.directory.token(peer) if closed else parted and peer not in standing.listed
+        if known and not self._delivery.outbox.holds(peer, CircleEnd, standing.id):
+            joined = limits.MAX_VERSION if closed else parted - 1
+            end = CircleEnd(version=standing.version, circle=standing.id, joined=joined, closed=closed)
+            self._delivery.send(peer, end, standing.id)
 
     def _version_after(self, standing: Standing) -> int:
         return max(self._context.next_version(), standing.version + 1)
