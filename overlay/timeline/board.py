@@ -20,8 +20,8 @@ _SAVE_SECONDS = 300
 
 @dataclass(frozen=True, slots=True)
 class Board:
-    sources: list[str]  # friends and followed authors, but not the muted
-    shelves: list[Shelf]
+    sources: list[str]  # friends and followed authors; the muted are asked too, or they could tell
+    shelves: list[Shelf]  # of the sources that are not muted
     starts: list[int]  # where each shelf begins among all the posts
     less: Floats  # by source
     shelf: Ints  # by post: its place in `shelves`
@@ -83,16 +83,18 @@ class Boards:
 
     def _build(self) -> Board:
         people = self._db.rows(
-            """SELECT peer, less FROM people WHERE NOT blocked AND NOT muted
+            """SELECT peer, less FROM people WHERE NOT blocked
                AND (followed OR EXISTS (SELECT 1 FROM members WHERE members.peer = people.peer))
                ORDER BY rowid"""
         )
         sources, by_source = [peer for peer, _ in people], self._shelves.by_source
-        stocked = [index for index, source in enumerate(sources) if source in by_source]
+        muted = set(self._db.column("SELECT peer FROM people WHERE muted"))
+        heard = {index: source for index, source in enumerate(sources) if source not in muted}
+        stocked = [index for index, source in heard.items() if source in by_source]
         shelves = [by_source[sources[index]] for index in stocked]
         sizes = [len(shelf.ids) for shelf in shelves]
         starts = np.cumsum([0, *sizes]).tolist()
-        listed = self._listed(shelves, starts)
+        listed = self._listed(shelves, starts, muted)
         reacted = _joined([shelf.reacted for shelf in shelves], np.zeros(0, dtype=bool))
         rows = (listed & ~reacted).nonzero()[0]
         shelf = np.repeat(np.arange(len(shelves)), sizes)
@@ -103,7 +105,9 @@ class Boards:
         histories = self._reactions.histories()
         # A stranger's post, found by search, says nothing of how far we have read this timeline.
         newest = [
-            at for source in sources if (at := histories.get(source, _NO_HISTORY).newest_post) is not None
+            at
+            for source in heard.values()
+            if (at := histories.get(source, _NO_HISTORY).newest_post) is not None
         ]
         inbox = p2pcf.Inbox(
             author=np.array(stocked, dtype=np.int64)[shelf[rows]],
@@ -130,10 +134,10 @@ class Boards:
             last_asked=np.array([self._asked.get(source, 0.0) for source in sources]),
         )
 
-    def _listed(self, shelves: list[Shelf], starts: list[int]) -> Flags:
+    def _listed(self, shelves: list[Shelf], starts: list[int], muted: set[str]) -> Flags:
         """A post and its shares appear once: the author's copy if we hold it, else the first sharer's."""
         listed = np.ones(starts[-1], dtype=bool)
-        hidden = {self._context.me, *self._db.column("SELECT peer FROM people WHERE muted")}
+        hidden = {self._context.me, *muted}
         sources = {shelf.source for shelf in shelves}
         taken: set[str] = set()
         for shelf, start in zip(shelves, starts, strict=False):

@@ -66,7 +66,8 @@ async function render(view) {
 
   const again = () => Promise.all([restart(), ask()]);
   view.on("post posted resumed", ({ post }) => (arrivals.push(post), arrived()));
-  view.on("again: unmute unfollow", again);
+  view.on("again: unfollow", again);
+  view.on("unmute", restart); // with no ask, whose timing a friend could see
   view.on("less", ({ card }) => list.restartBelow(card));
   view.on("mute blocked", ({ peer }) => list.dropAuthor(peer));
   view.on("parted", async ({ peer }) => {
