@@ -1,5 +1,7 @@
 """Commands about people: the profile, invites, friends, and who is heard."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -56,7 +58,18 @@ def invite(session: Session, days: float) -> None:
         click.echo("\nSend this privately: the first person who accepts it becomes your friend.", err=True)
 
 
-@click.command()
+# A wrapped line of an invite may start with a hyphen. `invite_text` still catches a misspelt option.
+TAKES_INVITE = {"ignore_unknown_options": True}
+
+
+def invite_text(words: Sequence[str]) -> str:
+    for word in words:
+        if re.fullmatch(r"--[a-z][a-z-]{1,20}(=.*)?", word):
+            raise click.NoSuchOption(word)
+    return text_or_stdin(" ".join(words))
+
+
+@click.command(context_settings=TAKES_INVITE)
 @click.argument("invite", nargs=-1, required=True, metavar="INVITE")
 @click.option("--yes", is_flag=True, help="Join a circle without being asked at the terminal.")
 @with_session
@@ -65,7 +78,7 @@ def accept(session: Session, invite: tuple[str, ...], yes: bool) -> None:
 
     Example: overlay-peer accept p2pcf1:CpYB...
     """
-    text = text_or_stdin(" ".join(invite))
+    text = invite_text(invite)
     if session.post("/invites/read", {"invite": text})["to"] == "circle":
         return join(session, text, ask=not yes)
     person = session.post("/invites/accept", {"invite": text})

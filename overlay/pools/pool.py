@@ -52,7 +52,8 @@ class Pool:
                 "INSERT INTO pool_invites VALUES (?, ?, ?)", content_id(secret), self.id, now + INVITE_SECONDS
             )
         card, servers = self._delivery.directory.signed, self._delivery.servers.known()[:_INVITE_SERVERS]
-        return write_invite(Invite(card=card, name=self.name, servers=servers, secret=secret, pool=self.id))
+        invite = Invite(card=card, name=self.name, servers=servers, secret=secret, pool=self.id)
+        return write_invite(self._context.identity, invite)
 
     async def status(self, refresh: bool = True) -> Status:
         """With `refresh`, asks the coordinator first, and waits a few seconds at most."""

@@ -60,7 +60,7 @@ class Friends:
         invite = self.new_invite()
         expires = self._context.clock() + seconds
         self._db.write("INSERT INTO invites VALUES (?, ?, NULL)", content_id(invite.secret), expires)
-        return write_invite(invite)
+        return write_invite(self._context.identity, invite)
 
     def new_invite(self) -> Invite:
         """All that a newcomer needs to reach us, and a fresh secret."""
@@ -90,7 +90,7 @@ class Friends:
             self._delivery.servers.add(invite.servers)
             directory.learn(invite.card, peer)
             directory.keep(peer, b"" if self._people.is_friend(peer) else invite.token)
-            if not self._people.is_friend(peer):
+            if invite.name and not self._people.is_friend(peer):
                 self._people.update(peer, name=tidy_name(invite.name))
         return invite, peer
 

@@ -3,52 +3,98 @@
 import base64
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
-from itertools import accumulate
+from itertools import chain, islice
+from urllib.parse import unquote
 
 from overlay.wire import limits
 from overlay.wire.cards import Card, open_card, split_address
 from overlay.wire.errors import Violation
-from overlay.wire.records import check_count, check_size, parse
+from overlay.wire.identity import Identity, verify
+from overlay.wire.records import check_count, check_size, check_text, parse
 from overlay.wire.schema.core_pb2 import Invite
 from recsys.errors import UserError
 
 PREFIX = "p2pcf1"
-MAX_CHARACTERS = 16 * limits.KIB
-_MAX_LINES = 256
-_TEXT = re.compile(PREFIX + r":([A-Za-z0-9_\s-]+)")
+MAX_CHARACTERS = 64 * limits.KIB  # of the text that is searched for an invite
+_MAX_TRIES = 16  # each costs a check of signatures
+_CHECKSUM_BYTES = 4
+# Mail and chat programs add line breaks, quote marks and invisible characters. No invite holds any.
+_FOREIGN = re.compile(r"[^A-Za-z0-9_:%-]+")
+_ENCODED = re.compile(rf"(?={PREFIX}:([A-Za-z0-9_-]*))", re.IGNORECASE)
 
 
-def write_invite(invite: Invite) -> str:
+def write_invite(identity: Identity, invite: Invite) -> str:
     body = invite.SerializeToString()
-    return f"{PREFIX}:" + base64.urlsafe_b64encode(body + _checksum(body)).decode().rstrip("=")
+    return encode_invite(body + _signature_field(identity.sign("invite", body)))
+
+
+def encode_invite(body: bytes) -> str:
+    checksum = zlib.crc32(body).to_bytes(_CHECKSUM_BYTES)
+    return f"{PREFIX}:" + base64.urlsafe_b64encode(body + checksum).decode().rstrip("=")
 
 
 def read_invite(text: str) -> tuple[Invite, Card]:
-    """The invite in `text`, which may be a link, broken over lines or among other words, and its card."""
-    found = _TEXT.search(text[:MAX_CHARACTERS])
+    """The invite in `text`, which may be a link, wrapped, quoted or among other words, and its card."""
+    check_text("invite", text)
+    plain = text[:MAX_CHARACTERS]
+    for _ in range(3):  # a link may be percent-encoded twice, and then wrapped in the middle of an escape
+        plain = _FOREIGN.sub("", unquote(plain))
+    found = _ENCODED.findall(plain)
+    for body in islice(chain.from_iterable(map(_bodies, found)), _MAX_TRIES):
+        with suppress(ValueError, Violation):
+            return _open(body)
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(f"No invite is in the first {MAX_CHARACTERS:,} characters. Give the invite alone.")
     if not found:
         raise UserError(f"That is not an invite, which starts with '{PREFIX}:'. Ask your friend for one.")
-    # Only the checksum can tell a further line of the invite from the words after it.
-    for encoded in accumulate(found[1].split()[:_MAX_LINES]):
-        with suppress(ValueError, Violation):
-            return _decode(base64.urlsafe_b64decode(encoded + "=="))
-    raise UserError("That invite is cut short or damaged. Copy all of it, or ask for a new one.")
+    raise UserError("That invite is cut short, damaged or altered. Copy all of it, or ask for a new one.")
 
 
-def _decode(data: bytes) -> tuple[Invite, Card]:
-    if data[-4:] != _checksum(data[:-4]):
-        raise ValueError("the checksum differs")
-    invite = parse(Invite, data[:-4])
+def _bodies(encoded: str) -> Iterator[bytes]:
+    """Each start of the data that its own checksum follows. Nothing else tells an invite from later words."""
+    # Base64 decodes in groups of four characters, so the last group is filled up with zeros.
+    data, checksum = base64.urlsafe_b64decode(encoded + "A" * (-len(encoded) % 4)), 0
+    for end in range(1, len(data)):
+        checksum = zlib.crc32(data[end - 1 : end], checksum)
+        if data.startswith(checksum.to_bytes(_CHECKSUM_BYTES), end):
+            yield data[:end]
+
+
+def _open(body: bytes) -> tuple[Invite, Card]:
+    invite = parse(Invite, body)
+    card = open_card(invite.card)
+    if signature := invite.signature:
+        verify(card.peer_id, "invite", body.removesuffix(_signature_field(signature)), signature)
+        invite.ClearField("signature")
+    else:
+        invite = _trusted_part(invite, card)
     check_size("name", invite.name, limits.MAX_NAME)
     check_count("servers", len(invite.servers), limits.MAX_ADDRS)
     if invite.version > limits.MAX_VERSION or not invite.secret:
         raise ValueError("the version or the secret is out of range")
     for server in invite.servers:
         split_address(server)
-    return invite, open_card(invite.card)
+    return invite, card
+
+
+def _trusted_part(invite: Invite, card: Card) -> Invite:
+    """An earlier release's invite has no signature, so anyone may have edited it.
+
+    We keep what is signed by itself, and what the inviter's peer checks before it admits us. A pool
+    goes by the start of its id until its charter arrives.
+    """
+    own = [f"{address}/p2p/{card.peer_id}" for address in card.addrs] if card.server else []
+    return Invite(
+        card=invite.card, token=invite.token, secret=invite.secret, circle=invite.circle, pool=invite.pool,
+        name=invite.pool[:8], servers=[*card.mailboxes, *own][: limits.MAX_ADDRS],
+    )  # fmt: skip
+
+
+def _signature_field(signature: bytes) -> bytes:
+    return Invite(signature=signature).SerializeToString()
 
 
 def pointed_at(addrs: Sequence[str]) -> list[str]:

@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError, Message
 from overlay.wire.errors import Code, Violation
 from overlay.wire.identity import Identity, verify
 from overlay.wire.schema.core_pb2 import Signed
+from recsys.errors import UserError
 
 M = TypeVar("M", bound=Message)
 
@@ -43,6 +44,16 @@ def content_id(data: bytes) -> str:
 def check_id(text: str) -> None:
     if not _ID.fullmatch(text):
         raise Violation(Code.MALFORMED, "an id has 32 lower-case hex digits")
+
+
+def check_text(what: str, value: object) -> None:
+    """For what a program passes as text, before anything is done with it."""
+    if not isinstance(value, str):
+        raise UserError(f"The {what} must be text (str), not {type(value).__name__}.")
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise UserError(f"The {what} is not valid text. Give it as UTF-8.") from None
 
 
 def check_size(what: str, value: str | bytes, limit: int) -> None:

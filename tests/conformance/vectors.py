@@ -43,7 +43,7 @@ def values():
         "card": card,
         "token": token,
         "invite": write_invite(
-            Invite(card=card, name="alice", secret=bytes(range(16)), token=token, version=2)
+            ALICE, Invite(card=card, name="alice", secret=bytes(range(16)), token=token, version=2)
         ),
         "post": post,
         "post.id": POST_ID,

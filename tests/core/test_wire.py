@@ -65,7 +65,7 @@ def test_only_a_message_to_the_author_can_hold_a_reaction_and_it_names_nobody():
     [rule] = [rule for rule in TABLE.values() if holds_reaction(rule.message.DESCRIPTOR)]
     assert not any(holds_reaction(rule.reply.DESCRIPTOR) for rule in TABLE.values())
     assert rule.recipient.name == "author"
-    assert list(rule.message.DESCRIPTOR.fields_by_name) == ["version", "post", "reactions"]
+    assert list(rule.message.DESCRIPTOR.fields_by_name) == ["version", "post", "reactions", "uncounted"]
     assert list(Reaction.DESCRIPTOR.fields_by_name) == ["kind", "text"]
 
 

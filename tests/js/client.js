@@ -85,7 +85,7 @@ async function openLine (card, protocol) {
   }
 }
 
-const invite = readInvite(process.argv[2])
+const invite = await readInvite(process.argv[2])
 const inviter = (await openSigned('Card', 'peer_id', invite.card)).peer_id
 await Promise.any(invite.servers.map((server) => node.dial(multiaddr(server))))
 const dhtKey = Buffer.from(`/card/${inviter}`)

@@ -44,7 +44,7 @@ async def test_it_finds_a_peer_accepts_asks_and_reacts(tmp_path):
         invite, _ = read_invite(alice.friends.invite())
         invite.card = sign_card(alice.context.identity, Card(version=1))
 
-        seen = json.loads(await node("client.js", write_invite(invite)))
+        seen = json.loads(await node("client.js", write_invite(alice.context.identity, invite)))
 
         assert seen["dialled"] == alice.transport.addrs
         assert seen["as_stranger"] == Code.FORBIDDEN

@@ -20,7 +20,7 @@ same('alice.box_private', boxPrivate)
 const card = { peer_id: aliceId, version: 1, box_key: bytes('alice.box_key'), addrs: ['/ip4/192.0.2.1/tcp/4001'] }
 same('card', await sign(alice, 'Card', card))
 same('token', await sign(alice, 'Token', { owner: aliceId, nonce: Buffer.alloc(8) }))
-same('card', readInvite(text.invite).card)
+same('card', (await readInvite(text.invite)).card)
 
 assert.equal(idOf(bytes('post')), text['post.id'])
 assert.equal(decode('Post', bytes('post')).text, 'Héllo 🌍')

@@ -56,9 +56,12 @@ export async function unseal (recipientKey, envelope, sender, recipient) {
   return letter
 }
 
-export function readInvite (text) {
+export async function readInvite (text) {
   const data = Buffer.from(text.match(/p2pcf1:([\w-]+)/)[1], 'base64url')
   const body = data.subarray(0, -4)
   if (crc32(body) !== data.readUInt32BE(body.length)) throw new Error('damaged invite')
-  return decode('Invite', body)
+  const invite = decode('Invite', body)
+  const card = await openSigned('Card', 'peer_id', invite.card)
+  await verify(card.peer_id, 'invite', body.subarray(0, -66), invite.signature)
+  return invite
 }

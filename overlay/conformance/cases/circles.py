@@ -85,7 +85,7 @@ async def _join(t: Tester) -> Joined:
     organiser, charter = await t.stranger(), new_charter(f"conformance-{secrets.token_hex(4)}")
     invite = Invite(card=organiser.card, secret=os.urandom(16), circle=charter)
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(t.control, "accept", write_invite(invite))
+        nursery.start_soon(t.control, "accept", write_invite(organiser.identity, invite))
         join = await organiser.receive(CircleJoin)
         entry = CircleMember(peer_id=t.target.peer_id, joined=join.version, token=join.token)
         circle = Joined(organiser, charter, circle_id(organiser.peer_id, charter), entry)

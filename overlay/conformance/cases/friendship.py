@@ -8,7 +8,7 @@ from overlay.conformance.tester import Tester, acceptance
 from overlay.wire import limits
 from overlay.wire.cards import open_card
 from overlay.wire.errors import Code
-from overlay.wire.invites import write_invite
+from overlay.wire.invites import encode_invite, write_invite
 from overlay.wire.records import content_id
 from overlay.wire.schema.core_pb2 import Accept, Answer, Ask, Error, Invite, Profile, React, Resync, Unfriend
 
@@ -97,9 +97,21 @@ async def accepts(t: Tester) -> None:
     inviter, secret = await t.stranger(), os.urandom(16)
     await inviter.fetch_card()  # the target can then reach the inviter, even behind a router
     invite = Invite(card=inviter.card, name="inviter", secret=secret, version=inviter.version())
-    await t.control("accept", write_invite(invite))
+    await t.control("accept", write_invite(inviter.identity, invite))
     expect_equal("the secret", secret, (await inviter.receive(Accept)).secret)
     await inviter.request(Ask(), Answer)
+
+
+@case("8.12")
+async def unsigned_version(t: Tester) -> None:
+    """The version in an invite with no signature does not make the target ignore an Unfriend."""
+    inviter = await t.stranger()
+    await inviter.fetch_card()
+    invite = Invite(card=inviter.card, secret=os.urandom(16), version=limits.MAX_VERSION)
+    await t.control("accept", encode_invite(invite.SerializeToString()))
+    await inviter.receive(Accept)
+    await inviter.tell(Unfriend())
+    await inviter.refused(Ask(), Code.FORBIDDEN)
 
 
 @case("8.9")

@@ -130,7 +130,7 @@ class _Asking:
         self._documents = {pb.POOL_CHARTER: charter}
         self.visitor.answers |= {"PoolPoll": self._poll, "PoolFetch": self._fetch}
         invite = Invite(card=self.visitor.card, secret=bytes(16), pool=content_id(charter))
-        await t.control("pool", "join", write_invite(invite), "--accept-floors")
+        await t.control("pool", "join", write_invite(self.visitor.identity, invite), "--accept-floors")
         return self
 
     async def approvals(self) -> list[pb.PoolApproval]:

@@ -53,7 +53,7 @@ class Organising:
         invite.circle, invite.secret = standing.charter, standing.secret or invite.secret
         invite.token = sign_token(self._context.identity, nonce=self._token_nonce(invite.secret))
         self._rosters.update(standing.id, secret=invite.secret)
-        return write_invite(invite)
+        return write_invite(self._context.identity, invite)
 
     def revoke(self, circle: str) -> None:
         self._rosters.update(circle, secret=b"")

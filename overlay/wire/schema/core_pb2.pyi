@@ -218,6 +218,7 @@ class Invite(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     CIRCLE_FIELD_NUMBER: _builtins.int
     POOL_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
     card: _builtins.bytes
     name: _builtins.str
     secret: _builtins.bytes
@@ -227,6 +228,8 @@ class Invite(_message.Message):
     """set if the invite admits to a circle"""
     pool: _builtins.str
     """set if it admits to a pool"""
+    signature: _builtins.bytes
+    """comes last, and covers all the bytes before this field"""
     @_builtins.property
     def servers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -240,10 +243,11 @@ class Invite(_message.Message):
         version: _builtins.int = ...,
         circle: _builtins.str = ...,
         pool: _builtins.str = ...,
+        signature: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["card", b"card", "circle", b"circle", "name", b"name", "pool", b"pool", "secret", b"secret", "servers", b"servers", "token", b"token", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["card", b"card", "circle", b"circle", "name", b"name", "pool", b"pool", "secret", b"secret", "servers", b"servers", "signature", b"signature", "token", b"token", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

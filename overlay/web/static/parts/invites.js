@@ -7,7 +7,11 @@ import { isolated } from "../kit/text.js";
 
 export const SCHEME = "web+p2pcf";
 
-const review = (text) => location.assign(`#/accept/${encodeURIComponent(text.replace(/\s/g, ""))}`);
+/** The text goes on as it came: only the peer knows how to find an invite in it. */
+async function review(text) {
+  await api.post("/invites/read", { invite: text });
+  location.assign(`#/accept/${encodeURIComponent(text)}`);
+}
 
 /** Shows any invite as a link and a QR code. */
 export async function inviteDialog(title, invite, warning) {
@@ -32,10 +36,7 @@ export async function showInvite() {
 
 export function askForInvite() {
   async function onsubmit({ text }) {
-    if (!/^12D3Koo\w+$/.test(text.trim())) {
-      await api.post("/invites/read", { invite: text });
-      return review(text);
-    }
+    if (!/^12D3Koo\w+$/.test(text.trim())) return review(text);
     const person = await api.post("/people/add", { who: text });
     element.close();
     toast(person.state === "friend" ? `You and ${isolated(person.label)} are friends.` : "Added. You are friends once they add your id too.");
@@ -48,6 +49,6 @@ export function askForInvite() {
 export function catchPastedInvites() {
   addEventListener("paste", (event) => {
     const text = event.clipboardData.getData("text");
-    if (text.includes("p2pcf1:") && !event.target.closest?.("input, textarea")) review(text);
+    if (text.trim() && !event.target.closest?.("input, textarea")) review(text);
   });
 }
