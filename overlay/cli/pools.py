@@ -11,6 +11,7 @@ from overlay.cli.inputs import text_or_stdin
 from overlay.cli.session import Session, shared_options, with_session
 from overlay.cli.words import WordsCommand
 from overlay.social.images import MAX_FILE
+from recsys.console import printable
 from recsys.errors import UserError
 
 _pool = click.argument("pool")
@@ -44,6 +45,9 @@ pool.command_class = WordsCommand
 @pool.command()
 @click.argument("name")
 @click.argument("catalogue", type=_FILE)
+@click.option(
+    "--share", multiple=True, metavar="COLUMN", help="Give members this column too. Repeatable; '' for none."
+)
 @click.option("--low", type=float, help="The lowest rating. Default: 1.")
 @click.option("--high", type=float, help="The highest rating. Default: 5.")
 @click.option("--step", type=float, help="The step between ratings. Default: 0.5.")
@@ -52,15 +56,66 @@ pool.command_class = WordsCommand
 @click.option("--min-members", type=int, help="Members in each unmasked sum. Default: 100. Fewer hide less.")
 @click.option("--min-raters", type=int, help="Raters of each unmasked item. Default: 20.")
 @with_session
-def create(session: Session, catalogue: Path, **options: Any) -> None:
+def create(session: Session, catalogue: Path, share: Sequence[str], **options: Any) -> None:
     """Create a pool, which this peer coordinates.
 
-    CATALOGUE has a column `item`, perhaps `title`, and any attributes, for at most 3,000 items.
+    CATALOGUE has a column `item`, perhaps `title`, and any attributes, for at most 3,000 items. Members
+    get the ids, the titles and the columns that you choose. A script names those with --share.
 
-    Example: overlay-peer pool create films films.csv
+    Example: overlay-peer pool create films films.csv --share year --share genres
     """
-    status = session.post("/pools", _read(catalogue), file=catalogue, **_joined(options))
-    session.show(status, [*_status_lines(status), "Bring members in with 'pool invite'."])
+    data, options = _read(catalogue), _joined(options)
+    found = session.post("/pools/columns", data, file=catalogue, column=options["column"])
+    offered = [column["name"] for column in found["optional"]]
+    undecided = bool(offered) and not share
+    if undecided and session.attended:
+        click.echo(printable("\n".join(_column_lines(found))), err=True)
+        share, undecided = _ask_for_columns(offered), False
+    share = [" ".join(name.split()) for name in share if name.strip()]
+    status = session.post("/pools", data, file=catalogue, share="\n".join(share), **options)
+    given = ", ".join([*(column["name"] for column in found["always"]), *share])
+    lines = [*_status_lines(status), f"Members get these columns, and no other: {given}."]
+    session.show(status, [*lines, "Bring members in with 'pool invite'."])
+    if undecided:
+        advice = "To give members any, leave this pool and create it again with --share COLUMN."
+        click.echo(printable(f"Left out, since none was chosen: {', '.join(offered)}. {advice}"), err=True)
+
+
+@pool.command()
+@click.argument("catalogue", type=_FILE)
+@_columns
+@with_session
+def columns(session: Session, catalogue: Path, **options: Any) -> None:
+    """Show which columns of CATALOGUE a pool's members would get. Nothing is created or sent.
+
+    Example: overlay-peer pool columns films.csv
+    """
+    found = session.post("/pools/columns", _read(catalogue), file=catalogue, **_joined(options))
+    session.show(found, _column_lines(found))
+
+
+def _column_lines(found: dict[str, Any]) -> Iterator[str]:
+    yield "Every member sees which items the file lists:"
+    for column in found["always"]:
+        yield f"     {column['name']}: {', '.join(column['examples'])}"
+    if found["optional"]:
+        yield "They get these only if you choose them. Leave out your own ratings and notes."
+    for number, column in enumerate(found["optional"], 1):
+        yield f"{number:>3}. {column['name']}: {', '.join(column['examples'])}"
+
+
+def _ask_for_columns(offered: Sequence[str]) -> list[str]:
+    numbered = {str(number): name for number, name in enumerate(offered, 1)}
+
+    def chosen(answer: str) -> list[str]:
+        numbers = dict.fromkeys(answer.replace(",", " ").split())
+        if not numbers.keys() <= numbered.keys():
+            raise click.BadParameter(f"Give numbers from 1 to {len(offered)}, with spaces between them.")
+        return [numbered[number] for number in numbers]
+
+    question = "Numbers of the columns to share, or Enter for none"
+    names: list[str] = click.prompt(question, "", show_default=False, value_proc=chosen, err=True)
+    return names
 
 
 @pool.command()

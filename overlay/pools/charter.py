@@ -75,7 +75,7 @@ class Charter:
 def write_charter(
     name: str, coordinator: str, catalogue: Catalogue, scale: Scale | None, floors: Floors | None
 ) -> bytes:
-    scale, floors = scale or Scale(), floors or Floors()
+    scale, floors, catalogue = scale or Scale(), floors or Floors(), _for_members(catalogue)
     return PoolCharter(
         name=name,
         coordinator=coordinator,
@@ -90,6 +90,23 @@ def write_charter(
         attributes=catalogue.names,
         values=catalogue.values.astype(_VALUE).tobytes(),
     ).SerializeToString()
+
+
+def _for_members(catalogue: Catalogue) -> Catalogue:
+    """Without attributes that nobody chose, and sorted by id: the given order could be a personal ranking."""
+    items, names = catalogue.items, catalogue.names
+    _check_shape(len(items), len(catalogue.titles), catalogue.values.size, len(names))
+    rows = sorted(range(len(items)), key=items.__getitem__)
+    kept = slice(None if catalogue.shareable else 0)
+    values = catalogue.values.reshape(len(items), len(names))[rows, kept]
+    return Catalogue(
+        [items[row] for row in rows], names[kept], values, [catalogue.titles[row] for row in rows]
+    )
+
+
+def _check_shape(items: int, titles: int, values: float, attributes: int) -> None:
+    if titles != items or values != items * attributes:
+        raise UserError("The catalogue needs a title and a row of values for each item.")
 
 
 def read_charter(data: bytes) -> Charter:
@@ -108,8 +125,7 @@ def read_charter(data: bytes) -> Charter:
         raise UserError("A pool needs a name.")
     if len(set(items)) < len(items) or len(set(names)) < len(names):
         raise UserError("The catalogue lists an item or an attribute twice. Keep one of each.")
-    if len(titles) != len(items) or len(found.values) != len(items) * len(names) * _VALUE.itemsize:
-        raise UserError("The catalogue needs a title and a row of values for each item.")
+    _check_shape(len(items), len(titles), len(found.values) / _VALUE.itemsize, len(names))
     values = np.frombuffer(found.values, _VALUE).reshape(len(items), len(names))
     return Charter(
         content_id(data),

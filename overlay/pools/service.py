@@ -1,6 +1,7 @@
 """A peer's pools: creating, joining and finding them, and routing members' requests."""
 
 import importlib
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
@@ -76,7 +77,13 @@ class Pools:
     async def create(
         self, name: str, catalogue: "Catalogue", scale: "Scale | None" = None, floors: "Floors | None" = None
     ) -> "Pool":
-        """A new pool, which this peer coordinates."""
+        """A new pool, which this peer coordinates.
+
+        Of a file, members get the ids, the titles and the columns that `read_catalogue` was told to `share`.
+        """
+        if catalogue.names and not catalogue.shareable:
+            advice = "Name the columns that members should get with read_catalogue(path, share=[...])."
+            warnings.warn(f"The pool gets only the catalogue's ids and titles. {advice}", stacklevel=2)
         await _load_arithmetic()
         from overlay.pools.charter import read_charter, write_charter
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recsys.datasets.codes import Column, coded_column
-from recsys.datasets.columns import Wanted
+from recsys.datasets.sharing import catalogue_roles, chosen_columns, snake_case
 from recsys.datasets.table import Table, open_table
 from recsys.datasets.words import is_missing, scale_for, without_unit
 from recsys.errors import UserError
@@ -20,10 +20,6 @@ from recsys.items.catalogue import Catalogue
 from recsys.items.priorities import attribute_key
 
 MAX_TAGS = 100
-# Columns that say where or what an item is, and are no measure of it.
-_DESCRIPTIVE = re.compile(
-    r"|unnamed.*|name|title|address|hours|description|(.*_)?(id|url|date|phone|zip|postcode)|(zip|postal)_code"
-)
 _Attribute = tuple[str, NDArray[np.float64]]
 
 
@@ -33,15 +29,17 @@ def read_catalogue(
     orders: Mapping[str, Sequence[str]] | None = None,
     *,
     needed: Collection[str] = (),
+    share: Sequence[str] | None = None,
 ) -> Catalogue:
     """Read `item[,title]` and any attributes. `orders` lists an attribute's words, lowest first.
 
     A column of tags keeps its `MAX_TAGS` most common, and any that `needed` names. An ordered word
-    that `needed` names becomes an attribute too.
+    that `needed` names becomes an attribute too. `share` names the only columns to read as attributes.
+    Without it all are read, and a pool made from the result gets none of them.
     """
     scales = {attribute_key(name): words for name, words in (orders or {}).items()}
     keep = set(map(attribute_key, needed))
-    with open_table(path, Wanted(("item",), ("title",), columns or {}, id_of="item")) as table:
+    with open_table(path, catalogue_roles(columns)) as table:
         item = table.load().ids("item")
         if not item.texts:
             raise UserError(f"{path} has a header but no items. Check the export.")
@@ -53,8 +51,10 @@ def read_catalogue(
             if not text.strip("-–—=: "):
                 row = int(np.argmax(item.codes == code))
                 table.fail(row, f"{text!r} looks like a row of units or a rule. Remove it.")
-        found = _attribute_columns(table)
+        found = _attribute_columns(table, share)
         for key in scales.keys() - found.keys():
+            if share is not None:
+                raise UserError(f"--order names {key!r}, which is not shared. Name its column with --share.")
             known = ", ".join(column.name for column in found.values())
             raise UserError(f"--order names {key!r}, which {path} does not have. Choose from: {known}.")
         attributes: list[_Attribute] = []
@@ -75,23 +75,19 @@ def read_catalogue(
             np.maximum.at(last, item.codes, title.codes)
             titles = [title.texts[code] for code in last]
     values = np.array([column for _, column in attributes]).reshape(-1, len(item.texts)).T
-    return Catalogue(item.texts, [name for name, _ in attributes], values, titles)
+    return Catalogue(
+        item.texts, [name for name, _ in attributes], values, titles, shareable=share is not None
+    )
 
 
-def _snake_case(name: str) -> str:
-    return re.sub(r"[\s_\-]+", "_", re.sub("(?<=[a-z])(?=[A-Z])", "_", name.strip())).lower()
-
-
-def _attribute_columns(table: Table) -> dict[str, Column]:
+def _attribute_columns(table: Table, share: Sequence[str] | None) -> dict[str, Column]:
     found: dict[str, Column] = {}
-    for outer in table.others():
-        if _DESCRIPTIVE.fullmatch(_snake_case(outer.name)):
-            continue
+    for outer in chosen_columns(table, share):
         for column in _unnested(outer):
             key = attribute_key(column.name)
             if key in found:
                 raise UserError(f"{table.path}: two attributes are called {column.name!r}. Rename one.")
-            found[key] = Column(_snake_case(column.name), column.codes, column.texts)
+            found[key] = Column(snake_case(column.name), column.codes, column.texts)
     return found
 
 

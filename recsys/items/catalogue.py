@@ -1,7 +1,7 @@
 """Items and their attributes, as plain data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ class Catalogue:
     names: list[str]
     values: NDArray[np.float64]
     titles: list[str]
+    # False if the attributes are whatever a file held, which may be its owner's own ratings and notes.
+    shareable: bool = True
 
     def select(self, items: Sequence[str]) -> "Catalogue":
         """The given items, in their order. Nothing is known about one that is not listed."""
@@ -25,7 +27,8 @@ class Catalogue:
         rows = np.array([position.get(item, -1) for item in items], dtype=np.intp)
         values = np.full((len(rows), len(self.names)), np.nan)
         values[rows >= 0] = self.values[rows[rows >= 0]]
-        return Catalogue(list(items), self.names, values, [self.titles[n] if n >= 0 else "" for n in rows])
+        titles = [self.titles[n] if n >= 0 else "" for n in rows]
+        return replace(self, items=list(items), values=values, titles=titles)
 
 
 def with_means(values: NDArray[np.float64]) -> NDArray[np.float64]:

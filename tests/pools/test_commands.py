@@ -24,10 +24,11 @@ async def test_from_a_catalogue_file_to_picks(tmp_path):
     food.write_text(
         "id;title;price;spice\n007;Café;12,5;hot\n7;Soup;8;mild\nx;Zed\x1b[2J;30;hot\ny;Moon;9;hot\n", "utf-8"
     )
+    options = ["--share", "price", "--share", "spice", "--order", "spice=mild,hot"]
     async with open_testnet(servers=1, strict=True) as net:
         alice, bob = await net.start_all(["alice", "bob"], "")
         async with serve(alice), serve(bob):
-            created = await run(alice, "create", "Good food", food, "--order", "spice=mild,hot", "--json")
+            created = await run(alice, "create", "Good food", food, *options, "--json")
             assert (created["items"], created["attributes"]) == (4, ["price", "spice"])
             await run(bob, "join", await run(alice, "invite", "good food"))
 

@@ -47,6 +47,18 @@ class Imported:
 
 
 @dataclass
+class ColumnPreview:
+    name: str
+    examples: list[str]
+
+
+@dataclass
+class Columns:
+    always: list[ColumnPreview]  # the ids and any titles
+    optional: list[ColumnPreview]  # members get only those that `share` names
+
+
+@dataclass
 class Left:
     id: str
     name: str
@@ -61,6 +73,22 @@ async def pools(peer: ThePeer, refresh: bool = False) -> list[Status]:
     return [await pool.status(refresh=False) for pool in peer.pools]
 
 
+@router.post("/columns")
+async def columns(request: Request, column: Lines = "", file: str = "catalogue") -> Columns:
+    """What members could get of the catalogue's file, which is the body. Nothing is saved or sent."""
+
+    def read(path: Path) -> Columns:
+        from recsys.datasets.sharing import catalogue_columns
+
+        found = catalogue_columns(path, parse_columns(column.splitlines()))
+        return Columns(
+            [ColumnPreview(each.name, each.examples) for each in found.always],
+            [ColumnPreview(each.name, each.examples) for each in found.optional],
+        )
+
+    return await _read_upload(request, file, read)
+
+
 @router.post("")
 async def create(
     peer: ThePeer,
@@ -68,6 +96,7 @@ async def create(
     name: str,
     column: Lines = "",
     order: Lines = "",
+    share: Lines = "",
     file: str = "catalogue",
     low: float = Scale.low,
     high: float = Scale.high,
@@ -75,14 +104,15 @@ async def create(
     min_members: int = Floors.contributors,
     min_raters: int | None = None,
 ) -> Status:
-    """The body is the catalogue's file, and `file` its name."""
+    """The body is the catalogue's file, and `file` its name. `share` names the columns for members."""
     scale, floors = Scale(low, high, step), Floors.around(min_members, min_raters)
 
     def read(path: Path) -> Catalogue:
         from recsys.datasets.attributes import read_catalogue
         from recsys.datasets.words import parse_orders
 
-        return read_catalogue(path, parse_columns(column.splitlines()), parse_orders(order.splitlines()))
+        roles, orders = parse_columns(column.splitlines()), parse_orders(order.splitlines())
+        return read_catalogue(path, roles, orders, share=[*filter(str.strip, share.splitlines())])
 
     pool = await peer.pools.create(name, await _read_upload(request, file, read), scale, floors)
     return await pool.status()

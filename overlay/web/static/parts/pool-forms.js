@@ -3,10 +3,14 @@ import { api } from "../kit/api.js";
 import { field, form, note } from "../kit/controls.js";
 import { h } from "../kit/dom.js";
 import { confirm, dialog } from "../kit/overlays.js";
+import { columnChoice } from "./pool-columns.js";
 
 export function createPool() {
+  const columns = columnChoice();
+  const onchange = (event) => columns.show(event.target.files[0]);
   async function onsubmit({ file, ...settings }) {
-    const pool = await api.post("/pools", file, { ...settings, file: file.name });
+    const share = (await columns.chosen()).join("\n");
+    const pool = await api.post("/pools", file, { ...settings, share, file: file.name });
     location.assign(`#/pools/${pool.id}`);
   }
   const number = (label, name, value) => field(label, { name, value, type: "number", min: 0, step: "any", required: true });
@@ -16,9 +20,10 @@ export function createPool() {
     form(
       { submit: "Create", onsubmit },
       field("Name", { name: "name", required: true, autofocus: true }),
-      field("Catalogue", { name: "file", type: "file", required: true }, hint),
+      field("Catalogue", { name: "file", type: "file", required: true, onchange }, hint),
+      columns.node,
       h("div", { class: "pool-scale" }, number("Lowest rating", "low", 1), number("Highest", "high", 5), number("Step", "step", 0.5)),
-      note("info", "Every member sees the catalogue. Your peer runs the rounds, so keep it online when you can."),
+      note("info", "Your peer runs the rounds, so keep it online when you can."),
     ),
   );
 }
