@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import click
@@ -20,7 +21,44 @@ def printable(text: str) -> str:
     return text.replace("\r\n", "\n").translate(_UNSAFE)
 
 
-class LazyGroup(click.Group):
+class Program(click.Command):
+    """A program's top command. It refuses two values for one option, where click would keep the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            _refuse_repeats(self, ctx, args, {})
+        return super().parse_args(ctx, args)
+
+
+def _refuse_repeats(
+    command: click.Command, ctx: click.Context, args: list[str], given: dict[str, Any]
+) -> None:
+    """Read the arguments as if every option were repeatable, and then those of any subcommand."""
+    params = [copy(param) for param in command.get_params(ctx)]
+    single = [
+        param for param in params if isinstance(param, click.Option) and not (param.multiple or param.count)
+    ]
+    for option in single:
+        option.multiple = True
+    trial = click.Command(command.name, params=params, add_help_option=False)
+    # Every other mistake is left to the real parser.
+    lenient = click.Context(
+        trial,
+        resilient_parsing=True,
+        ignore_unknown_options=True,
+        allow_interspersed_args=command.allow_interspersed_args,
+    )
+    values, rest, _ = trial.make_parser(lenient).parse_args(list(args))
+    for option in single:
+        for value in values.get(option.name or "", ()):
+            if given.setdefault(option.name or "", value) != value:
+                names = " or ".join([*option.opts, *option.secondary_opts])
+                raise click.UsageError(f"{names} is given twice, and takes one value. Keep one.", ctx)
+    if isinstance(command, click.Group) and rest and (inner := command.get_command(ctx, rest[0])):
+        _refuse_repeats(inner, click.Context(inner, ctx, rest[0]), rest[1:], given)
+
+
+class LazyGroup(Program, click.Group):
     """Commands named as "module:attribute", so that each imports only the libraries that it needs."""
 
     def __init__(self, *args: Any, lazy: Mapping[str, str], **kwargs: Any) -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from overlay.conformance.runner import Result
 
 
-@click.command()
+@click.command(cls=console.Program)
 @click.argument("multiaddr", required=False)
 @click.option(
     "--control", metavar="CMD", help="A command that acts on the target as 'overlay-peer --json' does."

@@ -32,12 +32,14 @@ def is_missing(text: str) -> bool:
 
 def parse_orders(entries: Iterable[str]) -> dict[str, list[str]]:
     """Turn `--order` values such as "spice=mild,medium,hot" into each attribute's words, lowest first."""
-    orders = {}
+    orders: dict[str, list[str]] = {}
     for entry in entries:
         name, _, listed = entry.partition("=")
         words = [word.strip() for word in re.split("[,<]", listed) if word.strip()]
         if len(words) < 2 or len(set(map(attribute_key, words))) < len(words):
             raise UserError(f"Write --order like spice=mild,medium,hot, with each word once, not {entry!r}.")
+        if any(attribute_key(other) == attribute_key(name) and orders[other] != words for other in orders):
+            raise UserError(f"--order gives {name.strip()} two orders. Keep one.")
         orders[name.strip()] = words
     return orders
 

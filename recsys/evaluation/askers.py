@@ -138,6 +138,9 @@ class Asker:
             limit = math.ceil(answers.share * np.count_nonzero(matrix.own == 0))
         offer = self._ranker.answer(matrix, limit, now, self._authors.rng(person, self._user, after))
         try:
+            numbers = (offer.score, offer.popularity, offer.basis, offer.posts_since_first)
+            if any(np.isnan(each).any() for each in numbers):
+                raise UserError(f"{self._ranker.name} gave NaN in an answer. Give each post a number.")
             slots = np.arange(start + skipped, start + skipped + len(matrix.own))[offer.post[:limit]]
             answers.score[slots] = offer.score[:limit]
             answers.popularity[slots] = offer.popularity[:limit]

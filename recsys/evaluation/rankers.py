@@ -17,10 +17,13 @@ def load_rankers(names: Iterable[str], settings: Sequence[str]) -> list[Ranker]:
     """`KEY=VALUE` goes to every ranker that has the parameter, and `RANKER.KEY=VALUE` to that one."""
     known = {name: load_ranker(name, known=ALL_RANKERS).parameters() for name in names}
     given: dict[str, dict[str, str]] = {name: {} for name in known}
+    values: dict[str, str] = {}
     for setting in sorted(settings, key=lambda setting: "." in setting.partition("=")[0]):
         path, equals, value = setting.partition("=")
         if not equals:
             raise UserError(f"Write --set as NAME=VALUE, not '{setting}'.")
+        if values.setdefault(path.strip(), value.strip()) != value.strip():
+            raise UserError(f"--set gives {path.strip()} two values. Keep one.")
         only, _, key = path.strip().rpartition(".")
         takers = [name for name in known if key in known[name] and only in ("", name)]
         if not takers:

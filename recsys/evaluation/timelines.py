@@ -46,6 +46,8 @@ class Timelines:
             scores = np.asarray(ranker.merge(inbox, now, asker.state), float) if len(posts) else np.zeros(0)
         if scores.shape != posts.shape:
             raise UserError(f"{ranker.name} gave {scores.size} scores for {len(posts)} posts. Give one each.")
+        if np.isnan(scores).any():
+            raise UserError(f"{ranker.name} gave NaN as a score. Give a number, or -inf to put a post last.")
         sunk = np.zeros(len(posts), dtype=bool)
         rows = list(islice(feed_order(scores, self.history.post_author[posts], sunk, ranker.per_page), size))
         return posts[rows], scores[rows]

@@ -38,9 +38,10 @@ def split_priorities(text: str) -> list[tuple[str, float]]:
 def parse_priorities(text: str, names: Sequence[str]) -> NDArray[np.float64]:
     """A weight for each of `names`: above 0 where more is better, below 0 where less is."""
     weights = np.zeros(len(names))
+    given: dict[int, float] = {}
     for name, weight in split_priorities(text):
         position = _find(name, names)
-        if weights[position] not in (0, weight):
+        if given.setdefault(position, weight) != weight:
             raise UserError(f"The priority {name!r} has two weights. Keep one.")
         weights[position] = weight
     return weights

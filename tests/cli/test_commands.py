@@ -33,7 +33,8 @@ def ask(monkeypatch, capsys):
 
     def command(peer, *arguments, fails=False):
         home = peer if isinstance(peer, Path) else peer.home
-        monkeypatch.setattr(sys, "argv", ["overlay-peer", "--home", *map(str, (home, *arguments))])
+        line = arguments if "--home" in arguments else ("--home", home, *arguments)
+        monkeypatch.setattr(sys, "argv", ["overlay-peer", *map(str, line)])
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
             run(program)

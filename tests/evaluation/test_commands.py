@@ -41,8 +41,8 @@ def test_a_replay_worked_by_hand(recsys):
 
 
 def test_absences_cost_recall_and_mailboxes_win_it_back(recsys, files):
-    command = ["evaluate", *files, "--ranker", "private", "--sample", 80, "--offline", 0.5]
-    private = json.loads(recsys(*command, "--json").out)["rankers"]["private"]
+    command = ["evaluate", *files, "--ranker", "private", "--offline", 0.5]
+    private = json.loads(recsys(*command, "--sample", 80, "--json").out)["rankers"]["private"]
     kept = {case: away["recall_at_10"] / private["recall_at_10"] for case, away in private["offline"].items()}
     assert kept["without_mailboxes"] < 0.7 and kept["with_mailboxes"] > 0.95
     assert "with mailboxes" in recsys(*command, "--sample", 5).out
@@ -117,6 +117,32 @@ def test_a_ranker_that_breaks_the_interface_is_told_how(recsys, files, method, c
     assert cause in recsys("evaluate", *files, "--ranker", f"bad_{method}:Bad", fails=True).err
 
 
+NAN_RANKERS = """
+from dataclasses import replace
+import numpy as np
+from recsys.evaluation.central import Central
+from recsys.p2pcf import Ranker
+class Merge(Ranker):
+    def merge(self, inbox, now, state): return np.append(inbox.created[:-1], np.nan)
+class Score(Ranker):
+    field = "score"
+    def answer(self, *arguments):
+        offer = super().answer(*arguments)
+        return replace(offer, **{self.field: getattr(offer, self.field) * np.nan})
+class Popularity(Score): field = "popularity"
+class Since(Score): field = "posts_since_first"
+class Server(Central):
+    def score(self, evidence): return evidence.age * np.nan
+"""
+
+
+@pytest.mark.parametrize("name", ["Merge", "Score", "Popularity", "Since", "Server"])
+def test_a_ranker_that_returns_nan_gets_no_score(recsys, files, name):
+    Path("nans.py").write_text(NAN_RANKERS)
+    printed = recsys("evaluate", *files, "--ranker", f"nans:{name}", "--sample", 20, fails=True)
+    assert f"nans:{name} gave NaN" in printed.err and not printed.out
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -125,6 +151,8 @@ def test_a_ranker_that_breaks_the_interface_is_told_how(recsys, files, method, c
         (["--ranker", "newest", "--set", "min_sim=1"], "No chosen ranker has"),
         (["--offline", "50"], "from 0 to 1"),
         (["--offline", "nan"], "from 0 to 1"),
+        (["--offline", "0.2", "--offline", "0.8"], "--offline is given twice"),
+        (["--set", "min_sim=0.1", "--set", "min_sim=0.3"], "min_sim two values"),
         (["--report", "posts.csv/report"], "Cannot make the folder"),
     ],
 )
