@@ -15,6 +15,7 @@ from overlay.peer import Peer
 from overlay.wire.records import content_id
 from overlay.wire.schema.core_pb2 import Answer, Ask
 from recsys import p2pcf
+from recsys.errors import UserError
 from recsys.p2pcf.paper import Paper
 from testnet.audit.guessing import accuracy
 from testnet.network import Testnet, open_testnet
@@ -62,9 +63,13 @@ class Scene:
             answer = await asker.delivery.request(self.author.peer_id, Ask(), Answer)
         told = {content_id(e.post): (1, e.popularity, e.score, e.basis) for e in answer.entries}
         seen = np.array([told.get(post, (0, 0, 0, 0)) for post in self.posts], dtype=np.float64)
+        if np.isnan(seen).any():
+            raise UserError("The ranker gave NaN as a score, so it cannot be audited. Give scores in 0–1.")
         change = seen - self._last.get(asker.peer_id, 0)
         self._last[asker.peer_id] = seen
-        self.clues += [change[:, 0], change[:, 1].clip(-1, 2), np.sign(change[:, 2]), change[:, 3]]
+        # Measured from the usual change, or noise that is always the same large number would pass.
+        counted = (change[:, 1] - np.floor(np.median(change[:, 1]))).clip(-2, 2)
+        self.clues += [change[:, 0], counted, np.sign(change[:, 2]), change[:, 3]]
 
 
 async def _like_once(scene: Scene) -> None:
@@ -132,16 +137,14 @@ async def attack(
     seed: int,
     on_start: Callable[[str, Peer], object] | None = None,
 ) -> float:
-    """How often the spy is right, over `POSTS` trials for each of `authors` new peers."""
-    plan, rng, draws = ATTACKS[name], np.random.default_rng(seed), count()
+    """How often the spy is right, over `POSTS` trials for each of `authors` new peers.
 
-    def noise(post: str, step: int) -> int:
-        # Repeatable, yet new at every call: a peer that drew a step's noise twice must not get the same.
-        return p2pcf.seeded_noise(seed, name, next(draws))
-
+    The seed does not fix the noise. Authors draw it as any peer does, since that is what is being audited.
+    """
+    plan, rng = ATTACKS[name], np.random.default_rng(seed)
     secrets = rng.permuted(np.tile(np.arange(POSTS) % 2 == 0, (authors, 1)), axis=1)
     clues = []
-    async with open_testnet(0, [on_start] if on_start else [], scoring=ranker, noise=noise, rng=rng) as net:
+    async with open_testnet(0, [on_start] if on_start else [], scoring=ranker, rng=rng) as net:
         for number in range(plan.friends):
             await net.start(f"friend {number}")
         with progress(f"Trials of {name} against {ranker.name}", secrets.size) as advance:

@@ -15,12 +15,14 @@ from testnet.options import peer_ranker
               help="For each attack against each scoring.")  # fmt: skip
 @click.option("--scoring", "--ranker", "more", multiple=True, metavar="NAME",
               help="Also attack this ranker, such as your own module:Class. Repeatable.")  # fmt: skip
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True,
+              help="Fixes who likes what, but not the tallies' noise.")  # fmt: skip
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def audit(peers: int, trials: int, more: tuple[str, ...], seed: int, as_json: bool) -> None:
     """Check that likes and comments stay between a person and the author.
 
-    Opens every message of a running testnet, then tries to guess likes from scores. Exits with 1 on a leak.
+    Opens every message of a running testnet, then tries to guess likes from scores. Exits with 1 on a leak,
+    or if an attack fails to find the known leak in the paper's scoring.
 
     Example: overlay-testnet audit --trials 500
     """

@@ -28,13 +28,18 @@ class Audit:
         return self.deliveries.misdelivered + ["a pool's rating showed unmasked"] * self.pool_ratings_found
 
     def faults(self) -> list[str]:
-        """The paper's scoring is known to leak, and is there to show that the attacks work."""
-        return self.misdelivered() + [
-            f"{name} is right {right:.1%} of the time against {ranker}"
-            for name, results in self.attacks.items()
-            for ranker, right in results.items()
-            if ranker != "paper" and breaks_bound(right, self.trials)
-        ]
+        """The paper's scoring is known to leak, so an attack that does not catch it proves nothing."""
+        faults = self.misdelivered()
+        for name, results in self.attacks.items():
+            for ranker, right in results.items():
+                caught = breaks_bound(right, self.trials)
+                if ranker == "paper" and not caught:
+                    faults.append(
+                        f"{name} does not work: it is right only {right:.1%} of the time against paper"
+                    )
+                elif ranker != "paper" and caught:
+                    faults.append(f"{name} is right {right:.1%} of the time against {ranker}")
+        return faults
 
     def record(self) -> dict[str, object]:
         return {

@@ -1,10 +1,14 @@
 """The audit passes the real peer, and fails peers that leak on purpose."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 
 from overlay.wire.rules.core import AUTHOR
 from overlay.wire.schema.core_pb2 import Answer, React
+from recsys import p2pcf
+from recsys.errors import UserError
 from recsys.p2pcf import load_ranker
 from testnet.audit.attacks import ATTACKS, POSTS, attack
 from testnet.audit.guessing import BOUND, accuracy, breaks_bound
@@ -64,17 +68,34 @@ async def test_private_gives_a_small_circle_nothing():
     assert await attack("small_circle", load_ranker("private"), authors=1, seed=0) == 0.5
 
 
-async def test_polling_learns_no_more_from_private_than_the_bound():
+async def test_polling_learns_no_more_from_private_than_the_bound(monkeypatch):
+    draws = count()
+    monkeypatch.setattr(p2pcf, "noise", lambda: p2pcf.seeded_noise(0, "polling", next(draws)))
     right = await attack("polling", load_ranker("private"), authors=4, seed=0)
     assert right > 0.6
     assert not breaks_bound(right, 4 * POSTS)
 
 
-async def test_a_peer_that_adds_no_noise_is_caught():
-    def quieten(name, peer):
-        peer.tallies._noise = lambda post, step: 0
+@pytest.mark.parametrize("right", [0.0, 0.5, 0.52, 0.7])
+def test_an_attack_that_cannot_catch_the_papers_scoring_fails_the_audit(right):
+    attacks = {"polling": {"paper": right, "private": 0.5}, "re_reacting": {"paper": 1, "private": 0.73}}
+    [fault] = Audit(Deliveries(0, 0, 0, []), 0, 0, 2000, attacks).faults()
+    assert fault.startswith("polling does not work")
 
-    right = await attack("polling", load_ranker("private"), authors=1, seed=0, on_start=quieten)
+
+async def test_a_ranker_that_answers_nan_does_not_pass():
+    class Broken(p2pcf.Ranker):
+        def answer(self, matrix, limit, now, rng):
+            return p2pcf.best_offer(matrix, limit, matrix.own * np.nan, matrix.tally, p2pcf.Basis.NONE)
+
+    with pytest.RaisesGroup(pytest.RaisesExc(UserError, match="NaN"), flatten_subgroups=True):
+        await attack("small_circle", Broken(), authors=1, seed=0)
+
+
+@pytest.mark.parametrize("constant", [0, 5])
+async def test_a_peer_whose_own_noise_is_broken_is_caught(monkeypatch, constant):
+    monkeypatch.setattr(p2pcf, "noise", lambda: constant)
+    right = await attack("polling", load_ranker("private"), authors=1, seed=0)
     assert Audit(
         Deliveries(0, 0, 0, []), 0, 0, POSTS, {"polling": {"paper": 1, "private": right}}
     ).faults() == ["polling is right 100.0% of the time against private"]
