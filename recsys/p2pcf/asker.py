@@ -19,8 +19,8 @@ INTEREST_FLOOR = 0.1
 class Ties:
     """The asker's history with each of f friends."""
 
-    reactions: Numbers  # [f] how many of the friend's posts the asker has reacted to
-    last_reaction: Floats  # [f] when the asker last reacted to a further one; nan if never
+    reactions: Numbers  # [f] how many of the friend's posts the asker has rated above 0
+    last_reaction: Floats  # [f] when the asker last did that to a further one; nan if never
     posts_since_first: Numbers  # [f] from the friend's latest answer
     last_asked: Floats  # [f] 0 if never
 
@@ -61,6 +61,12 @@ def interest(ties: Ties, now: float, alpha: float = ALPHA) -> Floats:
     """Formula 1: reactions to each friend, decayed by the time since the last, plus a floor."""
     idle = bounded(now - ties.last_reaction, np.inf)
     level: Floats = ties.reactions * np.exp(-alpha * idle) + INTEREST_FLOOR
+    return level
+
+
+def aversion(against: Floats, favoured: Numbers) -> Floats:
+    """How far to lower each friend: our ratings against their posts, tempered by those that we favoured."""
+    level: Floats = np.log1p(against / (1 + favoured))
     return level
 
 

@@ -31,10 +31,10 @@ class Matrix:
     """
 
     created: Floats  # [n]
-    own: Floats  # [n] the asker's ratings; 0 for none
+    own: Floats  # [n] the asker's ratings, from −1 to 1; 0 for none
     rater: Ints  # [m] a small number, from 0, for each other friend
     post: Ints  # [m] an index into the n posts; a (rater, post) pair appears once
-    rating: Floats  # [m] above 0
+    rating: Floats  # [m] from −1 to 1, and never 0
     tally: Numbers  # [n] the noisy count of private reactions; it can be negative
     views: Numbers  # [n] how often the post has been recommended
     friends: int
@@ -48,7 +48,7 @@ class Offer:
     score: Floats  # [k] in 0–1
     popularity: Ints  # [k] in 0–MAX_POPULARITY
     basis: Ints  # [k] values of Basis
-    posts_since_first: int  # posts newer than the oldest that the asker rated; 0 if they rated none
+    posts_since_first: int  # posts newer than the oldest that the asker rated above 0; 0 if there is none
 
 
 def similarities(matrix: Matrix) -> Floats:
@@ -79,19 +79,19 @@ def similar_scores(matrix: Matrix, min_sim: float, min_similar: int) -> Floats |
     votes = similar.take(matrix.rater, mode="clip").nonzero()[0]
     weighted = cosines[matrix.rater[votes]] * matrix.rating[votes]
     sums = np.bincount(matrix.post[votes], weighted, len(matrix.own))
-    scores: Floats = np.minimum(sums / cosines[similar].sum(), 1.0)
+    scores: Floats = (sums / cosines[similar].sum()).clip(0.0, 1.0)
     return scores
 
 
 def popular_scores(matrix: Matrix) -> Floats:
     """Formula 5: each post's ratings, summed, over the number of friends."""
     sums = np.bincount(matrix.post, matrix.rating, len(matrix.own))
-    return np.minimum(sums / max(matrix.friends, 1), 1.0)
+    return (sums / max(matrix.friends, 1)).clip(0.0, 1.0)
 
 
 def rater_counts(matrix: Matrix) -> Ints:
-    """How many of the matrix's other friends rated each post."""
-    return np.bincount(matrix.post, minlength=len(matrix.own))
+    """How many of the matrix's other friends rated each post above 0, less those who rated it below."""
+    return np.bincount(matrix.post, np.sign(matrix.rating), len(matrix.own)).astype(np.int64)
 
 
 def open_popularity(matrix: Matrix) -> Ints:
@@ -115,11 +115,11 @@ def best_offer(
         order = (score if priority is None else priority)[post].argsort(kind="stable")
         post = post[order[len(post) - limit :]]
         post.sort()
-    rated = matrix.own.nonzero()[0]
+    rated = (matrix.own > 0).nonzero()[0]
     return Offer(
         post,
         score[post],
-        np.minimum(popularity[post], MAX_POPULARITY),
+        np.minimum(np.maximum(popularity[post], 0), MAX_POPULARITY),
         np.full(len(post), int(basis)) if isinstance(basis, Basis) else basis[post],
         len(matrix.own) - 1 - int(rated[0]) if len(rated) else 0,
     )

@@ -24,7 +24,7 @@ class Popular(Ranker):
     sees_private = True
 
     def answer(self, matrix: Matrix, limit: int, now: float, rng: np.random.Generator) -> Offer:
-        counts = rater_counts(matrix)
+        counts = np.maximum(rater_counts(matrix), 0)
         # The score keeps counts apart where the popularity field would clip them.
         score = counts / (counts + 100.0)
         return best_offer(matrix, limit, score, counts, np.where(counts > 0, Basis.POPULAR, Basis.NONE))

@@ -3,6 +3,9 @@
 import hashlib
 import math
 import secrets
+from collections.abc import Mapping
+
+from recsys.p2pcf.kinds import OPEN_KINDS
 
 # With fewer friends than this, a tally is mostly noise and one person's habits show through it.
 MIN_AUDIENCE = 10
@@ -27,6 +30,19 @@ def step_at(created: float, now: float) -> int:
     while step_end(created, step) <= now:
         step += 1
     return step
+
+
+def tally_change(rating: float, kinds: Mapping[str, float]) -> int:
+    """What a friend's first private rating of a post adds to its tally: 1, −1 or 0.
+
+    The noise hides a difference of one, and a vote for and a vote against differ by two. So where both exist,
+    a secret coin drops half of all votes. A vote for is then 0 or 1 and a vote against is −1 or 0, which is
+    the same distribution moved by one, and ε = 1 holds between any two of for, against and neither.
+    """
+    two_sided = any(weight < 0 for kind, weight in kinds.items() if kind not in OPEN_KINDS)
+    if rating == 0 or (two_sided and secrets.randbits(1)):
+        return 0
+    return 1 if rating > 0 else -1
 
 
 def noise() -> int:

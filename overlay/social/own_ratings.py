@@ -1,0 +1,62 @@
+"""What our own reactions say of each post and its author, once their kinds are weighed."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from overlay.store.database import Database
+from overlay.wire.schema.core_pb2 import React
+from recsys import p2pcf
+
+_REPLIED = "EXISTS (SELECT 1 FROM my_replies WHERE post = my_reactions.post AND NOT withdrawn)"
+
+
+class History(NamedTuple):
+    """Our ratings of one author. All but `against` count only the posts that we rated above 0."""
+
+    posts: int = 0
+    last: float | None = None
+    newest_post: float | None = None
+    against: float = 0.0  # the sum of our ratings below 0, without its sign
+
+
+class OwnRatings:
+    def __init__(self, db: Database, kinds: Mapping[str, float]) -> None:
+        self._db, self._kinds = db, kinds
+        self._histories: dict[str, History] | None = None
+
+    def favours(self, kind: str) -> bool:
+        return self._kinds.get(kind, 0) > 0
+
+    def favoured(self, limit: int) -> list[str]:
+        """Of the last `limit` posts that we reacted to, those that we rated above 0."""
+        sql = f"SELECT post, reactions, {_REPLIED} FROM my_reactions WHERE active ORDER BY at DESC LIMIT ?"
+        return [post for post, *given in self._db.rows(sql, limit) if self._rating(*given) > 0]
+
+    def histories(self) -> Mapping[str, History]:
+        if self._histories is None:
+            self._histories = self._read("")
+        return self._histories
+
+    def refresh(self, author: str) -> None:
+        if self._histories is not None:
+            self._histories[author] = self._read("AND author = ?", author).get(author, History())
+
+    def _read(self, condition: str, *values: str) -> dict[str, History]:
+        rows = self._db.rows(
+            f"""SELECT author, reactions, {_REPLIED}, count(*), max(at), max(created) FROM my_reactions
+                WHERE active {condition} GROUP BY 1, 2, 3""",
+            *values,
+        )
+        found: dict[str, History] = {}
+        for author, reactions, replied, posts, last, newest in rows:
+            rating, old = self._rating(reactions, replied), found.get(author, History())
+            if rating > 0:
+                last, newest = max(last, old.last or last), max(newest, old.newest_post or newest)
+                found[author] = History(old.posts + posts, last, newest, old.against)
+            else:
+                found[author] = old._replace(against=old.against - rating * posts)
+        return found
+
+    def _rating(self, reactions: bytes, replied: bool) -> float:
+        kinds = {reaction.kind for reaction in React.FromString(reactions).reactions}
+        return p2pcf.rating(self._kinds.get(kind, 0) for kind in (kinds | {"reply"} if replied else kinds))
