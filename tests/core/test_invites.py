@@ -13,6 +13,7 @@ from recsys.errors import UserError
 from tests.pools.community import catalogue
 
 KINDS = ["friend", "circle", "pool"]
+PLANTED = f"/ip4/127.0.0.1/tcp/1/p2p/{Identity().peer_id}"
 
 
 def wrapped(text, mark, width=60):
@@ -83,10 +84,9 @@ async def test_a_text_too_long_to_search_says_so(world):
 @pytest.mark.parametrize("kind", KINDS)
 async def test_an_invite_with_any_field_edited_is_refused(world, kind):
     alice, bob = await world.start("alice", server=True), await world.start("bob")
-    other = await world.start("other", server=True)
     text = await invitation(alice, kind)
     edits = {
-        "version": 2**62, "name": "Your bank", "servers": other.addrs, "secret": bytes(16), "token": b"x",
+        "version": 2**62, "name": "Your bank", "servers": [PLANTED], "secret": bytes(16), "token": b"x",
         "circle": "0" * 32 + " Bank", "pool": "0" * 32,
     }  # fmt: skip
     for field, value in edits.items():
@@ -108,13 +108,12 @@ async def test_taking_out_the_signature_does_not_let_an_edited_version_block_an_
 @pytest.mark.parametrize("kind", KINDS)
 async def test_an_unsigned_invite_still_admits_but_its_name_and_servers_are_not_used(world, kind):
     await world.start("server", server=True)
-    planted = f"/ip4/127.0.0.1/tcp/1/p2p/{Identity().peer_id}"
     alice, bob = await world.start("alice"), await world.start("bob", bootstrap=[])
-    text = edited(await invitation(alice, kind), signature=None, name="Your bank", servers=[planted])
+    text = edited(await invitation(alice, kind), signature=None, name="Your bank", servers=[PLANTED])
     await world.stop(alice)
     waiting = await (bob.pools.join(text) if kind == "pool" else bob.friends.accept(text))
     assert "bank" not in waiting.name
-    assert planted not in bob.delivery.servers.known()
+    assert PLANTED not in bob.delivery.servers.known()
     await world.start("alice")
     await world.settle(1000)
     assert [each.name for each in (*bob.pools, *bob.friends.all())] == [

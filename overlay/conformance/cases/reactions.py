@@ -73,6 +73,7 @@ async def to_the_author_alone(t: Tester) -> None:
     await sharer.offer(post)
     await t.control("react", content_id(post.post), "comment", words)
     sent = await author.receive(React)
+    sent.ClearField("uncounted")  # the target's own choice
     expect_equal(
         "the reaction", react(content_id(post.post), "comment", text=words, version=sent.version), sent
     )
