@@ -9,7 +9,7 @@ from overlay.delivery.delivery import Delivery
 from overlay.wire import limits
 from overlay.wire.errors import Violation
 from overlay.wire.identity import public_key
-from overlay.wire.records import check_size
+from overlay.wire.records import check_size, check_text
 from overlay.wire.rules.core import CONTACT, FORMER, FRIEND
 from overlay.wire.schema.core_pb2 import Post
 from recsys.errors import UserError
@@ -59,6 +59,7 @@ class People:
         return peer in self._blocked
 
     def is_friend(self, peer: str) -> bool:
+        check_text("peer id", peer)
         return len(self.audiences(peer)) > 1
 
     def is_personal(self, peer: str) -> bool:
@@ -136,6 +137,7 @@ class People:
         return f"{name or tidy_name(claimed)} #{peer[-_TAG:]}".lstrip()
 
     def get(self, peer: str) -> Person:
+        check_text("peer id", peer)
         name, pending, followed, muted, less, problem, avatar = self._db.row(
             "SELECT name, pending, followed, muted, less, problem, length(avatar) FROM people WHERE peer = ?",
             peer,
@@ -157,6 +159,7 @@ class People:
 
     def find(self, who: str) -> str:
         """The peer id for an id, a name in any letter case, or a name with its tag."""
+        check_text("name or peer id", who)
         check_size("name", who := who.strip(), 2 * limits.MAX_NAME)
         try:
             public_key(who)

@@ -13,7 +13,7 @@ from overlay.social.pictures import Pictures
 from overlay.social.quota import Quota
 from overlay.wire import limits
 from overlay.wire.posts import read_post
-from overlay.wire.records import check_size, content_id
+from overlay.wire.records import check_size, check_text, content_id
 from overlay.wire.rules.core import AUDIENCE, READER
 from overlay.wire.schema.core_pb2 import Answer, Delete, Entry, Post, React, Reply, Signed
 from recsys import p2pcf
@@ -55,6 +55,11 @@ class Posts:
         pinned_until: float | None = None,
     ) -> str:
         """Write a post for personal friends, for a circle by name or id, or for everyone. Returns its id."""
+        check_text("post", text)
+        check_text("content type", content_type)
+        check_text("circle's name", "" if circle is None else circle)
+        for image in pictures:
+            check_text("picture's description", image.alt)
         if not text.strip() and not pictures:
             raise UserError("The post is empty. Write something, or add a picture.")
         if public and circle:
@@ -189,6 +194,7 @@ def takes_back(message: object) -> bool:
 
 
 def clean_prefix(prefix: str) -> str:
+    check_text("id", prefix)
     check_size("id", prefix, limits.MAX_NAME)
     if not (prefix := prefix.strip().lower()):
         raise UserError("The post's id is empty. Give its first few characters.")

@@ -6,7 +6,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.social.people import People, tidy_name
 from overlay.wire import limits
-from overlay.wire.records import check_size
+from overlay.wire.records import check_size, check_text
 from overlay.wire.schema.core_pb2 import Ack, Answer, Profile
 from recsys.errors import UserError
 
@@ -37,10 +37,13 @@ class OwnProfile:
         before = self.message()
         with self._db.transaction():
             if name is not None:
+                check_text("name", name)
                 if not (name := tidy_name(name)):
                     raise UserError("The name is empty. Give one that your friends will know.")
                 self._db.set_setting("name", name)
             if avatar is not None:
+                if not isinstance(avatar, bytes):
+                    raise UserError(f"The profile picture must be bytes, not {type(avatar).__name__}.")
                 self._db.set_setting("avatar", avatar)
             if counted is not None:
                 self._db.set_setting("uncounted", not counted)

@@ -13,7 +13,7 @@ from overlay.social.reactions import Reactions
 from overlay.wire import limits
 from overlay.wire.errors import Code, Refused, Violation
 from overlay.wire.posts import open_remark
-from overlay.wire.records import check_count, check_size, content_id, sign_record
+from overlay.wire.records import check_count, check_size, check_text, content_id, sign_record
 from overlay.wire.schema.core_pb2 import Remark, Reply, Signed
 from recsys.errors import UserError
 
@@ -45,6 +45,7 @@ class Replies:
 
     def add(self, prefix: str, text: str) -> str:
         """Reply under a post, our own included, for all its audience to read. Returns the reply's id."""
+        check_text("reply", text)
         if not text.strip():
             raise UserError("The reply is empty. Add its text.")
         check_size("reply", text, limits.MAX_REMARK)

@@ -20,6 +20,7 @@ from overlay.timeline.asking import DEADLINE, Asking, Round
 from overlay.timeline.board import Board, Boards
 from overlay.timeline.items import Item, Items
 from overlay.wire import limits
+from overlay.wire.records import check_text
 from recsys import p2pcf
 from recsys.errors import UserError
 from recsys.p2pcf.arrays import Floats
@@ -99,7 +100,11 @@ class Timeline:
         return Page(items, f"{name}.{position}")
 
     def mark_seen(self, posts: Iterable[str]) -> None:
-        self._shelves.mark_seen(posts)
+        if isinstance(posts, str | bytes) or not isinstance(posts, Iterable):
+            raise UserError(f"The ids must be a list of text (str), not {type(posts).__name__}.")
+        for post in (ids := list(posts)):
+            check_text("id", post)
+        self._shelves.mark_seen(ids)
 
     def show_less(self, prefix: str) -> str:
         """Sink this post, and rank its author lower from now on. Nobody is told."""
@@ -119,6 +124,7 @@ class Timeline:
         return post
 
     def _order(self, order: Order) -> _List:
+        check_text("order", order)
         if order not in get_args(Order):
             raise UserError(f"'{order}' is not an order. Use ranked or newest.")
         board = self._boards.current()
@@ -141,6 +147,7 @@ class Timeline:
         return items, position
 
     def _resume(self, cursor: str) -> tuple[str, int]:
+        check_text("cursor", cursor)
         name, _, position = cursor.partition(".")
         if name not in self._lists or not position.isdecimal() or len(position) > 9:
             raise UserError("That page of the timeline is out of date. Load the first page again.")

@@ -15,6 +15,7 @@ from overlay.timeline.asking import DEADLINE, Asking
 from overlay.timeline.feed import Page
 from overlay.timeline.items import Item, Items
 from overlay.wire.errors import Refused, Unreachable, Violation
+from overlay.wire.records import check_text
 from overlay.wire.schema.core_pb2 import Browse, Post
 from recsys import p2pcf
 from recsys.errors import UserError
@@ -39,11 +40,13 @@ class Reading:
 
     async def posts_by(self, who: str | None = None, cursor: str | None = None) -> Page:
         """One person's posts, or our own, newest first. If they are away, those that we hold."""
-        if who in (None, self._context.me):
+        if cursor is not None:
+            check_text("cursor", cursor)
+        if who is None or who == self._context.me:
             own = self._posts.newest(None, p2pcf.ANSWER_POSTS, cursor or "")
             more = len(own) == p2pcf.ANSWER_POSTS
             return Page([self._items.own(post) for post in own], own[-1].id if more else None)
-        peer = self._people.find_unblocked(str(who))
+        peer = self._people.find_unblocked(who)
         posts = await self._browse(peer, Browse(before=cursor or ""))
         if posts is not None:
             more = len(posts) == p2pcf.ANSWER_POSTS or sum(held.entry.ByteSize() for held in posts) > 800_000
@@ -72,6 +75,7 @@ class Reading:
 
     async def picture(self, prefix: str, picture_id: str) -> bytes:
         """WebP."""
+        check_text("picture's id", picture_id)
         post_id = self._reactions.resolve(prefix)
         own = self._posts.get(post_id)
         post = Post.FromString(own.body) if own else self._reactions.find(post_id).post

@@ -13,7 +13,7 @@ from overlay.social.notifications import Notifications
 from overlay.social.people import People, Person, tidy_name
 from overlay.social.posts import Posts
 from overlay.wire import limits
-from overlay.wire.records import check_size
+from overlay.wire.records import check_size, check_text
 from overlay.wire.schema.circles_pb2 import CircleLeave
 from overlay.wire.schema.core_pb2 import Ack
 from recsys.errors import UserError
@@ -79,6 +79,7 @@ class Circles:
         return self._describe(self._find(which))
 
     def create(self, name: str) -> Circle:
+        check_text("circle's name", name)
         check_size("circle's name", name := tidy_name(name), limits.MAX_NAME)
         if not name:
             raise UserError("The circle's name is empty. Give one that its members will know.")
@@ -156,6 +157,7 @@ class Circles:
         return [standing for standing in self._current() if standing.name.casefold() == name.casefold()]
 
     def _find(self, which: str) -> Standing:
+        check_text("circle's name", which)
         tag = which.rpartition("#")[2].strip()
         found = [
             each for each in self._current() if which == each.id or ("#" in which and tag == each.id[:_TAG])
