@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
-from overlay.social.images import Image
+from overlay.social.images import Image, is_showable
 from overlay.wire import limits
 from overlay.wire.cards import split_address
 from overlay.wire.errors import Code, Refused, Unreachable, Violation
@@ -25,8 +25,8 @@ def decrypt_picture(picture: Picture, data: bytes) -> bytes:
         image = ChaCha20Poly1305(picture.key).decrypt(_NONCE, data, None)
     except (InvalidTag, ValueError):
         image = b""
-    if (image[:4], image[8:12]) != (b"RIFF", b"WEBP"):
-        raise UserError("That picture is damaged. Ask its author to post it again.")
+    if not is_showable(image):
+        raise UserError("That picture is damaged, or too large to show. Ask its author to post it again.")
     return image
 
 

@@ -3,11 +3,12 @@
 import pytest
 
 from overlay.social import notifications
-from overlay.social.images import Image
+from overlay.social.images import prepare_picture
 from overlay.wire import limits
 from overlay.wire.schema.core_pb2 import Ack, React
 from recsys.errors import UserError
 from tests.kit.world import texts
+from tests.web.site import photo
 
 
 async def commented(world, **options):
@@ -85,7 +86,7 @@ async def test_a_refused_reply_is_not_published_later(world):
 
 async def test_a_deletion_removes_the_picture_of_a_post_that_has_left_the_cache(world):
     alice, bob = await world.star("alice", "bob")
-    post = alice.posts.publish("hello", pictures=[Image(b"RIFF....WEBP", 1, 1)])
+    post = alice.posts.publish("hello", pictures=[prepare_picture(photo())])
     [item] = await bob.timeline.fetch()
     await bob.reading.picture(post, item.pictures[0].id)
     bob.shelves.drop(alice.peer_id)

@@ -82,13 +82,13 @@ def test_a_bad_post_gets_its_cause_and_saves_nothing(client, body, cause):
 def test_a_picture_is_resized_and_loses_its_metadata(client):
     exif = PIL.Image.Exif()
     exif[0x010F], exif[0x0112] = "Secret camera", 6  # the maker; turned on its side
-    original = photo((2000, 500), exif=exif)
+    original = photo((2000, 1250), exif=exif)
     assert "damaged" in client.post("/api/drafts", content=original[:2000]).json()["error"]
     draft = client.post("/api/drafts", content=original).json()["draft"]
     post = client.post("/api/posts", json={"pictures": [{"draft": draft}]}).json()["id"]
     picture = client.get(f"/api/posts/{post}").json()["pictures"][0]["id"]
     data = client.get(f"/api/posts/{post}/pictures/{picture}").content
-    assert PIL.Image.open(io.BytesIO(data)).size == (400, 1600)
+    assert PIL.Image.open(io.BytesIO(data)).size == (1000, 1600)
     assert b"Secret" in original
     assert b"Secret" not in data
 

@@ -8,7 +8,7 @@ from typing import Any
 import trio
 from fastapi import APIRouter, FastAPI, Request, Response
 
-from overlay.social.images import MEDIA_TYPE, Image, prepare_avatar, prepare_picture
+from overlay.social.images import MEDIA_TYPE, Image, is_showable, prepare_avatar, prepare_picture
 from overlay.web.routes.given import Form, ThePeer
 from recsys.errors import UserError
 
@@ -67,8 +67,9 @@ async def picture(peer: ThePeer, post: str, picture: str) -> Response:
 
 @router.get("/avatars/{peer_id}", response_class=Response, responses=_WEBP)
 async def avatar(peer: ThePeer, peer_id: str) -> Response:
-    """Status 204 if that person has no picture."""
-    data = peer.people.avatar(peer_id)
+    """Status 204 if that person has no picture, or none that is safe to show."""
+    if not is_showable(data := peer.people.avatar(peer_id)):
+        data = b""
     return Response(data, 200 if data else 204, media_type=MEDIA_TYPE)
 
 

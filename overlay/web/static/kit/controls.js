@@ -83,7 +83,8 @@ export function tabs(label, choices, chosen, onchange) {
 
 /** A button that asks for pictures, and gives `onpick` the files. */
 export function pictureButton(label, onpick, { multiple = false, kind } = {}) {
-  const input = h("input", { type: "file", accept: "image/*", multiple, hidden: true });
+  // Some systems do not count HEIC or AVIF among images.
+  const input = h("input", { type: "file", accept: "image/*,.heic,.heif,.hif,.avif", multiple, hidden: true });
   input.addEventListener("change", () => {
     const files = [...input.files];
     input.value = "";

@@ -4,11 +4,14 @@ import { fill, h, whenVisible } from "../kit/dom.js";
 import { icon } from "../kit/icons.js";
 import { dialog } from "../kit/overlays.js";
 
+/** A strip, such as a long screenshot or a panorama, is read a part at a time. */
+const strip = ({ width, height }) => (height > 2 * width ? "tall" : width > 2 * height ? "broad" : "");
+
 function tile(item, picture) {
   const path = `/posts/${item.id}/pictures/${encodeURIComponent(picture.id)}`;
   const alt = picture.alt || "A picture with no description";
   const onclick = () => (element.querySelector("img") ? enlarge() : load());
-  const element = h("button", { type: "button", class: "picture", onclick }, h("span", { class: "unseen" }, alt));
+  const element = h("button", { type: "button", class: `picture ${strip(picture)}`, onclick }, h("span", { class: "unseen" }, alt));
 
   function fail(message) {
     fill(element, h("span", { class: "missing" }, icon("offline"), message, h("b", {}, "Try again")));
@@ -26,7 +29,9 @@ function tile(item, picture) {
 
   async function enlarge() {
     const image = h("img", { src: await pictureUrl(path), alt });
-    dialog("Picture", image, picture.alt && h("p", { class: "prose", dir: "auto" }, picture.alt)).classList.add("wide");
+    const scroller = { class: `strip ${strip(picture)}`, tabindex: 0, role: "group", "aria-label": "The picture, which scrolls" };
+    const shown = strip(picture) ? h("div", scroller, image) : image;
+    dialog("Picture", shown, picture.alt && h("p", { class: "prose", dir: "auto" }, picture.alt)).classList.add("wide");
   }
 
   whenVisible(element, load, { rootMargin: "600px" });
