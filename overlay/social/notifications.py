@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from overlay.delivery.context import Context
 from overlay.social.people import People
 
+ANNOUNCED = 500  # characters of a pinned post
 _KEPT = 10_000
 
 
@@ -44,7 +45,7 @@ class Notifications:
 
     def announce(self, peer: str, post: str, text: str) -> None:
         if not self._db.value("SELECT 1 FROM notifications WHERE post = ? AND kind = 'announcement'", post):
-            self.add("announcement", peer, post, text[:500])
+            self.add("announcement", peer, post, text[:ANNOUNCED])
 
     def withdraw(self, kind: str, peer: str, post: str, text: str) -> None:
         sql = "DELETE FROM notifications WHERE post = ? AND peer = ? AND kind = ? AND text = ?"

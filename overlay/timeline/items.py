@@ -9,6 +9,7 @@ from overlay.social.ratings import Ratings
 from overlay.social.reactions import Reactions
 from overlay.social.replies import Replies
 from overlay.social.shelves import Held, Shelves
+from overlay.timeline.links import Link, find_links
 from overlay.wire import limits
 from overlay.wire.records import content_id
 from overlay.wire.schema.core_pb2 import Post, Remark, Signed
@@ -30,12 +31,14 @@ class ItemReply:
     text: str
     created: float
     waiting: bool  # ours, and not yet taken by the post's author
+    links: list[Link]
 
 
 @dataclass(frozen=True, slots=True)
 class ItemReaction:
     kind: str
     text: str
+    links: list[Link]
 
 
 @dataclass(slots=True)
@@ -56,6 +59,7 @@ class Item:
     received: dict[str, int] = field(default_factory=dict)  # by kind, on posts of our own
     score: float = 0.0
     why: str = ""
+    links: list[Link] = field(default_factory=list)  # the web addresses in `text`
 
 
 class Items:
@@ -94,6 +98,7 @@ class Items:
             author=post.author,
             author_name=label(post.author, post.author_name),
             text=post.text,
+            links=find_links(post.text),
             created=min(post.created / 1000, held.date),
             audience=audience_of(post),
             content_type=post.content_type or "text/plain",
@@ -104,7 +109,8 @@ class Items:
             replies=shown,
             reply_count=max(held.entry.reply_count - len(passed_on), 0) + len(shown),
             my_reactions=[
-                ItemReaction(reaction.kind, reaction.text) for reaction in self._reactions.mine(held.id)
+                ItemReaction(reaction.kind, reaction.text, find_links(reaction.text))
+                for reaction in self._reactions.mine(held.id)
             ],
             shared_by=[
                 label(shelf.source) for shelf, row in self._shelves.places(held.id) if row in shelf.reposts
@@ -116,4 +122,5 @@ class Items:
         remark = Remark.FromString(signed.body)
         name = self._people.label(remark.writer, remark.writer_name)
         created = min(remark.created / 1000, self._context.clock())
-        return ItemReply(content_id(signed.body), remark.writer, name, remark.text, created, waiting)
+        links = find_links(remark.text)
+        return ItemReply(content_id(signed.body), remark.writer, name, remark.text, created, waiting, links)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from overlay.social.notifications import Notification
+from overlay.social.notifications import ANNOUNCED, Notification
+from overlay.timeline.links import Link, find_links
 from overlay.web.routes.given import Limit, ThePeer
 from overlay.wire.schema.core_pb2 import Post
 
@@ -17,6 +18,7 @@ _EXCERPT = 140
 @dataclass(frozen=True)
 class Notice(Notification):
     excerpt: str  # the start of the post, if it is ours
+    links: list[Link]  # in `text`
 
 
 @router.get("/notifications")
@@ -27,7 +29,15 @@ async def latest(
     found = peer.notifications.latest(limit, before)
     posts = (peer.posts.get(post) for post in {each.post for each in found})
     excerpts = {post.id: Post.FromString(post.body).text[:_EXCERPT] for post in posts if post}
-    return [Notice(**asdict(each), excerpt=excerpts.get(each.post, "")) for each in found]
+    return [Notice(**asdict(each), excerpt=excerpts.get(each.post, ""), links=_links(each)) for each in found]
+
+
+def _links(notification: Notification) -> list[Link]:
+    links = find_links(text := notification.text)
+    if notification.kind == "announcement" and len(text) == ANNOUNCED:
+        # The text was cut short, and the start of an address would lead somewhere else.
+        return [link for link in links if any(map(str.isspace, text[link.end :]))]
+    return links
 
 
 @router.post("/notifications/read", status_code=204)

@@ -1,12 +1,13 @@
 """Writing posts, and what people say and do under them. `post` is an id, or a unique prefix of one."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from fastapi import APIRouter, Request
 
 from overlay.social.ratings import Received
 from overlay.timeline.feed import Page
 from overlay.timeline.items import Item
+from overlay.timeline.links import Link, find_links
 from overlay.web.routes.given import Form, ThePeer
 from overlay.web.routes.pictures import Attachment, attached
 from overlay.wire import limits
@@ -23,6 +24,11 @@ class Id:
 @dataclass
 class Posted(Id):
     readers: int  # the friends in its audience now
+
+
+@dataclass(frozen=True)
+class LinkedReaction(Received):
+    links: list[Link]  # in `text`
 
 
 class NewPost(Form):
@@ -71,9 +77,9 @@ async def delete(peer: ThePeer, post: str) -> Id:
 
 
 @router.get("/posts/{post}/reactions")
-async def reactions(peer: ThePeer, post: str) -> list[Received]:
+async def reactions(peer: ThePeer, post: str) -> list[LinkedReaction]:
     """For a post of our own."""
-    return peer.ratings.of(post)
+    return [LinkedReaction(**asdict(each), links=find_links(each.text)) for each in peer.ratings.of(post)]
 
 
 @router.post("/posts/{post}/reactions")

@@ -1,8 +1,7 @@
 // Times, amounts, and people's own words.
 import { h } from "./dom.js";
 
-// No control characters, which could make an address read as another.
-const LINK = /(https?:\/\/[^\s<>"\p{C}]+|(?:web\+p2pcf:)?p2pcf1:[\w-]{40,})/u;
+const INVITE = /((?:web\+p2pcf:)?p2pcf1:[\w-]{40,})/u;
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
 
 export const plural = (count, word, words = `${word}s`) => `${count.toLocaleString()} ${count === 1 ? word : words}`;
@@ -39,17 +38,22 @@ export function size(bytes) {
   return `${(bytes / length).toLocaleString(undefined, { maximumFractionDigits: 1 })} ${unit}`;
 }
 
-function link(found) {
-  if (!found.startsWith("http")) return h("a", { href: `#/accept/${found}` }, "Open this invite");
-  let end = found.length;
-  const closes = found.includes("(") ? "" : ")";
-  while (`.,;:!?'${closes}`.includes(found[end - 1])) end -= 1;
-  const address = found.slice(0, end);
-  if (!URL.canParse(address)) return found;
-  const { href } = new URL(address);
-  return [h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, address), found.slice(end)];
+const withInvites = (text) =>
+  text.split(INVITE).map((part, index) => (index % 2 ? h("a", { href: `#/accept/${part}` }, "Open this invite") : part));
+
+function link(url, written) {
+  if (!URL.canParse(url)) return written;
+  const { href } = new URL(url);
+  return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, written);
 }
 
-/** Text as it was written, with its web addresses as links. */
-export const prose = (text) =>
-  h("p", { class: "prose", dir: "auto" }, text.split(LINK).map((part, index) => (index % 2 ? link(part) : part)));
+/** A text as it was written, with the `links` that the peer found in it. */
+export function prose({ text, links }) {
+  const letters = [...text]; // The peer counts code points, and a string's own index does not.
+  const between = (start, end) => letters.slice(start, end).join("");
+  const parts = links.map(({ url, start, end }, index) => [
+    withInvites(between(links[index - 1]?.end, start)),
+    link(url, between(start, end)),
+  ]);
+  return h("p", { class: "prose", dir: "auto" }, parts, withInvites(between(links.at(-1)?.end)));
+}

@@ -18,7 +18,7 @@ const KINDS = new Map([
   ["refused", ["alert", "did not take what you sent"]],
 ]);
 
-function line({ kind, peer_id, name, post, text, at, unread, excerpt }) {
+function line({ kind, peer_id, name, post, text, links, at, unread, excerpt }) {
   const [mark, did] = KINDS.get(kind) ?? ["spark", "reacted to your post"];
   return h(
     "li",
@@ -28,7 +28,7 @@ function line({ kind, peer_id, name, post, text, at, unread, excerpt }) {
       "div",
       {},
       h("p", {}, unread && h("span", { class: "unseen" }, "New: "), personLink(peer_id, name), ` ${did} `, h("span", { class: "when" }, time(at))),
-      text && prose(text),
+      text && prose({ text, links }),
       post && h("a", { class: "excerpt", dir: "auto", href: `#/post/${post}` }, excerpt || "Open the post"),
     ),
   );

@@ -8,12 +8,12 @@ import { postCard } from "../parts/post.js";
 
 const DID = { like: "Liked", comment: "Commented privately", share: "Shared" };
 
-const line = ({ peer_id, name, kind, text, at }) =>
+const line = ({ peer_id, name, kind, text, links, at }) =>
   row({
     lead: avatar(peer_id, name, { size: "small" }),
     title: personName(name),
     href: `#/person/${peer_id}`,
-    detail: [Object.hasOwn(DID, kind) ? DID[kind] : kind, " · ", time(at), text && prose(text)],
+    detail: [Object.hasOwn(DID, kind) ? DID[kind] : kind, " · ", time(at), text && prose({ text, links })],
   });
 
 async function reactions(item, view) {

@@ -9,9 +9,9 @@ import { avatar, personLink } from "./avatar.js";
 
 const SHOWN = 2;
 
-function remark(peer, name, text, ...details) {
+function remark(peer, name, said, ...details) {
   const heading = h("div", { class: "byline" }, personLink(peer, name), details);
-  return h("li", { class: "remark" }, avatar(peer, name, { size: "small" }), h("div", {}, heading, prose(text)));
+  return h("li", { class: "remark" }, avatar(peer, name, { size: "small" }), h("div", {}, heading, prose(said)));
 }
 
 export function remarks(item, me, { whole, expand, changed }) {
@@ -33,15 +33,15 @@ export function remarks(item, me, { whole, expand, changed }) {
     remark(
       reply.writer,
       reply.writer_name,
-      reply.text,
+      reply,
       h("span", { class: "when" }, reply.waiting ? "On its way" : time(reply.created)),
       [item.author, reply.writer].includes(me.peer_id) && iconButton("trash", "Remove reply", () => remove(reply)),
     ),
   );
   const comments = item.my_reactions
     .filter(({ kind }) => kind === "comment")
-    .map(({ text }) =>
-      remark(me.peer_id, me.name, text, h("span", { class: "pill" }, "Private"), iconButton("trash", "Take back comments", takeBack)),
+    .map((comment) =>
+      remark(me.peer_id, me.name, comment, h("span", { class: "pill" }, "Private"), iconButton("trash", "Take back comments", takeBack)),
     );
   const hidden = item.reply_count - replies.length;
   const more = whole

@@ -13,7 +13,7 @@ import { gallery } from "./gallery.js";
 import { postChoices } from "./post-menu.js";
 
 function body(item, whole) {
-  const text = prose(item.text);
+  const text = prose(item);
   const foreign = !item.content_type.startsWith("text/") && note("info", `Written by an app, as ${item.content_type}.`);
   if (whole || (item.text.length < 900 && item.text.split("\n").length < 14)) return [foreign, item.text && text];
   text.classList.add("folded");
