@@ -1,5 +1,6 @@
 """The sentence embedding model: fetched by name or read from a folder, and run at home."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,6 +15,10 @@ NAME = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 FILES = _TOKENIZER, _WEIGHTS = ("tokenizer.json", "onnx/model_quantized.onnx")
 _MAX_TOKENS = 256
+
+# Each library reads its switch as it is imported, and reports to its maker unless that is set. onnxruntime's
+# own call to turn this off comes after it has stored a device id and looked up its server.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
 class Embedder(Protocol):
@@ -64,7 +69,7 @@ class Model:
         for file in FILES:
             if not (folder / file).is_file():
                 raise UserError(f"{folder} has no {file}. Give a folder with {NAME}'s {' and '.join(FILES)}.")
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # Builds that trace through Windows ignore the switch.
         self._truncation = Truncation(max_length=_MAX_TOKENS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
