@@ -3,30 +3,41 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
+import numpy as np
+import trio
+
 from overlay.delivery.context import Context
 from overlay.discover.deletions import Deletions
 from overlay.discover.gossip import Gossip
 from overlay.discover.walker import Walker
+from overlay.discover.wording import Wording, match, read
 from overlay.social.people import People
 from overlay.social.shelves import Shelves
 from overlay.timeline.items import Item, Items
-from overlay.wire.discover import words
+from overlay.wire.discover import MAX_WANTED, words
 from overlay.wire.errors import Violation
 from overlay.wire.identity import verify
 from overlay.wire.schema.core_pb2 import Answer, Entry, Post, Signed
 from overlay.wire.schema.discover_pb2 import Listing
 from recsys.describers.host import Key
-from recsys.describers.vectors import Floats, unpack
+from recsys.describers.vectors import DIMENSIONS, Floats, cosines, unpack
 from recsys.describers.walks import Search
 
 _PATIENCE = 0.75
 _TRUE_VECTOR = 0.9  # The least cosine between a listing's vector and the one that we get from its words.
 _FORGERS = 32  # Each costs an embedding. Past this many, only hosts that returned none are believed.
+_SPARE = 16  # A mixed post's vector gives only a rough rank, so up to this many more posts are scored.
 
 
 class Candidate(NamedTuple):
     listing: Listing
     hosts: set[str]  # Those that returned it.
+
+
+class Query(NamedTuple):
+    wording: Wording
+    meaning: Floats  # The vector of what the model can read. Zero if it can read nothing.
+    route: Floats  # Where posts with such words are listed.
 
 
 class Searching:
@@ -43,9 +54,28 @@ class Searching:
         self._context, self._people, self._shelves, self._items = context, people, shelves, items
         self._gossip, self._deletions, self._embed = gossip, deletions, embed
 
-    async def walk(self, search: Search, local: Iterable[bytes]) -> list[Candidate]:
-        """The standing listings that the search finds, here and on other hosts, best first."""
+    async def query(self, text: str) -> Query:
+        wording = read(text)
+        meaning = await self._meaning(wording)
+        return Query(wording, meaning, await self._embed(text) if wording.terms else meaning)
+
+    async def rank(self, query: Query, listings: list[Listing]) -> list[int]:
+        """The positions of those that match, best first, going by the vectors that their authors signed."""
+        wordings = []
+        for listing in listings:
+            await trio.lowlevel.checkpoint()  # A long text takes some milliseconds.
+            wordings.append(read(words(Post.FromString(listing.body))))
+        # A signed vector covers the unreadable words too, which dilute it.
+        dilution = np.sqrt(np.array([wording.share or 1 for wording in wordings], np.float32))
+        likeness = cosines([each.vector for each in listings], query.meaning) / dilution
+        scores = match(query.wording, wordings, likeness.clip(-1, 1))
+        return [int(at) for at in (-scores).argsort(kind="stable") if np.isfinite(scores[at])]
+
+    async def walk(self, search: Search, query: Query, local: Iterable[bytes]) -> list[Candidate]:
+        """The standing listings that the search finds, here and on other hosts."""
         walker = Walker(self._context, self._gossip, search, _PATIENCE)
+        if query.wording.terms:  # Hosts compare only vectors, which say little about such words.
+            walker.wanted = MAX_WANTED
         for signed in local:
             walker.take(self._context.me, Signed.FromString(signed))
         await walker.run()
@@ -54,28 +84,45 @@ class Searching:
         search.posts = {key: each.vector for key, each in walker.listings.items() if self._may_show(each)}
         return [Candidate(walker.listings[key], walker.sources[key]) for key, _ in search.ranked()]
 
-    async def show(self, candidates: Iterable[Candidate], vector: Floats, limit: int, why: str) -> list[Item]:
-        """Each is embedded again here, so that an author cannot rise by signing a false vector."""
+    async def show(self, candidates: list[Candidate], query: Query, limit: int, why: str) -> list[Item]:
         shown: list[Item] = []
-        forgers: set[str] = set()
-        suspects: set[str] = set()
-        for listing, hosts in candidates:
-            if len(shown) == limit:
-                break
-            if listing.author in forgers or (len(forgers) >= _FORGERS and hosts <= suspects):
-                continue
-            true = await self._embed(words(Post.FromString(listing.body)))
-            if unpack([listing.vector])[0] @ true < _TRUE_VECTOR or not _is_signed(listing):
-                forgers.add(listing.author)
-                suspects |= hosts
-                continue
+        for score, listing in await self._checked(candidates, query, limit):
             # Held like a browsed post, so that the reader can react to it.
             answer = Answer(entries=[Entry(post=listing.body, signature=listing.signature)])
             for held in self._shelves.remember(listing.author, answer):
                 item = self._items.held(held)
-                item.score, item.why = round(float(true @ vector), 4), why
+                item.score, item.why = round(score, 4), why
                 shown.append(item)
-        return sorted(shown, key=lambda item: -item.score)
+        return shown
+
+    async def _checked(
+        self, candidates: list[Candidate], query: Query, limit: int
+    ) -> list[tuple[float, Listing]]:
+        """The best. Each is embedded again here, so that an author cannot rise by signing a false vector."""
+        scored: list[tuple[float, Listing]] = []
+        forgers: set[str] = set()
+        suspects: set[str] = set()
+        mixed = 0
+        for at in await self.rank(query, [each.listing for each in candidates]):
+            listing, hosts = candidates[at]
+            if len(scored) >= limit + min(mixed, _SPARE):
+                break
+            if listing.author in forgers or (len(forgers) >= _FORGERS and hosts <= suspects):
+                continue
+            true = await self._embed(text := words(Post.FromString(listing.body)))
+            if unpack([listing.vector])[0] @ true < _TRUE_VECTOR or not _is_signed(listing):
+                forgers.add(listing.author)
+                suspects |= hosts
+                continue
+            wording = read(text)
+            mixed += wording.readable not in ("", text)
+            cosine = await self._meaning(wording) @ query.meaning
+            if np.isfinite(score := match(query.wording, [wording], np.array([cosine]))[0]):
+                scored.append((float(score), listing))
+        return sorted(scored, key=lambda pair: -pair[0])[:limit]
+
+    async def _meaning(self, wording: Wording) -> Floats:
+        return await self._embed(wording.readable) if wording.readable else np.zeros(DIMENSIONS, np.float32)
 
     def _may_show(self, listing: Listing) -> bool:
         deleted = listing.withdrawn or self._deletions.outranks(

@@ -15,10 +15,10 @@ from overlay.discover.budget import Answering
 from overlay.discover.deletions import Deletions
 from overlay.discover.embedding import Embedding
 from overlay.discover.gossip import Gossip
-from overlay.discover.hosting import Hosting
+from overlay.discover.hosting import Hosting, unwrap
 from overlay.discover.model import Embedder
 from overlay.discover.placing import Placing
-from overlay.discover.searching import Searching
+from overlay.discover.searching import Query, Searching
 from overlay.discover.suggestions import Suggestion, Suggestions
 from overlay.social.people import PUBLIC, People
 from overlay.social.posts import Posts
@@ -158,16 +158,27 @@ class Discover:
     async def _search(
         self, kind: type[Search], text: str, limit: int, hosts: int, why: str, left_out: str = ""
     ) -> list[Item]:
-        vector = await self._embedding.embed(text)
+        query = await self._searching.query(text)
+        if not (query.wording.readable or query.wording.terms):
+            return []
         await self.placing.list_new()
         await self._join()
-        here = list((self.host.held | self.host.own).items())
-        nearest = [here[i][0] for i in closest([packed for _, packed in here], vector, MAX_RESULTS)]
-        search = kind(self._context.me, vector, self.gossip.links(), hosts)
-        found = await self._searching.walk(search, self._signed(nearest))
+        local = self._signed(await self._best_here(query))
+        search = kind(self._context.me, query.route, self.gossip.links(), hosts)
+        found = await self._searching.walk(search, query, local)
         self._suggestions.meet(each.listing for each in found)
-        others = (each for each in found if each.listing.post != left_out)
-        return await self._searching.show(others, vector, limit, why)
+        others = [each for each in found if each.listing.post != left_out]
+        return await self._searching.show(others, query, limit, why)
+
+    async def _best_here(self, query: Query) -> list[Key]:
+        if not query.wording.terms:
+            here = list((self.host.held | self.host.own).items())
+            return [here[i][0] for i in closest([packed for _, packed in here], query.meaning, MAX_RESULTS)]
+        listings = self._hosting.listings() + [unwrap(self.placing.signed(key.post)) for key in self.host.own]
+        best = (listings[i] for i in (await self._searching.rank(query, listings))[:MAX_RESULTS])
+        keys = (Key(each.author, each.post) for each in best)
+        # One may have been withdrawn during the ranking.
+        return [key for key in keys if key in self.host.held or key in self.host.own]
 
     def _meet(self, listings: list[Listing]) -> None:
         self._deletions.meet(listings)

@@ -3,12 +3,13 @@
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from textwrap import shorten
 
 import numpy as np
+import trio
 
 from overlay.delivery.context import Context
 from overlay.discover.deletions import Deletions
+from overlay.discover.wording import Wording, match, read
 from overlay.social.people import People
 from overlay.social.posts import Posts
 from overlay.social.shelves import Shelves
@@ -21,6 +22,8 @@ from recsys.describers.vectors import Floats, unpack
 _MET = 4096
 _INTERESTS = 20  # of each kind: posts written, posts reacted to, and searches
 _LEAST_SCORE = 0.3
+_KEPT_CHARACTERS = 1000  # of each post met, which is about what the model reads
+_QUOTED = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,7 @@ class Suggestion:
 @dataclass(frozen=True, slots=True)
 class _Met:
     name: str
+    text: str
     vector: bytes
     version: int
     expires: float
@@ -59,8 +63,9 @@ class Suggestions:
         for listing in listings:
             self._met.pop(key := Key(listing.author, listing.post), None)
             if not listing.withdrawn:
-                name = Post.FromString(listing.body).author_name
-                self._met[key] = _Met(name, listing.vector, listing.version, listing.expires / 1000)
+                post = Post.FromString(listing.body)
+                text, expires = words(post)[:_KEPT_CHARACTERS], listing.expires / 1000
+                self._met[key] = _Met(post.author_name, text, listing.vector, listing.version, expires)
         while len(self._met) > _MET:
             del self._met[next(iter(self._met))]
 
@@ -71,11 +76,10 @@ class Suggestions:
     async def people(self, limit: int) -> list[Suggestion]:
         """Strangers, each scored by the one post of theirs that is closest to an interest of ours."""
         interests = [(text, kind) for text, kind in self._interests() if text]
-        vectors = np.array([await self._embed(text) for text, _ in interests])
         met = [(key, met) for key, met in self._met.items() if met.expires > self._context.clock()]
         if not (interests and met):
             return []
-        likeness = unpack([post.vector for _, post in met]) @ vectors.T
+        likeness = await self._likeness([text for text, _ in interests], [post for _, post in met])
         scores = likeness.max(axis=1)
         found: dict[str, Suggestion] = {}
         for row in (-scores).argsort(kind="stable"):
@@ -87,10 +91,26 @@ class Suggestions:
                 continue
             if self._is_stranger(author):
                 text, kind = interests[likeness[row].argmax()]
-                why = f"Has a post like {kind}: “{shorten(text, 60, placeholder='…')}”"
+                why = f"Has a post like {kind}: “{_start(text)}”"
                 name = self._people.label(author, post.name)
                 found[author] = Suggestion(author, name, round(float(scores[row]), 4), why)
         return list(found.values())
+
+    async def _likeness(self, interests: list[str], posts: list[_Met]) -> Floats:
+        """A row for each post, and a column for each interest."""
+        wordings: list[Wording] = []
+        for post in posts:
+            if not post.text.isascii():  # Such texts take longer, so other tasks get a turn.
+                await trio.lowlevel.checkpoint()
+            wordings.append(read(post.text))
+        vectors, columns = unpack([post.vector for post in posts]), []
+        for interest in map(read, interests):
+            await trio.lowlevel.checkpoint()
+            cosines = np.zeros(len(posts), np.float32)
+            if interest.readable:
+                cosines = vectors @ await self._embed(interest.readable)
+            columns.append(match(interest, wordings, cosines))
+        return np.array(columns).T
 
     def _interests(self) -> list[tuple[str, str]]:
         latest = "SELECT post FROM my_reactions WHERE active ORDER BY at DESC LIMIT ?"
@@ -104,3 +124,9 @@ class Suggestions:
     def _is_stranger(self, peer: str) -> bool:
         person = self._people.get(peer)
         return peer != self._context.me and person.state == "stranger" and not person.muted
+
+
+def _start(text: str) -> str:
+    """Cut by length, since some scripts have no spaces to cut at."""
+    line = " ".join(text.split())
+    return line if len(line) <= _QUOTED else line[: _QUOTED - 1].rstrip() + "…"

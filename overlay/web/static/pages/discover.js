@@ -44,7 +44,7 @@ function results(view, load) {
       const items = (await load()).map((item) => ({ ...item, why: item.score < RELATED ? "Only loosely related" : "" }));
       return { items, cursor: null };
     },
-    ending: (count) => !count && empty({ icon: "search", title: "Nothing found", text: "No host that answered has a public post to offer." }),
+    ending: (count) => !count && empty({ icon: "search", title: "Nothing found", text: "No host that answered has a public post that matches." }),
   });
   view.on("block", ({ peer }) => list.dropAuthor(peer));
   return { node: list.node, loaded: list.extend() };
