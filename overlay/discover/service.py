@@ -76,7 +76,7 @@ class Discover:
         self._hosting = Hosting(context, host)
         self._deletions = deletions = Deletions(self._hosting, shelves)
         self._searching = Searching(context, people, shelves, items, gossip, deletions, embed)
-        self._suggestions = Suggestions(context, people, posts, shelves, deletions, embed)
+        self._suggestions = Suggestions(context, people, posts, shelves, reactions.own, deletions, embed)
         self.placing.on_met = self._meet
 
         delivery.resolve(HOST, lambda peer, message: self.on)

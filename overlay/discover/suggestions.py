@@ -10,6 +10,7 @@ import trio
 from overlay.delivery.context import Context
 from overlay.discover.deletions import Deletions
 from overlay.discover.wording import Wording, match, read
+from overlay.social.own_ratings import OwnRatings
 from overlay.social.people import People
 from overlay.social.posts import Posts
 from overlay.social.shelves import Shelves
@@ -50,10 +51,11 @@ class Suggestions:
         people: People,
         posts: Posts,
         shelves: Shelves,
+        ratings: OwnRatings,
         deletions: Deletions,
         embed: Callable[[str], Awaitable[Floats]],
     ) -> None:
-        self._context, self._people, self._posts = context, people, posts
+        self._context, self._people, self._posts, self._ratings = context, people, posts, ratings
         self._shelves, self._deletions, self._embed = shelves, deletions, embed
         # Neither reaches the disk.
         self._met: dict[Key, _Met] = {}
@@ -113,8 +115,7 @@ class Suggestions:
         return np.array(columns).T
 
     def _interests(self) -> list[tuple[str, str]]:
-        latest = "SELECT post FROM my_reactions WHERE active ORDER BY at DESC LIMIT ?"
-        liked = filter(None, map(self._shelves.get, self._context.db.column(latest, _INTERESTS)))
+        liked = filter(None, map(self._shelves.get, self._ratings.favoured(_INTERESTS)))
         return [
             *((words(Post.FromString(own.body)), "yours") for own in self._posts.newest(None, _INTERESTS)),
             *((words(held.post), "one you reacted to") for held in liked),

@@ -37,6 +37,7 @@ class Ratings:
         notifications: Notifications,
         kinds: Mapping[str, float],
     ) -> None:
+        p2pcf.check_kinds(kinds)
         self._context, self._db, self._people, self._posts = context, context.db, people, posts
         self._tallies, self._notifications, self._kinds = tallies, notifications, kinds
         delivery.handle(React, self._receive)
@@ -69,9 +70,11 @@ class Ratings:
     def matrix(self, since: int = 0, private: bool = True) -> list[tuple[str, int, float]]:
         """Friends' ratings as (peer, post number, rating). Without `private`, only what is open anyway."""
         column = "rating" if private else "open_rating"
+        # The index holds only open ratings above 0, and there are no others unless an app makes them.
+        indexed = not private and all(self._kinds.get(kind, 0) >= 0 for kind in p2pcf.OPEN_KINDS)
         return self._db.rows(
-            f"""SELECT peer, post, {column} FROM ratings {"" if private else "INDEXED BY open_ratings"}
-                WHERE post >= ? AND {column} > 0
+            f"""SELECT peer, post, {column} FROM ratings {"INDEXED BY open_ratings" if indexed else ""}
+                WHERE post >= ? AND {column} {">" if indexed else "!="} 0
                 AND EXISTS (SELECT 1 FROM friendships WHERE friendships.peer = ratings.peer)""",
             since,
         )
@@ -92,7 +95,8 @@ class Ratings:
             raise Violation(Code.FORBIDDEN, "only a public post can be shared")
         body = React(reactions=[Reaction(kind=kind, text=text) for kind, text in after]).SerializeToString()
         # Each friend enters a post's tally once, ever, and is never taken out: a change would show.
-        enters = not tallied and any(self._kinds.get(kind) for kind in kinds - p2pcf.OPEN_KINDS)
+        vote = p2pcf.rating(self._kinds.get(kind, 0) for kind in kinds - p2pcf.OPEN_KINDS)
+        enters = not tallied and vote != 0
         # A reaction can overtake a profile, so the profile speaks only for a peer whose reactions do not.
         uncounted = react.uncounted if react.HasField("uncounted") else self._people.field(peer, "uncounted")
         self._tallies.close_due()
@@ -103,7 +107,7 @@ class Ratings:
                 react.version, body, tallied or enters, post.seq, peer,
             )  # fmt: skip
             if enters and self._people.is_friend(peer) and not uncounted:
-                self._tallies.count(post.seq)
+                self._tallies.count(post.seq, p2pcf.tally_change(vote, self._kinds))
             self.recompute(post.seq, peer)
             for kind, text in before.keys() - after.keys():
                 self._notifications.withdraw(kind, peer, post.id, text)

@@ -1,29 +1,22 @@
 """Our own reactions to others' posts. Each goes to the post's author, and to nobody else."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.social.notifications import Notifications
+from overlay.social.own_ratings import OwnRatings
 from overlay.social.posts import Posts, clean_prefix, only_match, takes_back
 from overlay.social.reposts import Reposts
 from overlay.social.shelves import Held, Shelves
 from overlay.wire import limits
 from overlay.wire.errors import Code, Refused
 from overlay.wire.posts import check_reactions
-from overlay.wire.records import check_size
+from overlay.wire.records import check_size, check_text
 from overlay.wire.rules.core import AUTHOR
 from overlay.wire.schema.core_pb2 import React, Reaction, Reply
 from recsys.errors import UserError
-
-
-class History(NamedTuple):
-    """Our reactions to one author."""
-
-    posts: int
-    last: float | None
-    newest_post: float | None
 
 
 class Reactions:
@@ -45,15 +38,15 @@ class Reactions:
             notifications,
         )
         self.kinds = [kind for kind in kinds if kind != "reply"]
-        self._histories: dict[str, History] | None = None
+        self.own = OwnRatings(self._db, kinds)
         self.before_first: Callable[[str], None] = lambda post: None
         delivery.resolve(AUTHOR, self._is_author)
         delivery.outbox.on_settled(React, self._settled)
 
     def add(self, prefix: str, kind: str = "like", text: str = "") -> str:
         """Like, comment on or share a post. Only its author learns of a like or a comment."""
-        if kind not in self.kinds:
-            raise UserError(f"'{kind}' is not a kind of reaction. Use {', '.join(self.kinds)}.")
+        self._check_kind(kind)
+        check_text("comment", text)
         if kind == "comment" and not text.strip():
             raise UserError("The comment is empty. Add its text.")
         if kind in ("like", "share") and text:
@@ -64,7 +57,7 @@ class Reactions:
         with self._db.transaction():
             if kind == "share":
                 self._reposts.add(held)
-            self.note(held)
+            self.note(held, kind)
             self._send(
                 held.id, held.post.author, reactions if reaction in reactions else [*reactions, reaction]
             )
@@ -72,8 +65,8 @@ class Reactions:
 
     def remove(self, prefix: str, kind: str | None = None) -> str:
         """Take back all our reactions to a post, or those of one kind."""
-        if kind is not None and kind not in self.kinds:
-            raise UserError(f"'{kind}' is not a kind of reaction. Use {', '.join(self.kinds)}.")
+        if kind is not None:
+            self._check_kind(kind)
         prefix = clean_prefix(prefix)
         reacted = self._db.column(
             "SELECT post FROM my_reactions WHERE post BETWEEN ?1 AND ?1 || 'g' LIMIT 2", prefix
@@ -104,19 +97,11 @@ class Reactions:
             raise UserError("That post is your own. React to someone else's.")
         return held
 
-    def histories(self) -> Mapping[str, History]:
-        if self._histories is None:
-            rows = self._db.rows(
-                """SELECT author, count(*), max(at), max(created) FROM my_reactions
-                   WHERE active GROUP BY author"""
-            )
-            self._histories = {author: History(*history) for author, *history in rows}
-        return self._histories
-
-    def note(self, held: Held) -> None:
+    def note(self, held: Held, kind: str = "reply") -> None:
         """Call before a reaction or a reply to `held`."""
         if not self._db.value("SELECT active FROM my_reactions WHERE post = ?", held.id):
-            self.before_first(held.id)
+            if self.own.favours(kind):
+                self.before_first(held.id)
             self._open_row(held)
 
     def update(self, post: str) -> None:
@@ -151,6 +136,11 @@ class Reactions:
         self._notifications.add("refused", author, message.post, f"Your {what} was not delivered: {why}.")
         return True
 
+    def _check_kind(self, kind: str) -> None:
+        check_text("kind of reaction", kind)
+        if kind not in self.kinds:
+            raise UserError(f"'{kind}' is not a kind of reaction. Use {', '.join(self.kinds)}.")
+
     def _open_row(self, held: Held) -> str:
         self._db.write(
             "INSERT OR REPLACE INTO my_reactions VALUES (?, ?, ?, ?, 0, 0, x'')",
@@ -174,9 +164,7 @@ class Reactions:
     def _remember(self, post: str, author: str, active: bool) -> None:
         for shelf, row in self._shelves.places(post):
             shelf.reacted[row] = active
-        if self._histories is not None:
-            sql = "SELECT count(*), max(at), max(created) FROM my_reactions WHERE active AND author = ?"
-            self._histories[author] = History(*self._db.row(sql, author))
+        self.own.refresh(author)
 
     def _is_author(self, peer: str, message: Any) -> bool:
         # A blocked author gets nothing new, but must still let go of what we take back.

@@ -22,9 +22,10 @@ class Tallies:
         context.events.on("posted", lambda event: self._look_ahead())
         context.every(60, self.close_due, first=60)
 
-    def count(self, post: int) -> None:
-        """Add one friend to a post's open step. Overdue steps must have been closed first."""
-        self._db.write("UPDATE posts SET pending = pending + 1 WHERE seq = ? AND step_end IS NOT NULL", post)
+    def count(self, post: int, change: int) -> None:
+        """Add one friend's change to a post's open step. Overdue steps must have been closed first."""
+        sql = "UPDATE posts SET pending = pending + ? WHERE seq = ? AND step_end IS NOT NULL"
+        self._db.write(sql, change, post)
 
     def close_due(self) -> None:
         """Close every step whose time has passed, whoever or whatever prompts it, and save the result."""

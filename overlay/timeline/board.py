@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from overlay.delivery.context import Context
-from overlay.social.reactions import History, Reactions
+from overlay.social.own_ratings import History
+from overlay.social.reactions import Reactions
 from overlay.social.shelves import Shelf, Shelves
 from recsys import p2pcf
 from recsys.p2pcf.arrays import Flags, Floats, Ints
 
 T = TypeVar("T", bound=np.generic)
 
-_NO_HISTORY = History(0, None, None)
+_NO_HISTORY = History()
 _SAVE_SECONDS = 300
 
 
@@ -23,7 +24,7 @@ class Board:
     sources: list[str]  # friends and followed authors; the muted are asked too, or they could tell
     shelves: list[Shelf]  # of the sources that are not muted
     starts: list[int]  # where each shelf begins among all the posts
-    less: Floats  # by source
+    less: Floats  # by source: each "show less", and our ratings against their posts
     shelf: Ints  # by post: its place in `shelves`
     dates: Floats
     listed: Flags  # false for a second copy of a post, and for a repost of a muted author or of ourselves
@@ -102,7 +103,7 @@ class Boards:
         score, popularity, basis = _joined([shelf.numbers for shelf in shelves], np.zeros((0, 3)))[
             rows
         ].T.copy()
-        histories = self._reactions.histories()
+        histories = self._reactions.own.histories()
         # A stranger's post, found by search, says nothing of how far we have read this timeline.
         newest = [
             at
@@ -119,10 +120,12 @@ class Boards:
             newest_reacted=max(newest, default=-np.inf),
         )
         less = np.array([less for _, less in people], dtype=np.float64)
+        against = np.array([histories.get(source, _NO_HISTORY).against for source in sources])
+        less += p2pcf.aversion(against, inbox.ties.reactions)
         return Board(sources, shelves, starts, less, shelf, dates, listed, rows, inbox)
 
     def _ties(self, sources: list[str]) -> p2pcf.Ties:
-        histories, by_source = self._reactions.histories(), self._shelves.by_source
+        histories, by_source = self._reactions.own.histories(), self._shelves.by_source
         mine = [histories.get(source, _NO_HISTORY) for source in sources]
         since = [
             by_source[source].answer.posts_since_first if source in by_source else 0 for source in sources
