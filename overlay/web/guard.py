@@ -32,9 +32,6 @@ class Guard:
         self._app, self._access = app, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            while True:  # the app has nothing to start or stop
-                await send({"type": (await receive())["type"] + ".complete"})
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
         headers, private = Headers(scope=scope), scope["path"].startswith("/api")

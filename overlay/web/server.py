@@ -1,27 +1,22 @@
 """Serves one open peer's API and page on loopback."""
 
-import logging
 import mimetypes
 import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any, cast
 
 import trio
 from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
-from hypercorn.config import Config, Sockets
-from hypercorn.trio.run import worker_serve
-from hypercorn.utils import wrap_app
 from starlette.types import ASGIApp
 
 from overlay.peer import Peer
 from overlay.store.home import write_private
 from overlay.web import address
 from overlay.web.access import Access
+from overlay.web.connections import accept_connections
 from overlay.web.devices import PORT_SETTING
 from overlay.web.guard import Guard
 from overlay.web.problems import Problem, explain_failures
@@ -80,14 +75,7 @@ def listen(port: int = 0) -> socket.socket:
 
 @asynccontextmanager
 async def serve_app(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
-    config = Config()
-    config.errorlog = logging.getLogger("overlay.web")
-    config.include_server_header, config.graceful_timeout = False, 0
-    config.keep_alive_timeout, config.keep_alive_max_requests = 60, 10**9
-    work = partial(
-        worker_serve, wrap_app(cast(Any, app), 0, "asgi"), config, sockets=Sockets([], [listener], [])
-    )
     async with trio.open_nursery() as nursery:
-        await nursery.start(work)
+        nursery.start_soon(accept_connections, app, listener)
         yield
         nursery.cancel_scope.cancel()

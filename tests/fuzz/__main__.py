@@ -1,4 +1,4 @@
-"""python -m tests.fuzz records|messages|frames [SECONDS]. Needs atheris."""
+"""python -m tests.fuzz records|messages|frames|http [SECONDS]. Needs atheris."""
 
 import logging
 import sys
@@ -12,7 +12,11 @@ import structlog
 import trio
 from trio.testing import MockClock
 
-with atheris.instrument_imports(include=["overlay", "recsys.pooling", "recsys.describers"]):
+INSTRUMENTED = ["overlay", "recsys.pooling", "recsys.describers"]
+if sys.argv[1:2] == ["http"]:
+    INSTRUMENTED += ["h11", "h2", "hpack", "hypercorn", "hyperframe", "starlette", "wsproto"]
+
+with atheris.instrument_imports(include=INSTRUMENTED):
     from overlay.wire import identity, limits
     from tests.fuzz.targets import TARGETS
     from tests.kit.world import World

@@ -25,6 +25,7 @@ from overlay.wire.schema.core_pb2 import Frame, Letter, Remark, Signed
 from recsys.errors import UserError
 from tests.conformance import vectors
 from tests.conformance.targets import run_in_memory
+from tests.fuzz.web import Http
 from tests.pools.community import SMALL, catalogue, model_of, rate
 
 KINDS = sorted(TABLE)
@@ -171,4 +172,4 @@ class Frames(Messages):
         await trio.lowlevel.checkpoint()
 
 
-TARGETS = {"records": Records, "messages": Messages, "frames": Frames}
+TARGETS = {"records": Records, "messages": Messages, "frames": Frames, "http": Http}
