@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +28,10 @@ from overlay.social.replies import Replies
 from overlay.social.reposts import Reposts
 from overlay.social.shelves import Shelves
 from overlay.social.tallies import Noise, Tallies, system_noise
-from overlay.store import home as homes
+from overlay.store.caches import in_words
 from overlay.store.database import Database
+from overlay.store.opening import open_home, repair_caches
+from overlay.store.scratch import sweep
 from overlay.timeline.answers import Answers
 from overlay.timeline.asking import Asking
 from overlay.timeline.board import Boards
@@ -39,6 +41,8 @@ from overlay.timeline.reading import Reading
 from overlay.wire.transport import OpenTransport, Stream, Transport
 from recsys import p2pcf
 from recsys.errors import UserError
+
+_SWEEP_SECONDS = 60  # how long the copy that a killed backup made can stay beside a running peer
 
 
 class Peer:
@@ -136,41 +140,47 @@ async def open_peer(
     `bootstrap` names servers to join through, and is needed once. `kinds` adds kinds of reaction, or changes
     weights. `transport`, `clock`, `noise`, `rng` and `strict` are for tests and testnets.
     """
+    try:
+        trio.lowlevel.current_task()
+    except RuntimeError:
+        raise UserError(
+            "A peer runs under trio, not asyncio. Start your program with trio.run(main)."
+        ) from None
     folder = Path(home).expanduser()
     ranker = p2pcf.load_ranker(scoring) if isinstance(scoring, str) else scoring
     try:
-        with homes.locked(folder):
-            identity = homes.load_identity(folder)
-            with closing(Database(folder / homes.DATABASE)) as db:
-                if transport is None:
-                    from overlay.net import libp2p_transport
+        with open_home(folder) as (identity, db):
+            emptied = repair_caches(db)
+            if transport is None:
+                from overlay.net import libp2p_transport
 
-                    listen = _default_listen(db, server) if listen is None else listen
-                    transport = libp2p_transport(
-                        listen=listen, server=server, named=bootstrap, announce=announce
-                    )
-                async with transport(identity) as network, trio.open_nursery() as nursery:
-                    context = Context(identity, db, clock, nursery, strict)
-                    weights = {**p2pcf.KINDS, **(kinds or {})}
-                    peer = Peer(
-                        folder,
-                        context,
-                        network,
-                        server,
-                        ranker,
-                        weights,
-                        noise,
-                        rng or np.random.default_rng(),
-                    )
-                    try:
-                        if name is not None:
-                            peer.profile.update(name=name)
-                        await peer._start(bootstrap)
-                        _remember_port(db, peer)
-                        yield peer
-                    finally:
-                        peer._close()
-                        nursery.cancel_scope.cancel()
+                listen = _default_listen(db, server) if listen is None else listen
+                transport = libp2p_transport(listen=listen, server=server, named=bootstrap, announce=announce)
+            async with transport(identity) as network, trio.open_nursery() as nursery:
+                context = Context(identity, db, clock, nursery, strict)
+                if emptied:
+                    context.log.warning("emptied a damaged cache", lost=in_words(emptied))
+                context.every(_SWEEP_SECONDS, lambda: sweep(folder), first=_SWEEP_SECONDS)
+                weights = {**p2pcf.KINDS, **(kinds or {})}
+                peer = Peer(
+                    folder,
+                    context,
+                    network,
+                    server,
+                    ranker,
+                    weights,
+                    noise,
+                    rng or np.random.default_rng(),
+                )
+                try:
+                    if name is not None:
+                        peer.profile.update(name=name)
+                    await peer._start(bootstrap)
+                    _remember_port(db, peer)
+                    yield peer
+                finally:
+                    peer._close()
+                    nursery.cancel_scope.cancel()
     except BaseExceptionGroup as group:
         # The nurseries are our own affair: the caller's `except` should see the error that was raised.
         error: BaseException = group

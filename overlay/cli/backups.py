@@ -33,6 +33,10 @@ def _passphrase(confirm: bool) -> Callable[[], str]:
     return ask
 
 
+def _omissions(damaged: str) -> list[str]:
+    return [f"Left out, since the peer's cache of them is damaged: {damaged}."] if damaged else []
+
+
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--overwrite", is_flag=True, help="Replace FILE, once the new backup is whole.")
@@ -47,29 +51,23 @@ def backup(session: Session, file: Path, overwrite: bool) -> None:
     from overlay.upkeep.backups import back_up
 
     done = back_up(session.home, file, _passphrase(confirm=True), overwrite=overwrite)
-    session.show(
-        asdict(done), f"Wrote {done.file} ({done.bytes / 1e6:,.1f} MB). Nobody can reset its passphrase."
-    )
+    wrote = f"Wrote {done.file} ({done.bytes / 1e6:,.1f} MB). Nobody can reset its passphrase."
+    session.show(asdict(done), [*_omissions(done.damaged), wrote])
 
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @with_session
 def restore(session: Session, file: Path) -> None:
-    """Bring a peer back from a backup, into a home that holds none.
+    """Bring a peer back from a backup, into a new home or one that has lost its database.
 
     The passphrase is given as for 'backup'. Once the peer runs, friends send again what it has missed.
 
     Example: overlay-peer restore /media/stick/peer.backup
     """
-    from overlay.store.home import write_private
     from overlay.upkeep import backups
 
     done = backups.restore(file, session.home, _passphrase(confirm=False))
-    if done.server:
-        from overlay.cli.running import SERVER_MARK
-
-        write_private(Path(done.home, SERVER_MARK), b"")
     made = time.strftime("%Y-%m-%d %H:%M", time.localtime(done.made))
     lines = [
         f"Restored {done.name} into {done.home}, as of {made}.",
@@ -93,4 +91,5 @@ def export(session: Session, folder: Path) -> None:
 
     done = exporting.export(session.home, folder)
     counts = [f"{count:>9,}  {table}" for table, count in done.rows.items() if count]
-    session.show(asdict(done), [*counts, f"Wrote {done.folder}. Its README.txt explains the files."])
+    wrote = f"Wrote {done.folder}. Its README.txt explains the files."
+    session.show(asdict(done), [*counts, *_omissions(done.damaged), wrote])

@@ -13,11 +13,9 @@ import trio
 
 from overlay.cli.session import Session
 from overlay.peer import Peer, open_peer
-from overlay.store.home import write_private
+from overlay.store.home import SERVER_MARK, write_private
 from overlay.upkeep.autostart import remember_options
 from overlay.web.server import serve
-
-SERVER_MARK = "server"  # a file in the home: others rely on a server, so it stays one without the flag
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
+from overlay.store.damage import is_damage
+from overlay.store.scratch import sweep
 from recsys.errors import UserError
 
 # MIGRATIONS[n] takes a file from format n + 1 to n + 2. `tables/` always describes the newest format.
@@ -27,7 +29,7 @@ _PRAGMAS = (
 
 
 class StorageError(UserError):
-    """A write failed, and changed nothing."""
+    """The file could not be read or written. Nothing was changed."""
 
 
 class Database:
@@ -42,13 +44,14 @@ class Database:
         self.path = path
         self._committed: list[Callable[[], object]] = []
         self._durable = True
+        self._unsynced = True  # a process that crashed may have left commits that the disk does not have yet
         try:
             path.touch(mode=0o600)
         except OSError as error:
             raise UserError(
                 f"Cannot use {path}: {error.strerror}. Fix that, or choose another --home."
             ) from None
-        with self._explained():
+        with self.explained():
             self.connection = sqlite3.connect(path, isolation_level=None, cached_statements=256)
             try:
                 self._prepare()
@@ -70,19 +73,25 @@ class Database:
         self.connection.close()
 
     def rows(self, sql: str, *values: object) -> list[Any]:
-        return self.connection.execute(sql, values).fetchall()
+        try:
+            return self.connection.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            self._explain(error)
 
     def row(self, sql: str, *values: object) -> Any:
         """The first row, or None."""
-        return self.connection.execute(sql, values).fetchone()
+        try:
+            return self.connection.execute(sql, values).fetchone()
+        except sqlite3.DatabaseError as error:
+            self._explain(error)
 
     def value(self, sql: str, *values: object) -> Any:
         """The first row's first column, or None."""
-        row = self.connection.execute(sql, values).fetchone()
+        row = self.row(sql, *values)
         return row and row[0]
 
     def column(self, sql: str, *values: object) -> list[Any]:
-        return [row[0] for row in self.connection.execute(sql, values)]
+        return [row[0] for row in self.rows(sql, *values)]
 
     def write(self, sql: str, *values: object) -> int:
         """Run one change, in the open transaction or in its own. Returns how many rows it changed."""
@@ -102,10 +111,11 @@ class Database:
         if self.connection.in_transaction:
             yield
             return
-        with self._explained():
+        with self.explained():
             if durable != self._durable:
                 self.connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                 self._durable = durable
+            self._unsynced |= not durable
             self.connection.execute("BEGIN IMMEDIATE")
             try:
                 yield
@@ -135,17 +145,23 @@ class Database:
         self.write("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
     def sync(self) -> None:
-        """Make the last transaction durable, if it was not. SQLite syncs its log before a checkpoint."""
-        if not self._durable:
-            with self._explained():
-                self.connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        """Make every transaction so far durable. Inside one, that happens as soon as it commits."""
+        if self.connection.in_transaction:
+            self.after_commit(self.sync)
+        elif self._unsynced:
+            # A durable commit syncs the whole log, if it writes a page, as this pragma always does.
+            # A checkpoint would not do: it skips the sync when a reader keeps it from copying any page.
+            with self.transaction():
+                self.connection.execute(f"PRAGMA user_version={FORMAT}")
+            self._unsynced = False
 
     def scrub(self) -> None:
-        """Empty the write-ahead log, where deleted text would otherwise linger.
+        """Remove deleted text from where it would linger: the write-ahead log, and a killed backup's copy.
 
         A failure is not the caller's, whose deletion is saved: the next scrub, or closing, empties the log.
         """
-        with suppress(StorageError), self._explained():
+        sweep(self.path.parent)
+        with suppress(StorageError), self.explained():
             # It would wait for readers, such as a backup, and the whole peer would wait with it.
             patience = self.value("PRAGMA busy_timeout")
             self.connection.execute("PRAGMA busy_timeout=0")
@@ -155,21 +171,28 @@ class Database:
                 self.connection.execute(f"PRAGMA busy_timeout={patience}")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
+        """Turns a fault of the file or the disk into a `StorageError`."""
         try:
             yield
         except sqlite3.DatabaseError as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-                raise StorageError(f"{self.path} is damaged. Restore a backup into a new --home.") from None
-            if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
-                raise StorageError(
-                    f"Nothing was saved: the disk that holds {self.path.parent} is full or failing. "
-                    "Free some space and try again."
-                ) from None
-            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY):
-                raise StorageError(f"Nothing was saved to {self.path}: {error}. Release the file.") from None
-            raise
+            self._explain(error)
+
+    def _explain(self, error: sqlite3.DatabaseError) -> NoReturn:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if is_damage(error):
+            raise StorageError(
+                f"{self.path} is damaged. If starting the peer again does not repair it, "
+                "restore a backup into a new --home."
+            ) from None
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+            raise StorageError(
+                f"Nothing was saved: the disk that holds {self.path.parent} is full or failing. "
+                "Free some space and try again."
+            ) from None
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY):
+            raise StorageError(f"Nothing was saved to {self.path}: {error}. Release the file.") from None
+        raise error
 
 
 def _tables() -> list[str]:

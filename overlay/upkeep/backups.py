@@ -1,18 +1,21 @@
 """Backing a home up, and restoring it into a new one."""
 
+import glob
 import os
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from overlay.store import home as homes
 from overlay.store.backup import BackupReader, Cost, check_passphrase, write_backup
+from overlay.store.caches import in_words
 from overlay.store.database import Database
-from overlay.upkeep.snapshot import check_home, remove_database, snapshot
+from overlay.store.scratch import remove_database
+from overlay.upkeep.snapshot import check_home, snapshot
 from overlay.wire.identity import Identity
 from recsys.errors import UserError
 
@@ -28,6 +31,7 @@ class Backup:
     file: str
     peer_id: str
     bytes: int
+    damaged: str = ""  # the caches that were left out for that reason, in words
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,12 @@ def back_up(
     check_passphrase(text := _ask(passphrase))
     real = target.resolve()
     try:
+        for abandoned in real.parent.glob(f".{glob.escape(real.name)}.????????.part"):
+            abandoned.unlink(missing_ok=True)  # by a backup that was killed
         handle, name = tempfile.mkstemp(".part", f".{real.name}.", real.parent)
         try:
             with os.fdopen(handle, "wb") as out:
-                peer_id = stream_backup(folder, out, text, cost)
+                peer_id, damaged = stream_backup(folder, out, text, cost)
                 _flush(out)
             _check_target(target, folder, overwrite)
             Path(name).replace(real)
@@ -63,15 +69,15 @@ def back_up(
     except OSError as error:
         raise UserError(f"Cannot write {target}: {error.strerror}. Fix that, or name another file.") from None
     note_backup(folder)
-    return Backup(str(target), peer_id, real.stat().st_size)
+    return Backup(str(target), peer_id, real.stat().st_size, damaged)
 
 
-def stream_backup(home: Path, out: BinaryIO, passphrase: str, cost: Cost | None = None) -> str:
-    """Returns the peer's id."""
-    with snapshot(home) as copy, copy.open("rb") as database:
+def stream_backup(home: Path, out: BinaryIO, passphrase: str, cost: Cost | None = None) -> tuple[str, str]:
+    """Returns the peer's id, and the damaged caches in words."""
+    with snapshot(home) as (copy, damaged), copy.open("rb") as database:
         identity = homes.load_identity(home)
         write_backup(out, passphrase, identity.seed, time.time(), database, cost or Cost())
-    return identity.peer_id
+    return identity.peer_id, in_words(damaged)
 
 
 def note_backup(home: Path) -> None:
@@ -85,18 +91,49 @@ def restore(file: AnyPath, home: AnyPath, passphrase: Passphrase) -> Restored:
     try:
         with source.open("rb") as sealed:
             reader = BackupReader(sealed, str(source))
-            seed, made = reader.unlock(_ask(passphrase))
-            with homes.locked(folder):
-                _check_vacant(folder)
-                return _unpack(reader, folder, Identity(seed), made)
+            text, existed = _ask(passphrase), folder.exists()
+            try:
+                with homes.locked(folder):
+                    _check_vacant(folder)
+                    return _fill(folder, reader, text)
+            except UserError:
+                if not existed and folder.is_dir() and list(folder.iterdir()) == [folder / homes.LOCK]:
+                    with suppress(OSError):
+                        (folder / homes.LOCK).unlink()
+                        folder.rmdir()
+                raise
     except OSError as error:
         raise UserError(f"Nothing was restored: {error.filename or folder}: {error.strerror}.") from None
+
+
+def _fill(home: Path, reader: BackupReader, passphrase: str) -> Restored:
+    if (home / homes.KEY).exists():
+        seed, made = reader.unlock(passphrase)
+        if seed != homes.load_identity(home).seed:
+            raise UserError(f"{home} holds the key of another peer. Restore into a new --home.")
+        return _unpack(reader, home, Identity(seed), made)
+    was_new = homes.is_new(home)
+    try:
+        # Unlocking takes most of the time, so the home is marked first.
+        with homes.key_last(home, homes.RESTORING):
+            seed, made = reader.unlock(passphrase)
+            restored = _unpack(reader, home, Identity(seed), made)
+            (home / homes.CREATING).unlink(missing_ok=True)
+            homes.write_private(home / homes.RESTORING, seed)
+        return restored
+    except (UserError, OSError):
+        # The user is told of this failure, so the home can be as it was. After Ctrl-C it stays marked.
+        if was_new and not (home / homes.KEY).exists():
+            remove_database(home / homes.DATABASE)
+            for name in (BACKED_UP, homes.SERVER_MARK, homes.RESTORING):
+                (home / name).unlink(missing_ok=True)
+        raise
 
 
 def _unpack(reader: BackupReader, home: Path, identity: Identity, made: float) -> Restored:
     from overlay.social.recovery import mark_restored  # it brings the whole peer, which a backup can spare
 
-    draft = home / "restoring.sqlite"
+    draft = home / homes.RESTORED_DRAFT
     try:
         remove_database(draft)
         draft.touch(mode=0o600)
@@ -106,17 +143,17 @@ def _unpack(reader: BackupReader, home: Path, identity: Identity, made: float) -
         with closing(Database(draft)) as db:
             mark_restored(db)
             restored = _describe(db, home, identity, made)
-        # The database goes first: a peer would take a key alone for a new, empty home.
+        if restored.server:
+            homes.write_private(home / homes.SERVER_MARK, b"")
+        else:
+            (home / homes.SERVER_MARK).unlink(missing_ok=True)
+        note_backup(home)
+        os.utime(home / BACKED_UP, (made, made))
+        remove_database(home / homes.DATABASE)  # SQLite would apply a log that it found here to the new file
         draft.replace(home / homes.DATABASE)
+        homes.sync_folder(home)
     finally:
         remove_database(draft)
-    try:
-        homes.write_private(home / homes.KEY, identity.seed)
-    except UserError:
-        remove_database(home / homes.DATABASE)
-        raise
-    note_backup(home)
-    os.utime(home / BACKED_UP, (made, made))
     return restored
 
 
@@ -147,7 +184,8 @@ def _check_target(target: Path, home: Path, overwrite: bool) -> None:
 
 
 def _check_vacant(home: Path) -> None:
-    if any((home / name).exists() for name in (homes.KEY, homes.DATABASE, homes.DATABASE + "-wal")):
+    """A home whose database is lost is vacant too, for the backup that has its key."""
+    if not (homes.is_new(home) or homes.is_half_restored(home) or homes.is_blank(home)):
         raise UserError(f"{home} already holds a peer. Move that folder away, or restore into a new --home.")
 
 

@@ -6,10 +6,12 @@ import sys
 import time
 from pathlib import Path
 
-from overlay.store.home import DATABASE, load_identity
+from overlay.store.caches import in_words
+from overlay.store.damage import check_irreplaceable, damaged_caches, is_damage
+from overlay.store.home import DATABASE, is_blank, is_half_restored, load_identity, read_only
 from overlay.upkeep.backups import BACKED_UP
 from overlay.upkeep.findings import Finding, counted
-from overlay.upkeep.snapshot import check_home, read_only
+from overlay.upkeep.snapshot import check_peer
 from overlay.wire.limits import DAY, MIB
 from recsys.errors import UserError
 
@@ -21,7 +23,7 @@ _RESTORE = "Restore a backup into a new --home."
 
 def examine_home(home: Path) -> list[Finding]:
     """Reads the whole database. From trio, call it in a thread."""
-    check_home(home)
+    check_peer(home)
     return [_space(home), _files(home), _backup(home)]
 
 
@@ -40,15 +42,28 @@ def _space(home: Path) -> Finding:
 
 
 def _files(home: Path) -> Finding:
+    if is_half_restored(home):
+        return Finding(
+            "files", "failed", "A restore did not finish.", "Run 'overlay-peer restore FILE' again."
+        )
     try:
         load_identity(home)
-        with read_only(home) as connection:
-            (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     except UserError:
         return Finding("files", "failed", "The key is missing or damaged.", _RESTORE)
-    except sqlite3.OperationalError as error:
-        return Finding("files", "failed", f"The database cannot be read: {error}.", f"Check who owns {home}.")
+    if is_blank(home):
+        fix = "Run 'overlay-peer restore FILE' with the same --home, while no peer runs there."
+        return Finding("files", "failed", "The database is missing or empty.", fix)
+    try:
+        with read_only(home) as connection:
+            if caches := damaged_caches(connection):
+                check_irreplaceable(connection)
+                fix = "Restart the peer, which empties that cache and keeps all else."
+                return Finding("files", "warning", f"A cache is damaged: {in_words(caches)}.", fix)
+            (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            found = f"The database cannot be read: {error}."
+            return Finding("files", "failed", found, f"Check who owns {home}.")
         verdict = str(error)
     if verdict != "ok":
         return Finding("files", "failed", "The database is damaged.", _RESTORE)

@@ -3,16 +3,22 @@
 import json
 import os
 import shutil
-import tempfile
-from contextlib import closing
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from google.protobuf.message import DecodeError
+
 from overlay.social.pictures import decrypt_picture
-from overlay.store.database import Database
-from overlay.store.home import load_identity
+from overlay.store import scratch
+from overlay.store.caches import in_words
+from overlay.store.damage import is_damage
+from overlay.store.database import Database, StorageError
+from overlay.store.home import DATABASE, load_identity
 from overlay.upkeep.contents import Contents, Table, picture_file
 from overlay.upkeep.snapshot import check_home, snapshot
 from recsys.datasets.output import as_cell
@@ -26,12 +32,14 @@ Each table comes twice. NAME.json has the exact text. NAME.csv is for spreadshee
 mark, and an apostrophe before any text that would run as a formula. Times are ISO 8601, in UTC.
 
 """
+_DRAFT = ".export.part"
 
 
 @dataclass(frozen=True)
 class Export:
     folder: str
     rows: dict[str, int]
+    damaged: str = ""  # the caches that were left out for that reason, in words
 
 
 def export(home: str | os.PathLike[str], folder: str | os.PathLike[str]) -> Export:
@@ -40,30 +48,53 @@ def export(home: str | os.PathLike[str], folder: str | os.PathLike[str]) -> Expo
     check_home(source)
     try:
         target.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if any(target.iterdir()):
+        if any(path.name != _DRAFT for path in target.iterdir()):
             raise UserError(f"{target} is not empty. Name a new folder.")
         # A failed export leaves the folder empty, so half of one never passes for all.
-        with tempfile.TemporaryDirectory(".part", ".", target) as draft:
-            with snapshot(source) as copy, closing(Database(copy)) as db:
-                rows = _write(db, load_identity(source).peer_id, Path(draft))
-            for path in list(Path(draft).iterdir()):
+        with _written(source, target / _DRAFT) as done:
+            for path in list((target / _DRAFT).iterdir()):
                 path.chmod(0o700 if path.is_dir() else 0o600)
                 shutil.move(path, target)
     except OSError as error:
         raise UserError(
             f"Cannot write {target}: {error.strerror}. Fix that, or name another folder."
         ) from None
-    return Export(str(target), rows)
+    return Export(str(target), done.rows, done.damaged)
 
 
 def export_zip(home: Path, out: BinaryIO) -> None:
-    with tempfile.TemporaryDirectory(dir=home) as folder, ZipFile(out, "w", ZIP_DEFLATED) as archive:
-        export(home, folder)
-        for path in sorted(Path(folder).rglob("*")):
+    folder = home / scratch.FOLDER
+    with _written(home, folder), ZipFile(out, "w", ZIP_DEFLATED) as archive:
+        for path in sorted(folder.rglob("*")):
+            path.chmod(0o700 if path.is_dir() else 0o600)
             archive.write(path, path.relative_to(folder))
 
 
-def _write(db: Database, me: str, folder: Path) -> dict[str, int]:
+@contextmanager
+def _written(home: Path, draft: Path) -> Iterator[Export]:
+    """The export in the folder `draft`, which is deleted afterwards."""
+    with snapshot(home) as (copy, damaged):
+        shutil.rmtree(draft, ignore_errors=True)  # an export that was killed leaves it
+        draft.mkdir(mode=0o700)
+        try:
+            with closing(Database(copy)) as db:
+                try:
+                    rows = _write(db, load_identity(home).peer_id, draft, in_words(damaged))
+                except StorageError:
+                    raise
+                except (DecodeError, UserError, sqlite3.DatabaseError) as error:
+                    # The only `UserError` here is for a picture or a pool's charter that is garbled.
+                    if not (is_damage(error) or isinstance(error, UserError)):
+                        raise
+                    raise UserError(
+                        f"{home / DATABASE} is damaged. Restore a backup into a new --home, and export that."
+                    ) from None
+            yield Export(str(draft), rows, in_words(damaged))
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _write(db: Database, me: str, folder: Path, damaged: str) -> dict[str, int]:
     contents = Contents(db, me)
     tables = contents.tables()
     rows = {table.name: _write_table(table, folder) for table in tables}
@@ -76,6 +107,8 @@ def _write(db: Database, me: str, folder: Path) -> dict[str, int]:
     if avatar := db.setting("avatar"):
         (folder / "avatar.webp").write_bytes(avatar)
     index = "".join(f"{table.name:20}{rows[table.name]:>9,}  {table.about}\n" for table in tables)
+    if damaged:
+        index += f"\nLeft out, since the peer's cache of them is damaged: {damaged}.\n"
     (folder / "README.txt").write_text(_README + index, encoding="utf-8")
     return rows
 

@@ -1,5 +1,9 @@
+import asyncio
 import os
+import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -104,16 +108,76 @@ async def test_a_change_that_fails_leaves_no_step_of_a_tally_open(world):
     assert alice.context.db.value("SELECT step FROM posts") == 1
 
 
-async def test_a_tallys_noise_is_durable_even_inside_a_change_that_is_not(world):
+def watch_durable_commits(db):
+    """A list of the log's sizes before each commit that SQLite was told to sync."""
+    log, sizes = db.path.with_name(db.path.name + "-wal"), []
+    full = db.value("PRAGMA synchronous") == 2
+
+    def trace(statement):
+        nonlocal full
+        if statement.startswith("PRAGMA synchronous="):
+            full = statement.endswith("FULL")
+        elif statement == "COMMIT" and full:
+            sizes.append(log.stat().st_size)
+
+    db.connection.set_trace_callback(trace)
+    return log, sizes
+
+
+async def test_a_tallys_noise_is_durable_even_inside_a_change_that_is_not_and_beside_a_backup(world):
     alice = await world.start("alice")
     alice.posts.publish("hello")
+    db = alice.context.db
+    db.scrub()  # from here the log only grows
     world.skew["alice"] = 100
-    with alice.context.db.transaction(durable=False):
-        alice.tallies.close_due()
-    # The file without its log, as a power cut may leave it.
-    (copy := world.folder / "copy").write_bytes(alice.context.db.path.read_bytes())
-    with closing(Database(copy)) as db:
+    with closing(sqlite3.connect(db.path)) as backup:
+        backup.executescript("BEGIN; SELECT * FROM settings;")
+        log, sizes = watch_durable_commits(db)
+        with db.transaction(durable=False):
+            alice.tallies.close_due()
         assert db.value("SELECT step FROM posts") == 1
+        assert sizes and 0 < sizes[-1] < log.stat().st_size  # a commit that wrote nothing would sync nothing
+
+
+SYNCING = """
+import os, pathlib, sqlite3, sys
+from overlay.store.database import Database
+
+db = Database(pathlib.Path(sys.argv[1]))
+db.set_setting("older", 1)
+db.connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+reader = sqlite3.connect(db.path)
+if "reader" in sys.argv:
+    reader.executescript("BEGIN; SELECT * FROM settings;")
+with db.transaction(durable=False):
+    db.set_setting("noise", 3)
+if "idle-commit" in sys.argv:
+    db.write("DELETE FROM settings WHERE name = 'absent'")
+db.sync()
+os._exit(0)
+"""
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+@pytest.mark.parametrize("beside", ["nothing", "reader", "idle-commit"])
+def test_sync_has_the_system_sync_the_log_after_its_last_write(tmp_path, beside):
+    tracing = ["strace", "-y", "-o", tmp_path / "calls", "-e", "trace=write,pwrite64,fsync,fdatasync"]
+    subprocess.run([*tracing, sys.executable, "-c", SYNCING, tmp_path / "db", beside], check=True)
+    calls = [line for line in (tmp_path / "calls").read_text().splitlines() if "db-wal>" in line]
+    assert calls[-1].startswith(("fsync", "fdatasync"))
+
+
+@pytest.mark.parametrize(
+    "run", [asyncio.run, lambda coroutine: coroutine.send(None)], ids=["asyncio", "none"]
+)
+def test_a_peer_outside_trio_gets_one_line_and_makes_no_home(tmp_path, run):
+    async def main():
+        async with open_peer(tmp_path / "home", listen=["/ip4/127.0.0.1/tcp/0"]):
+            pass
+
+    with pytest.raises(UserError, match=r"under trio.*trio\.run"):
+        run(main())
+    assert not (tmp_path / "home").exists()
 
 
 def test_scrubbing_does_not_wait_for_a_reader(tmp_path):

@@ -118,7 +118,7 @@ def test_a_failed_restore_leaves_no_peer_and_harms_none(tmp_path):
     (tmp_path / "cut").write_bytes(file.read_bytes()[:-100])
     with pytest.raises(UserError, match="cut short"):
         restore(tmp_path / "cut", new, WORDS)
-    assert {path.name for path in new.iterdir()} <= {"lock"}
+    assert not new.exists()
     restore(file, new, WORDS)
     assert (new / KEY).read_bytes() == (home / KEY).read_bytes()
     if sys.platform != "win32":

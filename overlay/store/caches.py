@@ -1,0 +1,33 @@
+"""The tables that a peer can do without. A damaged one is emptied, and the peer carries on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from overlay.wire.schema.core_pb2 import Answer, Post
+
+
+@dataclass(frozen=True)
+class Cache:
+    holds: str  # in words for the user
+    irreplaceable: str = ""  # a condition, if some of the table's rows are no cache
+    backed_up: bool = True
+    # Takes a row's columns, and raises `DecodeError` if they are garbled. With None, no row is read.
+    parse: Callable[..., object] | None = lambda *row: None
+
+
+def _parse_answer(*row: bytes) -> None:
+    for entry in Answer.FromString(row[-1]).entries:
+        Post.FromString(entry.post)
+
+
+CACHES = {
+    "shelves": Cache("friends' posts", parse=_parse_answer),
+    "pictures": Cache("others' pictures", irreplaceable="own = 1", backed_up=False, parse=None),
+    "notifications": Cache("notifications"),
+    "seen": Cache("which posts you have seen"),
+    "asked": Cache("when each friend was last asked"),
+}
+
+
+def in_words(tables: list[str]) -> str:
+    return "; ".join(CACHES[table].holds for table in tables)
