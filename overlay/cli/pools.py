@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from overlay.cli.display import ID_LENGTH, one_line
-from overlay.cli.inputs import text_or_stdin
+from overlay.cli.people import TAKES_INVITE, invite_text
 from overlay.cli.session import Session, shared_options, with_session
 from overlay.cli.words import WordsCommand
 from overlay.social.images import MAX_FILE
@@ -130,7 +130,7 @@ def invite(session: Session, pool: str) -> None:
     session.show(result, result["invite"])
 
 
-@pool.command()
+@pool.command(cls=click.Command, context_settings=TAKES_INVITE)
 @click.argument("invite", nargs=-1, required=True, metavar="INVITE")
 @click.option("--accept-floors", is_flag=True, help="Join even if sums hold fewer people than usual.")
 @with_session
@@ -139,9 +139,7 @@ def join(session: Session, invite: Sequence[str], accept_floors: bool) -> None:
 
     Example: overlay-peer pool join p2pcf1:CpYB...
     """
-    status = session.post(
-        "/pools/join", {"invite": text_or_stdin(" ".join(invite)), "accept_floors": accept_floors}
-    )
+    status = session.post("/pools/join", {"invite": invite_text(invite), "accept_floors": accept_floors})
     session.show(status, _status_lines(status))
 
 

@@ -28,7 +28,7 @@ from overlay.timeline.items import Item, Items
 from overlay.wire import limits
 from overlay.wire.discover import DESCRIBER_BYTES, MAX_FOUND, MAX_WANTED, words
 from overlay.wire.errors import Code, Violation
-from overlay.wire.records import check_size, parse
+from overlay.wire.records import check_size, check_text, parse
 from overlay.wire.rules.discover import HOST, LISTER, PLACE
 from overlay.wire.schema.core_pb2 import Post, Signed
 from overlay.wire.schema.discover_pb2 import Find, Found, Listing, Place, Swap, Withdraw
@@ -130,6 +130,7 @@ class Discover:
 
     async def search(self, text: str, limit: int = 10, hosts: int = HOSTS) -> list[Item]:
         """Public posts that mean something like `text`, best first, from at most `hosts` hosts."""
+        check_text("search", text)
         self._check(limit)
         if not (text := text.strip()):
             raise UserError("The search is empty. Say what you are looking for.")
@@ -140,6 +141,7 @@ class Discover:
 
     async def similar(self, prefix: str, limit: int = 10) -> list[Item]:
         """Public posts like one that we hold. Hosts get no describer of a post that is not public."""
+        check_text("id", prefix)
         self._check(limit)
         post_id = self._reactions.resolve(prefix)
         own = self._posts.get(post_id)

@@ -1,8 +1,8 @@
 """One pool, as its member uses it."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import get_args
+from collections.abc import Collection, Mapping, Sequence
+from typing import SupportsFloat, get_args
 
 import numpy as np
 import trio
@@ -17,7 +17,7 @@ from overlay.pools.status import describe
 from overlay.wire.errors import Refused, Unreachable, Violation
 from overlay.wire.invites import write_invite
 from overlay.wire.limits import INVITE_SECONDS
-from overlay.wire.records import content_id
+from overlay.wire.records import check_text, content_id
 from overlay.wire.schema import pools_pb2 as pb
 from overlay.wire.schema.core_pb2 import Invite
 from recsys.errors import UserError
@@ -63,6 +63,7 @@ class Pool:
 
     def items(self, search: str = "", rated: bool = False) -> list[Item]:
         """Those whose id or title holds every word of `search`."""
+        check_text("search", search)
         holdings = self.membership.holdings
         ids, words, ratings = holdings.charter.catalogue.items, search.casefold().split(), holdings.ratings()
         found = [
@@ -74,6 +75,7 @@ class Pool:
 
     def rate(self, item: str, rating: float) -> Item:
         """`item` is an id or a title. Changing a contributed rating changes only our own picks."""
+        check_text("item", item)
         holdings = self.membership.holdings
         number = holdings.charter.find(item)
         holdings.rate(
@@ -83,6 +85,7 @@ class Pool:
         return self._described([number])[0]
 
     def unrate(self, item: str) -> Item:
+        check_text("item", item)
         number = self.membership.holdings.charter.find(item)
         self.membership.holdings.unrate(number)
         self._changed()
@@ -90,6 +93,8 @@ class Pool:
 
     def import_ratings(self, ratings: Mapping[str, float], skip_unknown: bool = False) -> int:
         """All of them or none. Returns how many were stored."""
+        for name in ratings:
+            check_text("item", name)
         charter = self.membership.holdings.charter
         unknown = [name for name in ratings if not charter.matches(name)]
         if unknown and (not skip_unknown or len(unknown) == len(ratings)):
@@ -125,6 +130,9 @@ class Pool:
         They are scored at home, unless `encrypted` sends a query for one of the paper's two predictions.
         """
         method = method or ("collaborative" if encrypted else "ranked")
+        check_text("method", method)
+        if not _lists_numbers(prefer):
+            check_text("list of priorities", prefer)
         if method not in get_args(Method) or (encrypted and method == "ranked"):
             raise UserError("Choose the method content or collaborative, or, when scoring at home, ranked.")
         if not 1 <= top <= limits.MAX_PICKS:
@@ -184,3 +192,9 @@ class Pool:
     def _changed(self) -> None:
         self.membership.wake()
         self._context.emit("pool")
+
+
+def _lists_numbers(value: object) -> bool:
+    if isinstance(value, str | bytes | bytearray | Mapping) or not isinstance(value, Collection):
+        return False
+    return all(isinstance(each, SupportsFloat) for each in value)

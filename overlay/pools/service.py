@@ -14,7 +14,7 @@ from overlay.pools import limits
 from overlay.pools.transfer import Uploads
 from overlay.wire.errors import Unreachable
 from overlay.wire.invites import pointed_at, read_invite
-from overlay.wire.records import check_id, content_id
+from overlay.wire.records import check_id, check_text, content_id
 from overlay.wire.rules.pools import COORDINATOR, POOL_INVITEE, POOL_MEMBER
 from overlay.wire.schema import pools_pb2 as pb
 from overlay.wire.schema.core_pb2 import Card, Invite
@@ -58,6 +58,7 @@ class Pools:
 
     def __getitem__(self, name: str) -> "Pool":
         """By name, or by a prefix of its id."""
+        check_text("pool's name", name)
         wanted = name.strip().casefold()
         found = (
             [pool for pool in self if pool.id == wanted]
@@ -81,6 +82,7 @@ class Pools:
 
         Of a file, members get the ids, the titles and the columns that `read_catalogue` was told to `share`.
         """
+        check_text("pool's name", name)
         if catalogue.names and not catalogue.shareable:
             advice = "Name the columns that members should get with read_catalogue(path, share=[...])."
             warnings.warn(f"The pool gets only the catalogue's ids and titles. {advice}", stacklevel=2)

@@ -14,6 +14,7 @@ from nacl import bindings as sodium
 from nacl.exceptions import CryptoError
 from nacl.pwhash import argon2id
 
+from overlay.wire.records import check_text
 from recsys.errors import UserError
 
 FORMAT = 1
@@ -42,6 +43,7 @@ _HIGHEST = Cost(8, 1024)  # a damaged header must not stall the machine
 
 
 def check_passphrase(passphrase: str) -> None:
+    check_text("passphrase", passphrase)
     if len(passphrase) < MIN_PASSPHRASE:
         raise UserError(f"The passphrase has under {MIN_PASSPHRASE} characters. Use several random words.")
 

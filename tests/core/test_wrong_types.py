@@ -1,12 +1,35 @@
 """Each documented call that takes text gives one clear error for anything else, and changes nothing."""
 
 import inspect
+from collections.abc import Mapping
 
+import numpy as np
 import pytest
 
 from overlay.social.images import prepare_picture
+from overlay.upkeep.backups import back_up
 from recsys.errors import UserError
+from recsys.items.catalogue import Catalogue
 from tests.web.site import photo
+
+FILMS = Catalogue(["ash", "fen"], ["year"], np.array([[2004.0], [1999.0]]), ["Ash", "Fen"])
+
+
+class Ratings(Mapping):
+    """Unlike a dict, it can have a list for a key."""
+
+    def __init__(self, key):
+        self.keys_ = ["fen", key]
+
+    def __iter__(self):
+        return iter(self.keys_)
+
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, key):
+        return 3
+
 
 # Each takes the peer, the id of a friend's post, and the wrong value.
 CALLS = {
@@ -53,6 +76,18 @@ CALLS = {
     "circles.remove": lambda peer, post, bad: peer.circles.remove("Choir", bad),
     "circles.leave": lambda peer, post, bad: peer.circles.leave(bad),
     "circles.close": lambda peer, post, bad: peer.circles.close(bad),
+    "discover.search": lambda peer, post, bad: peer.discover.search(bad),
+    "discover.similar": lambda peer, post, bad: peer.discover.similar(bad),
+    "pools.create": lambda peer, post, bad: peer.pools.create(bad, FILMS),
+    "pools[name]": lambda peer, post, bad: peer.pools[bad],
+    "pools.leave": lambda peer, post, bad: peer.pools.leave(bad),
+    "pool.items": lambda peer, post, bad: peer.pools["Films"].items(bad),
+    "pool.rate": lambda peer, post, bad: peer.pools["Films"].rate(bad, 3),
+    "pool.unrate": lambda peer, post, bad: peer.pools["Films"].unrate(bad),
+    "pool.import_ratings": lambda peer, post, bad: peer.pools["Films"].import_ratings(Ratings(bad)),
+    "pool.picks": lambda peer, post, bad: peer.pools["Films"].picks(bad),
+    "pool.picks method": lambda peer, post, bad: peer.pools["Films"].picks(method=bad),
+    "back_up": lambda peer, post, bad: back_up(peer.home, peer.home.parent / "backup", bad),
     "pools.join": lambda peer, post, bad: peer.pools.join(bad),
     "open_stream": lambda peer, post, bad: peer.open_stream(bad, "/recipes/1"),
 }
@@ -81,6 +116,7 @@ async def test_what_is_not_text_gets_one_clear_error(world, bad, cause):
     alice, bob = await world.star("alice", "bob")
     post = alice.posts.publish("hello")
     bob.circles.create("Choir")
+    films = await bob.pools.create("Films", FILMS)
     await world.settle()
     errors = {name: await outcome(call, bob, post, bad) for name, call in CALLS.items()}
     assert {
@@ -91,6 +127,7 @@ async def test_what_is_not_text_gets_one_clear_error(world, bad, cause):
     await world.settle()
     assert [(item.text, item.replies) for item in await bob.timeline.fetch(order="newest")] == [("hello", [])]
     assert (bob.profile.name, len(bob.circles.all()), alice.ratings.of(post)) == ("bob", 1, [])
+    assert (list(bob.pools), films.items(rated=True)) == ([films], [])
 
 
 async def test_the_reverse_mistakes_are_named_too(world):

@@ -30,7 +30,8 @@ async def test_from_a_catalogue_file_to_picks(tmp_path):
         async with serve(alice), serve(bob):
             created = await run(alice, "create", "Good food", food, *options, "--json")
             assert (created["items"], created["attributes"]) == (4, ["price", "spice"])
-            await run(bob, "join", await run(alice, "invite", "good food"))
+            invite = await run(alice, "invite", "good food")
+            await run(bob, "join", "Alice", "-wrote", *invite.replace("-", " -").split())
 
             assert "You gave Café 4.5" in await run(bob, "rate", "Good food", "café", "4,5")
             with pytest.raises(UserError, match="-1 is not a rating in this pool"):
