@@ -102,7 +102,10 @@ def read_only(home: Path) -> closing[sqlite3.Connection]:
 def load_identity(home: Path) -> Identity:
     path = home / KEY
     if is_half_restored(home):
-        raise UserError(f"The restore into {home} did not finish. Run 'overlay-peer restore FILE' again.")
+        raise UserError(
+            f"The restore into {home} did not finish. Run 'overlay-peer restore FILE' again, or move that "
+            "folder away to start as a new person."
+        )
     try:
         seed = path.read_bytes() if path.exists() else b""
     except OSError as error:

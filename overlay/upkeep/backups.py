@@ -17,6 +17,7 @@ from overlay.store.database import Database
 from overlay.store.scratch import remove_database
 from overlay.upkeep.snapshot import check_home, snapshot
 from overlay.wire.identity import Identity
+from overlay.wire.records import check_text
 from recsys.errors import UserError
 
 BACKED_UP = "backed-up"  # an empty file in the home, dated by the last backup
@@ -91,12 +92,12 @@ def restore(file: AnyPath, home: AnyPath, passphrase: Passphrase) -> Restored:
     try:
         with source.open("rb") as sealed:
             reader = BackupReader(sealed, str(source))
-            text, existed = _ask(passphrase), folder.exists()
+            existed = folder.exists()
             try:
                 with homes.locked(folder):
                     _check_vacant(folder)
-                    return _fill(folder, reader, text)
-            except UserError:
+                    return _fill(folder, reader, passphrase)
+            except Exception:
                 if not existed and folder.is_dir() and list(folder.iterdir()) == [folder / homes.LOCK]:
                     with suppress(OSError):
                         (folder / homes.LOCK).unlink()
@@ -106,23 +107,24 @@ def restore(file: AnyPath, home: AnyPath, passphrase: Passphrase) -> Restored:
         raise UserError(f"Nothing was restored: {error.filename or folder}: {error.strerror}.") from None
 
 
-def _fill(home: Path, reader: BackupReader, passphrase: str) -> Restored:
+def _fill(home: Path, reader: BackupReader, passphrase: Passphrase) -> Restored:
     if (home / homes.KEY).exists():
-        seed, made = reader.unlock(passphrase)
+        seed, made = reader.unlock(_ask(passphrase))
         if seed != homes.load_identity(home).seed:
             raise UserError(f"{home} holds the key of another peer. Restore into a new --home.")
         return _unpack(reader, home, Identity(seed), made)
     was_new = homes.is_new(home)
     try:
-        # Unlocking takes most of the time, so the home is marked first.
+        # Asking for the passphrase and unlocking take most of the time, so the home is marked first.
         with homes.key_last(home, homes.RESTORING):
-            seed, made = reader.unlock(passphrase)
+            seed, made = reader.unlock(_ask(passphrase))
             restored = _unpack(reader, home, Identity(seed), made)
             (home / homes.CREATING).unlink(missing_ok=True)
             homes.write_private(home / homes.RESTORING, seed)
         return restored
-    except (UserError, OSError):
-        # The user is told of this failure, so the home can be as it was. After Ctrl-C it stays marked.
+    except Exception:
+        # The user is told of this failure, or has cancelled the prompt, so the home can be as it was.
+        # After Ctrl-C at any later point it stays marked.
         if was_new and not (home / homes.KEY).exists():
             remove_database(home / homes.DATABASE)
             for name in (BACKED_UP, homes.SERVER_MARK, homes.RESTORING):
@@ -190,7 +192,11 @@ def _check_vacant(home: Path) -> None:
 
 
 def _ask(passphrase: Passphrase) -> str:
-    return passphrase if isinstance(passphrase, str) else passphrase()
+    text = passphrase() if callable(passphrase) else passphrase
+    # Any str may unlock, since release 0.1.0 made backups under passphrases that were not valid UTF-8.
+    if not isinstance(text, str):
+        check_text("passphrase", text)
+    return text
 
 
 def _flush(file: BinaryIO) -> None:

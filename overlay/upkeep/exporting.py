@@ -32,7 +32,8 @@ Each table comes twice. NAME.json has the exact text. NAME.csv is for spreadshee
 mark, and an apostrophe before any text that would run as a formula. Times are ISO 8601, in UTC.
 
 """
-_DRAFT = ".export.part"
+# It is not hidden: after a kill it holds private text, in a folder that would otherwise look empty.
+_DRAFT = "unfinished-export"
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import sys
 from functools import partial
 from itertools import count
 
+import click
 import pytest
 
-from overlay.store import backup
 from overlay.store.backup import Cost
 from overlay.store.home import DATABASE
 from overlay.upkeep.backups import back_up, restore
@@ -39,13 +39,15 @@ def test_a_home_whose_creation_was_killed_starts_and_stays_one_peer(tmp_path):
 
 
 @pytest.mark.parametrize("lost", ["home", "database"])
-def test_a_killed_restore_never_becomes_someone_new_and_can_be_run_again(tmp_path, monkeypatch, lost):
+def test_a_killed_restore_never_becomes_someone_new_and_can_be_run_again(tmp_path, lost):
     old, file = tmp_path / "old", tmp_path / "file"
     post = start(old, lambda peer: peer.posts.publish("kept"))
     who = start(old)
     save(old, file)
-    derive = backup._key
-    monkeypatch.setattr(backup, "_key", lambda *arguments: sys.audit("unlocking") or derive(*arguments))
+
+    def ask():
+        sys.audit("asking")
+        return WORDS
 
     def seen(peer):
         return peer.peer_id, bool(peer.posts.get(post))
@@ -54,7 +56,7 @@ def test_a_killed_restore_never_becomes_someone_new_and_can_be_run_again(tmp_pat
         home = tmp_path / str(step)
         if lost == "database":
             shutil.copytree(old, home, ignore=shutil.ignore_patterns(DATABASE + "*"))
-        if not killed_at(step, home, partial(restore, file, home, WORDS), after="unlocking"):
+        if not killed_at(step, home, partial(restore, file, home, ask), after="asking"):
             break
         try:
             assert start(home, seen) == (who, True)
@@ -68,6 +70,21 @@ def test_a_killed_restore_never_becomes_someone_new_and_can_be_run_again(tmp_pat
             restore(file, home, WORDS)
             assert start(home, seen) == (who, True)
     assert step > 5
+
+
+def test_a_restore_that_gets_no_passphrase_leaves_no_home(tmp_path):
+    old, file, home = tmp_path / "old", tmp_path / "file", tmp_path / "home"
+    start(old)
+    save(old, file)
+
+    def cancel():
+        raise click.Abort
+
+    with pytest.raises(click.Abort):
+        restore(file, home, cancel)
+    with pytest.raises(UserError, match="not bytes"):
+        restore(file, home, WORDS.encode())
+    assert not home.exists()
 
 
 @pytest.mark.parametrize("job", ["backup", "export", "zip"])
@@ -87,9 +104,11 @@ def test_a_killed_copy_does_not_keep_a_post_that_is_deleted_later(tmp_path, job)
         copies += len(holders(home, b"regretted")) > 1
         start(home, lambda peer, post=post: peer.posts.delete(post))
         assert holders(home, b"regretted") == []
-        if job == "export" and (out / "README.txt").exists():
-            shutil.rmtree(out)
-    assert copies and not list(out.glob(".*"))
+        if job == "export":
+            assert not list(out.glob(".*"))  # plain text is never left hidden
+            if any(path.name != "unfinished-export" for path in out.iterdir()):
+                shutil.rmtree(out)
+    assert copies and not [*out.glob(".*"), *out.glob("unfinished*")]
 
 
 @pytest.mark.parametrize("prompt", ["a deletion", "a minute"])
