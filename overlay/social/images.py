@@ -73,12 +73,11 @@ def prepare_picture(file: bytes, alt: str = "") -> Image:
 
 
 def prepare_avatar(file: bytes) -> bytes:
-    """An animation that is too long for an avatar gives its first frame."""
     frames = _decode(file, _crop)
-    moving = _pack_animation(frames, limits.MAX_AVATAR) if len(frames.pixels) > 1 else None
-    packed = moving or _pack_still(frames, limits.MAX_AVATAR)
-    assert packed  # Only a strip can fail to fit.
-    return packed.data
+    if packed := (_pack_animation if len(frames.pixels) > 1 else _pack_still)(frames, limits.MAX_AVATAR):
+        return packed.data
+    # A still square shrinks until it fits.
+    raise UserError("That animation is too long for a profile picture. Choose a shorter one, or a photo.")
 
 
 def is_showable(data: bytes) -> bool:

@@ -223,11 +223,12 @@ def test_a_heavy_animation_is_shrunk_and_keeps_its_length():
     assert len(lengths) >= 20 and sum(lengths) == 2400
 
 
-def test_an_animation_that_cannot_fit_is_refused_for_a_post_and_still_for_an_avatar():
+def test_an_animation_that_cannot_fit_is_refused():
     file = animation("GIF", static(120, 120), duration=200)
     with pytest.raises(UserError, match="too long to fit"):
         prepare_picture(file)
-    assert opened(prepare_avatar(file)).n_frames == 1
+    with pytest.raises(UserError, match="too long for a profile picture"):
+        prepare_avatar(file)
     with pytest.raises(UserError, match="over 1,000 frames"):
         prepare_picture(animation("GIF", static(1001, 4)))
 

@@ -1,11 +1,14 @@
 """Pictures and links, through the page and the commands."""
 
+import io
 import json
 
 import httpx
+import PIL.Image
 from click.testing import CliRunner
 
 from overlay.cli.program import program
+from overlay.social.images import prepare_avatar, prepare_picture
 from tests.cli.processes import eventually
 from tests.core.test_pictures import ADOBE, ADOBE_RED, RED, animation, middle, near, opened, plain, saved
 from tests.web.looks import PHONE, check_accessible
@@ -64,6 +67,32 @@ def test_the_page_takes_a_heic_and_shows_a_tall_picture_legibly(site, visit):
     box = enlarged.bounding_box()
     assert 280 < box["width"] < PHONE["width"] and box["height"] > 8 * box["width"]
     check_accessible(page)
+
+
+def test_with_reduced_motion_an_animation_plays_only_when_opened(site, visit):
+    alice = site.start("alice")
+    site.do(alice.peer.profile.update, avatar=prepare_avatar(animation("GIF")))
+    site.do(alice.peer.posts.publish, "", pictures=[prepare_picture(animation("GIF"))])
+    page = visit(alice, f"person/{alice.peer.peer_id}")
+
+    # The page's policy forbids fetching a blob's address, so each blob is kept as it gets one.
+    page.add_init_script("""{
+        const create = URL.createObjectURL;
+        window.blobs = {};
+        URL.createObjectURL = (blob) => { const url = create(blob); blobs[url] = blob; return url; };
+    }""")
+    page.reload()
+
+    def frames(selector):
+        read = "async (image) => [...new Uint8Array(await blobs[image.src].arrayBuffer())]"
+        return PIL.Image.open(io.BytesIO(bytes(page.locator(selector).first.evaluate(read)))).n_frames
+
+    assert (frames(".gallery img"), frames(".avatar img")) == (1, 1)
+    page.locator(".gallery img").click()
+    assert frames("dialog img") == 3
+    page.emulate_media(reduced_motion="no-preference")
+    page.reload()
+    assert (frames(".gallery img"), frames(".avatar img")) == (3, 3)
 
 
 def test_links_end_in_the_right_place_on_every_screen(site, visit):

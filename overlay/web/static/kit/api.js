@@ -46,14 +46,27 @@ export const api = {
 };
 
 /** An address for <img>, which cannot send the token itself; null if there is no picture. */
-export function pictureUrl(path) {
-  if (!pictures.has(path)) {
-    const loading = api.get(path).then((blob) => blob && URL.createObjectURL(blob));
-    loading.catch(() => pictures.delete(path));
-    pictures.set(path, loading);
+export function pictureUrl(path, { play = false } = {}) {
+  const key = play ? `${path} playing` : path;
+  if (!pictures.has(key)) {
+    const loading = api.get(path).then(async (blob) => blob && URL.createObjectURL(play ? blob : await calmed(blob)));
+    loading.catch(() => pictures.delete(key));
+    pictures.set(key, loading);
     if (pictures.size > KEPT_PICTURES) forgetPicture(pictures.keys().next().value);
   }
-  return pictures.get(path);
+  return pictures.get(key);
+}
+
+/** A WebP picture, or its first frame if it moves and the reader has asked for reduced motion. */
+async function calmed(blob) {
+  if (!matchMedia("(prefers-reduced-motion: reduce)").matches) return blob;
+  const header = new Uint8Array(await blob.slice(0, 21).arrayBuffer());
+  const moves = String.fromCharCode(...header.slice(12, 16)) === "VP8X" && header[20] & 2; // RFC 9649
+  const frame = moves && (await createImageBitmap(blob).catch(() => null)); // the <img> reports a damaged one
+  if (!frame) return blob;
+  const canvas = new OffscreenCanvas(frame.width, frame.height);
+  canvas.getContext("2d").drawImage(frame, 0, 0);
+  return canvas.convertToBlob();
 }
 
 export function forgetPicture(path) {

@@ -28,7 +28,7 @@ function tile(item, picture) {
   }
 
   async function enlarge() {
-    const image = h("img", { src: await pictureUrl(path), alt });
+    const image = h("img", { src: await pictureUrl(path, { play: true }), alt });
     const scroller = { class: `strip ${strip(picture)}`, tabindex: 0, role: "group", "aria-label": "The picture, which scrolls" };
     const shown = strip(picture) ? h("div", scroller, image) : image;
     dialog("Picture", shown, picture.alt && h("p", { class: "prose", dir: "auto" }, picture.alt)).classList.add("wide");
