@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import structlog
 import trio
 
-from overlay.delivery.events import Event, Events
+from overlay.delivery.events import Events, Happened
 from overlay.store.database import Database, StorageError
 from overlay.wire.identity import Identity
 from recsys.errors import UserError
@@ -24,10 +24,9 @@ class Context:
     clock: Callable[[], float]  # Unix seconds; waiting goes by trio's clock
     nursery: trio.Nursery
     strict: bool = False  # let a bug end the peer, as tests want
-    events: Events = field(default_factory=Events)
 
     def __post_init__(self) -> None:
-        self.me = self.identity.peer_id
+        self.me, self.events = self.identity.peer_id, Events(self.db)
         # Logs name peers, kinds of message and errors. They never hold a post, a reaction or a key.
         self.log: structlog.typing.FilteringBoundLogger = _logger(peer=self.me[-6:])
         self._saved: int = self.db.setting("version", 0)
@@ -45,9 +44,9 @@ class Context:
                 self._saved = self._version
         return self._version
 
-    def emit(self, kind: str, peer: str = "", post: str = "") -> None:
+    def emit(self, kind: Happened, peer: str = "", post: str = "") -> None:
         """Tell listeners, once the open transaction has committed."""
-        self.db.after_commit(lambda: self.events.emit(Event(kind, peer, post)))
+        self.events.emit(kind, [(peer, post)])
 
     def spawn(self, work: Callable[..., Awaitable[object]], *args: object) -> None:
         """Run `work` in the background until it ends or the peer closes."""

@@ -1,12 +1,13 @@
 """Delivery, assembled. A service has two ways out, `request` and `send`, and one way in, `handle`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.directory import Directory
+from overlay.delivery.events import Happened
 from overlay.delivery.gate import Gate
 from overlay.delivery.listener import Listener
 from overlay.delivery.live import Live
@@ -21,25 +22,28 @@ _FIRST_MAIL_SECONDS = 10
 
 
 class Delivery:
-    def __init__(self, context: Context, transport: Transport, server: bool) -> None:
+    def __init__(
+        self, context: Context, transport: Transport, server: bool, is_blocked: Callable[[str], bool]
+    ) -> None:
         self._context, self._transport, self._server = context, transport, server
-        self.gate = Gate(context)
+        self.gate = Gate(context, is_blocked)
         self.directory = Directory(context)
         self.live = Live(context, transport, self.gate, self.directory)
         self.outbox = Outbox(context, self.gate, self.directory, self.live)
         self.servers = Servers(context, transport, self.directory)
         self.mail = MailClient(context, self.gate, self.directory, self.live, self.outbox, self.servers)
         self.mailbox = Mailbox(context, self.gate) if server else None
-        self._listener = Listener(context, transport, self.gate, self.directory)
-        self._listener.on_contact = self.outbox.heard_from
+        self._listener = Listener(context, transport, self.gate, self.directory, self.outbox.heard_from)
+
+        self._resumed = trio.Event()
 
         self.request, self.send = self.live.request, self.outbox.send
         self.handle, self.resolve = self.gate.handle, self.gate.resolve
-        context.events.on("mailboxes", lambda event: self._describe())
-        context.events.on("servers", lambda event: self.outbox.retry())
+        context.events.on(lambda event: self._describe(), Happened.MAILBOXES)
+        context.events.on(lambda event: self.outbox.retry(), Happened.SERVERS)
 
     async def start(self, bootstrap: Sequence[str]) -> None:
-        """Join, read waiting mail and publish our card. A peer that has joined before also starts offline."""
+        """Join, and publish our card. A peer that has joined before also starts offline."""
         self._describe()
         context, servers = self._context, self.servers
         newcomer = not servers.known()
@@ -53,23 +57,38 @@ class Delivery:
                 raise
             context.log.warning("no server answers; trying again in the background")
             servers.rejoin()
-        collected = trio.Event()
-        context.spawn(self._collect_first, collected)
-        with trio.move_on_after(_FIRST_MAIL_SECONDS):
-            await collected.wait()
+        if not (self.mail.mailboxes or self.restored):  # so that our first card names our mailboxes
+            with trio.move_on_after(_FIRST_MAIL_SECONDS), context.contained("collecting"):
+                await self.mail.collect()
         if servers.live or self._server:
             with context.contained("publishing"):
                 self._describe()
                 if not newcomer:
                     await servers.outrank_old_card()
                 await servers.publish()
-        self.outbox.start()
         servers.start()
         context.spawn(self._follow_addresses)
 
+    async def start_mail(self) -> None:
+        """Call after the first sync, since a letter may concern a friend or a post that only the sync brings."""
+        collected = trio.Event()
+        self._context.spawn(self._collect_first, collected)
+        with trio.move_on_after(0 if self.restored else _FIRST_MAIL_SECONDS):
+            await collected.wait()
+
+    @property
+    def restored(self) -> bool:
+        """True from a restore until `resume`. Meanwhile no mail is read or sent, and no friend is answered."""
+        return self.gate.restored
+
+    def resume(self) -> None:
+        self._context.db.set_setting("restored", None)
+        self.gate.restored = False
+        self._resumed.set()
+
     async def open_mailbox(self) -> None:
         """For a newcomer who has just learnt of servers. Without a mailbox, no reply could wait for them."""
-        if self.mail.mailboxes or not self.servers.known():
+        if self.mail.mailboxes or self.restored or not self.servers.known():
             return
         with trio.move_on_after(_FIRST_MAIL_SECONDS), suppress(Unreachable):
             await self.servers.check_in()
@@ -86,7 +105,11 @@ class Delivery:
         self.directory.describe(self._transport.addrs, self.mail.mailboxes, self._server)
 
     async def _collect_first(self, collected: trio.Event) -> None:
+        if self.restored:
+            await self._resumed.wait()
+        self.outbox.start()
         with self._context.contained("collecting"):
+            await self.mail.read_unread()
             await self.mail.collect()
         collected.set()
         await self.mail.poll()

@@ -3,14 +3,17 @@
 from collections import OrderedDict
 
 from overlay.delivery.context import Context
+from overlay.delivery.events import Happened
 from overlay.wire import limits
 from overlay.wire.cards import Card, open_card, open_token, sign_card, sign_token
 from overlay.wire.errors import Code, Violation
 from overlay.wire.records import parse
+from overlay.wire.rules import PROTOCOLS
 from overlay.wire.schema.core_pb2 import Signed
 
 _PASSING_CARDS = 1024
 _ONLINE_SECONDS = 300
+_DESCRIPTION = "addrs", "mailboxes", "server", "speaks"
 
 
 class Directory:
@@ -26,15 +29,10 @@ class Directory:
 
     def describe(self, addrs: list[str], mailboxes: list[str], server: bool) -> None:
         """Sign a new card of our own if anything on it has changed."""
-        card = Card(addrs=addrs[: limits.MAX_ADDRS], mailboxes=mailboxes, server=server)
+        card = Card(addrs=addrs[: limits.MAX_ADDRS], mailboxes=mailboxes, server=server, speaks=PROTOCOLS)
         own = self.own
-        if self.signed and (card.addrs, card.mailboxes, card.server) == (
-            own.addrs,
-            own.mailboxes,
-            own.server,
-        ):
-            return
-        self.reissue(card, above=own.version)
+        if not self.signed or any(getattr(card, part) != getattr(own, part) for part in _DESCRIPTION):
+            self.reissue(card, above=own.version)
 
     def reissue(self, card: Card, above: int) -> None:
         with self._db.transaction():
@@ -42,7 +40,7 @@ class Directory:
             signed = sign_card(self._context.identity, card)
             self._db.set_setting("card", signed)
         self.signed, self.own = signed, card
-        self._context.emit("card")
+        self._context.emit(Happened.CARD)
 
     def token_for(self, holder: str) -> bytes:
         return sign_token(self._context.identity, holder)

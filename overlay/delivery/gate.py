@@ -13,7 +13,7 @@ from overlay.delivery.record import Record
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation, Withheld
 from overlay.wire.records import M, parse
-from overlay.wire.rules import ANYONE, TABLE, Role, Rule
+from overlay.wire.rules import ANYONE, EVERYONE, TABLE, Role, Rule
 from overlay.wire.schema.core_pb2 import Ack, Letter
 
 # Returns the rule's reply; None stands for a plain Ack. Raises `Violation` to refuse.
@@ -30,19 +30,15 @@ class Passage:
     size: int
 
 
-async def _no_pause(peer: str, kind: str) -> None:
-    pass
-
-
 class Gate:
-    def __init__(self, context: Context) -> None:
-        self._context, self._envelopes = context, Envelopes(context.identity)
-        self._roles: dict[Role, Callable[[str, Any], bool]] = {ANYONE: lambda peer, message: True}
+    def __init__(self, context: Context, is_blocked: Callable[[str], bool]) -> None:
+        self._context, self._envelopes, self.is_blocked = context, Envelopes(context.identity), is_blocked
+        self._roles: dict[Role, Callable[[str, Any], bool]] = dict.fromkeys(
+            (ANYONE, EVERYONE), lambda *_: True
+        )
         self._handlers: dict[str, Handler[Any]] = {}
-        self._on_forbidden: dict[str, Callable[[str, Any], None]] = {}
-        self.is_blocked: Callable[[str], bool] = lambda peer: False
-        # Awaited before a live request is taken, or a queued message is composed, for a peer and a kind.
-        self.pause: Callable[[str, str], Awaitable[None]] = _no_pause
+        # A restored peer's blocks and friends may be out of date, so it serves nobody until it has caught up.
+        self.restored = bool(context.db.setting("restored"))
         self.record = Record(context)
         self.taps: list[Callable[[Passage], None]] = []
 
@@ -52,10 +48,6 @@ class Gate:
 
     def handle(self, kind: type[M], handler: Handler[M]) -> None:
         self._handlers[TABLE[kind.__name__].kind] = handler
-
-    def on_forbidden(self, kind: type[M], follow_up: Callable[[str, M], None]) -> None:
-        """Call `follow_up(peer, message)` whenever such a message is refused for its sender's role."""
-        self._on_forbidden[kind.__name__] = follow_up
 
     def holds(self, peer: str, role: Role, message: Message | None = None) -> bool:
         test = self._roles.get(role)
@@ -99,8 +91,8 @@ class Gate:
             raise Violation(Code.UNKNOWN_MESSAGE, "this peer does not offer that service")
         if rule.durable and getattr(message, "version", 0) > limits.MAX_VERSION:
             raise Violation(Code.MALFORMED, "the version is out of range")
-        if protocol and not rule.durable:
-            await self.pause(peer, rule.kind)
+        if self.restored and not rule.hosting:
+            raise Violation(Code.UNAVAILABLE, "this peer was restored, and has not caught up")
         self._check_inbound(peer, rule, message)
         reply = self._handlers[rule.kind](peer, message)
         if isawaitable(reply):
@@ -119,8 +111,6 @@ class Gate:
 
     def _check_inbound(self, peer: str, rule: Rule, message: Message) -> None:
         if not self.holds(peer, rule.sender, message):
-            if follow_up := self._on_forbidden.get(rule.kind):
-                follow_up(peer, message)
             raise Violation(Code.FORBIDDEN, f"{rule.kind} is taken only from: {rule.sender.name}")
 
     def _seal(self, peer: str, key: bytes, message: Message, letter: Letter) -> bytes:

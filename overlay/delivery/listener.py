@@ -19,7 +19,7 @@ from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.frames import Splitter, describe, encode
 from overlay.wire.records import parse
-from overlay.wire.rules import TABLE
+from overlay.wire.rules import PROTOCOLS
 from overlay.wire.rules.core import FRIEND
 from overlay.wire.schema.core_pb2 import Error, Frame
 from overlay.wire.transport import Stream, Transport
@@ -36,14 +36,20 @@ _STRANGERS_AT_ONCE = 16
 
 
 class Listener:
-    def __init__(self, context: Context, transport: Transport, gate: Gate, directory: Directory) -> None:
-        self._context, self._gate, self._directory = context, gate, directory
+    def __init__(
+        self,
+        context: Context,
+        transport: Transport,
+        gate: Gate,
+        directory: Directory,
+        heard_from: Callable[[str], None],
+    ) -> None:
+        self._context, self._gate, self._directory, self._heard_from = context, gate, directory, heard_from
         self._callers = Callers()
         self._friends, self._strangers = Crowd(limits.FRIEND_SHARE), Crowd(limits.STRANGER_SHARE)
         self._strangers_turn = trio.Semaphore(_STRANGERS_AT_ONCE)
         self._serving: set[trio.CancelScope] | None = set()
-        self.on_contact: Callable[[str], None] = lambda peer: None
-        for protocol in {rule.protocol for rule in TABLE.values()}:
+        for protocol in PROTOCOLS:
             transport.serve(protocol, partial(self._serve, protocol))
 
     def close(self) -> None:
@@ -150,5 +156,5 @@ class Listener:
             with suppress(Violation):  # the message has taken effect, so an error would be untrue
                 self._directory.keep(peer, letter.token)
         self._directory.heard(peer)
-        self.on_contact(peer)
+        self._heard_from(peer)
         return Frame(id=request.id, envelope=envelope)

@@ -8,13 +8,15 @@ from google.protobuf.message import Message
 
 from overlay.delivery.context import Context
 from overlay.delivery.directory import Directory
+from overlay.delivery.events import Happened
 from overlay.delivery.gate import Gate
 from overlay.delivery.link import Link
 from overlay.wire import limits
 from overlay.wire.errors import Refused, Unreachable, Violation
 from overlay.wire.records import M
 from overlay.wire.rules import Rule
-from overlay.wire.schema.core_pb2 import Frame
+from overlay.wire.rules.history import HISTORY
+from overlay.wire.schema.core_pb2 import Card, Frame
 from overlay.wire.transport import Stream, Transport
 
 _CONNECT_SECONDS = 30
@@ -122,13 +124,17 @@ class Live:
         try:
             return await self._transport.open(peer, known, protocol)
         except Unreachable:
-            signed = await self._transport.lookup(peer)
-            found = list(self._directory.learn(signed, peer).addrs) if signed else []
+            found = list(card.addrs) if (card := await self.look_up(peer)) else []
             if set(found) <= set(known):
                 raise
         stream = await self._transport.open(peer, found, protocol)
         self.counts["found_by_dht"] += 1
         return stream
+
+    async def look_up(self, peer: str) -> Card | None:
+        """The newer of the DHT's card and the one that we hold, or None if the DHT has none."""
+        signed = await self._transport.lookup(peer)
+        return self._directory.learn(signed, peer) if signed else None
 
     async def _start_link(self, peer: str, protocol: str, stream: Stream) -> Link:
         link = Link(stream)
@@ -150,6 +156,8 @@ class Live:
         await link.read_replies()
         if self._links.get(key) is link:
             del self._links[key]
+            if key[1] == HISTORY:
+                self._context.emit(Happened.HUNG_UP, key[0])
 
     def close_streams(self, peer: str) -> None:
         for key in [key for key in self._links if key[0] == peer]:

@@ -8,16 +8,19 @@ import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.directory import Directory
+from overlay.delivery.events import Happened
 from overlay.delivery.gate import Gate
 from overlay.delivery.live import Live
 from overlay.delivery.outbox import Outbox
 from overlay.delivery.servers import Servers
+from overlay.delivery.unread import UnreadMail
 from overlay.store.database import StorageError
 from overlay.wire import limits
 from overlay.wire.cards import split_address
 from overlay.wire.envelope import digest
 from overlay.wire.errors import Code, Refused, Unreachable, Violation
 from overlay.wire.frames import describe
+from overlay.wire.rules import TABLE
 from overlay.wire.rules.core import CONTACT, MAILBOX
 from overlay.wire.schema.core_pb2 import Ack, Collect, Letter, Mail, Receipt
 
@@ -35,16 +38,22 @@ class MailClient:
         self._context, self._gate, self._directory = context, gate, directory
         self._live, self._outbox, self._servers = live, outbox, servers
         self._trying: set[str] = set()
-        self._turn = trio.Lock()
+        self._turn, self._unread = trio.Lock(), UnreadMail(context.db, gate)
         self._due = trio.Event()
         self.failures: Counter[str] = Counter()
         self.mailboxes: list[str] = json.loads(context.db.setting("mailboxes", "[]"))
         self._left: dict[str, float] = json.loads(context.db.setting("former_mailboxes", "{}"))
         gate.resolve(MAILBOX, lambda peer, message: peer in self._trying or peer in self.server_ids())
-        context.events.on("servers", lambda event: self._due.set())
+        context.events.on(lambda event: self._due.set(), Happened.SERVERS)
 
     def server_ids(self) -> list[str]:
         return [split_address(mailbox)[0] for mailbox in self.mailboxes]
+
+    async def read_unread(self) -> None:
+        """Letters whose kinds an earlier release did not know."""
+        for number, envelope in self._unread.readable():
+            await self._take(envelope)
+            self._unread.remove(number)
 
     async def poll(self) -> None:
         while True:
@@ -62,7 +71,7 @@ class MailClient:
             live = {split_address(address)[0]: address for address in self._servers.live}
             current = [live.get(split_address(mailbox)[0], mailbox) for mailbox in self.mailboxes]
             async with trio.open_nursery() as nursery:
-                for mailbox in [*current, *(live[server] for server in self._former() if server in live)]:
+                for mailbox in [*current, *(live[server] for server in self.former() if server in live)]:
                     nursery.start_soon(self._visit, mailbox)
             good = [box for box in current if self.failures[split_address(box)[0]] < _PATIENCE]
             for server in sorted(live.keys() - {self._context.me, *self.server_ids()}, key=self._preference):
@@ -82,11 +91,9 @@ class MailClient:
             self._context.db.set_setting("mailboxes", json.dumps(chosen))
             self._context.db.set_setting("former_mailboxes", json.dumps(left))
         self.mailboxes, self._left = chosen, left
-        self._context.emit("mailboxes")
-        for server in after - before:
-            self._context.emit("mailbox", server)
+        self._context.emit(Happened.MAILBOXES)
 
-    def _former(self) -> list[str]:
+    def former(self) -> list[str]:
         """One may come back to life, with old mail or with mail from a friend who holds our old card."""
         oldest = self._context.clock() - limits.MAIL_SECONDS
         return [server for server, left in self._left.items() if left > oldest]
@@ -136,6 +143,8 @@ class MailClient:
                 return False
             self._directory.learn(letter.card, letter.sender)
         except Violation:
+            return True
+        if letter.kind not in TABLE and self._unread.keep(letter, envelope):
             return True
         receipt = Receipt(digest=digest(letter.kind, letter.body))
         try:

@@ -1,23 +1,13 @@
-"""A server's side of mail: it holds sealed envelopes and pictures for their owners, and can read none."""
+"""A server's side of mail: it holds sealed envelopes for their owners, and can read none."""
 
 from overlay.delivery.context import Context
 from overlay.delivery.gate import Gate
 from overlay.wire import limits
 from overlay.wire.cards import open_token
 from overlay.wire.errors import Code, Violation
-from overlay.wire.records import check_id, check_size, content_id, parse
-from overlay.wire.rules.core import DEPOSITOR, OWNER
-from overlay.wire.schema.core_pb2 import (
-    Ack,
-    Blob,
-    Collect,
-    Deposit,
-    GetBlob,
-    Mail,
-    PutBlob,
-    Signed,
-    Token,
-)
+from overlay.wire.records import check_size, content_id, parse
+from overlay.wire.rules.core import DEPOSITOR
+from overlay.wire.schema.core_pb2 import Collect, Deposit, Mail, Signed, Token
 
 _ITEM_OVERHEAD = 512  # so that a quota also bounds the number of items
 
@@ -27,21 +17,17 @@ class Mailbox:
         self._context, self._db = context, context.db
         self.fates = dict.fromkeys(("deposited", "refused", "collected", "expired"), 0)  # since the start
         gate.resolve(DEPOSITOR, self._may_deposit)
-        gate.resolve(OWNER, lambda peer, message: self._is_owner(peer))
         gate.handle(Deposit, self._deposit)
         gate.handle(Collect, self._collect)
-        gate.handle(PutBlob, self._put_blob)
-        gate.handle(GetBlob, self._get_blob)
         context.every(3600, self._expire, first=60)
 
     def usage(self) -> dict[str, int]:
         """Totals, which say nothing of any one person."""
         owners = self._db.value("SELECT count(*) FROM mailboxes")
         items, size = self._db.row("SELECT count(*), total(size) FROM mail")
-        blobs = self._db.value("SELECT total(size) FROM blobs")
-        return {"owners": owners, "items": items, "mail_bytes": int(size), "picture_bytes": int(blobs)}
+        return {"owners": owners, "items": items, "mail_bytes": int(size)}
 
-    def _is_owner(self, peer: str) -> bool:
+    def is_owner(self, peer: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM mailboxes WHERE owner = ?", peer))
 
     def _may_deposit(self, peer: str, deposit: Deposit) -> bool:
@@ -52,7 +38,7 @@ class Mailbox:
         revoked = "SELECT 1 FROM revoked WHERE owner = ? AND token = ?"
         return (
             token.holder in ("", peer)
-            and self._is_owner(token.owner)
+            and self.is_owner(token.owner)
             and not self._db.value(revoked, token.owner, _read_token(deposit)[1])
         )
 
@@ -60,7 +46,9 @@ class Mailbox:
         envelope, (owner, token) = deposit.envelope, _read_token(deposit)
         check_size("envelope", envelope, limits.MAX_MAIL)
         check_size("slot", deposit.slot, limits.MAX_SLOT)
-        self._check_room()
+        if not self.has_room(owner, peer, len(envelope)):
+            self.fates["refused"] += 1
+            raise Violation(Code.QUOTA, "this server is full")
         with self._db.transaction():
             self._db.write(
                 "INSERT OR REPLACE INTO mail VALUES (NULL, ?, ?, ?, ?, ?, ?)",
@@ -101,42 +89,10 @@ class Mailbox:
             mail.items.add(id=item, envelope=self._db.value("SELECT envelope FROM mail WHERE id = ?", item))
         return mail
 
-    def _put_blob(self, owner: str, put: PutBlob) -> Ack:
-        data = put.data
-        check_id(put.id)
-        check_size("picture", data, limits.MAX_PICTURE)
-        if data and content_id(data) != put.id:
-            raise Violation(Code.MALFORMED, "the id does not match the bytes")
-        held = self._db.value("SELECT version FROM blobs WHERE owner = ? AND id = ?", owner, put.id) or 0
-        if held >= put.version:
-            return Ack(version=held)
-        if data:
-            self._check_room()
-        with self._db.transaction():
-            self._db.write(
-                "INSERT OR REPLACE INTO blobs VALUES (?, ?, ?, ?, ?)",
-                owner, put.id, put.version, len(data) + 8 * _ITEM_OVERHEAD, data,
-            )  # fmt: skip
-            self._db.write(
-                """DELETE FROM blobs WHERE rowid IN (SELECT id FROM (
-                       SELECT rowid AS id, sum(size) OVER (ORDER BY rowid DESC) AS newer
-                       FROM blobs WHERE owner = ?
-                   ) WHERE newer > ?)""",
-                owner, limits.BLOB_QUOTA,
-            )  # fmt: skip
-        return Ack()
-
-    def _get_blob(self, peer: str, get: GetBlob) -> Blob:
-        data = self._db.value("SELECT data FROM blobs WHERE owner = ? AND id = ?", get.owner, get.id)
-        if not data:
-            raise Violation(Code.NOT_FOUND, "no such picture")
-        return Blob(data=data)
-
-    def _check_room(self) -> None:
+    def has_room(self, account: str, giver: str, size: int) -> bool:
+        """Whether `size` more bytes from `giver` may be stored on `account`."""
         pages = self._db.value("PRAGMA page_count") - self._db.value("PRAGMA freelist_count")
-        if pages * self._db.value("PRAGMA page_size") > limits.SERVER_QUOTA:
-            self.fates["refused"] += 1
-            raise Violation(Code.QUOTA, "this server is full")
+        return bool(pages * self._db.value("PRAGMA page_size") + size <= limits.SERVER_QUOTA)
 
     def _expire(self) -> None:
         now = self._context.clock()
@@ -145,7 +101,6 @@ class Mailbox:
             oldest = now - limits.MAIL_SECONDS
             self.fates["expired"] += self._db.write("DELETE FROM mail WHERE arrived < ?", oldest)
             self._db.write("DELETE FROM mailboxes WHERE renewed < ?", now - 6 * limits.MAIL_SECONDS)
-            self._db.write("DELETE FROM blobs WHERE owner NOT IN (SELECT owner FROM mailboxes)")
 
 
 def _read_token(deposit: Deposit) -> tuple[str, str]:

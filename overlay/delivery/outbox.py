@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 
 from overlay.delivery.context import Context
 from overlay.delivery.directory import Directory
+from overlay.delivery.events import Happened
 from overlay.delivery.gate import Gate
 from overlay.delivery.live import Live
 from overlay.wire import limits
@@ -178,7 +179,7 @@ class Outbox:
                 while row := self._first(due, peer, last, self._context.clock(), _REMAIL_SECONDS):
                     last = row.id
                     await self._mail(row)
-            self._context.emit("absent", peer)
+            self._context.emit(Happened.ABSENT, peer)
 
     def _first(self, condition: str, *values: object) -> _Row | None:
         row = self._db.row(
@@ -198,7 +199,6 @@ class Outbox:
         return message
 
     async def _hand_over(self, row: _Row) -> None:
-        await self._gate.pause(row.recipient, row.kind)
         message = self._message(row)
         try:
             ack = await self._live.request(row.recipient, message, Ack)
@@ -212,7 +212,6 @@ class Outbox:
             self._settle(row, message, ack.version, None)
 
     async def _mail(self, row: _Row) -> None:
-        await self._gate.pause(row.recipient, row.kind)
         peer, message = row.recipient, self._message(row)
         try:
             self._gate.check_outbound(peer, message)

@@ -8,6 +8,7 @@ import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.directory import Directory
+from overlay.delivery.events import Happened
 from overlay.wire.cards import Card, open_card, split_address
 from overlay.wire.errors import Unreachable, Violation
 from overlay.wire.transport import Transport
@@ -28,7 +29,7 @@ class Servers:
         self.live: list[str] = []  # those that answered the last join
         transport.allow(self._named())
         transport.on_announcement(self._hear)
-        context.events.on("card", lambda event: self._due.set())
+        context.events.on(lambda event: self._due.set(), Happened.CARD)
 
     def known(self) -> list[str]:
         """Addresses that end in /p2p/ID, those that answered last first."""
@@ -98,7 +99,7 @@ class Servers:
         signed = await self._transport.lookup(self._context.me)
         own = self._directory.own
         if signed and signed != self._directory.signed and (held := open_card(signed).version) >= own.version:
-            self._directory.reissue(Card(addrs=own.addrs, mailboxes=own.mailboxes, server=own.server), held)
+            self._directory.reissue(Card.FromString(own.SerializeToString()), held)
 
     def start(self) -> None:
         self._context.spawn(self._stay_joined)
@@ -141,7 +142,7 @@ class Servers:
                     raise
             if set(self.live) != before:
                 self._published = b""
-                self._context.emit("servers")
+                self._context.emit(Happened.SERVERS)
         self._rejoin = False
         if self._published != self._directory.signed:
             await self.publish()

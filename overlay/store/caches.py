@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from overlay.wire.schema.core_pb2 import Answer, Post
+from overlay.wire.schema.core_pb2 import Answer
+from overlay.wire.schema.social_pb2 import Tallies
 
 
 @dataclass(frozen=True)
@@ -15,16 +16,11 @@ class Cache:
     parse: Callable[..., object] | None = lambda *row: None
 
 
-def _parse_answer(*row: bytes) -> None:
-    for entry in Answer.FromString(row[-1]).entries:
-        Post.FromString(entry.post)
-
-
 CACHES = {
-    "shelves": Cache("friends' posts", parse=_parse_answer),
-    "pictures": Cache("others' pictures", irreplaceable="own = 1", backed_up=False, parse=None),
+    "answers": Cache("friends' scores", parse=lambda *row: Answer.FromString(row[-1])),
+    "heard_tallies": Cache("friends' tallies", parse=lambda *row: Tallies.FromString(row[-1])),
+    "files": Cache("others' pictures", irreplaceable="kept > 0", backed_up=False, parse=None),
     "notifications": Cache("notifications"),
-    "seen": Cache("which posts you have seen"),
     "asked": Cache("when each friend was last asked"),
 }
 

@@ -15,6 +15,8 @@ from recsys.errors import UserError
 MIGRATIONS: tuple[str, ...] = ()
 FORMAT = 1 + len(MIGRATIONS)
 
+_PAGES = 32
+_BULK_PAGES = 8192
 _PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",
@@ -24,7 +26,7 @@ _PRAGMAS = (
     "wal_autocheckpoint=256",
     "journal_size_limit=1100000",
     # The system caches the file anyway, and they may share a process too.
-    "cache_size=32",
+    f"cache_size={_PAGES}",
 )
 
 
@@ -43,6 +45,7 @@ class Database:
             )
         self.path = path
         self._committed: list[Callable[[], object]] = []
+        self._undone: list[Callable[[], object]] = []
         self._durable = True
         self._unsynced = True  # a process that crashed may have left commits that the disk does not have yet
         try:
@@ -99,8 +102,9 @@ class Database:
             return self.connection.execute(sql, values).rowcount
 
     def write_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        with self.transaction():
-            self.connection.executemany(sql, rows)
+        if rows:
+            with self.transaction():
+                self.connection.executemany(sql, rows)
 
     @contextmanager
     def transaction(self, durable: bool = True) -> Iterator[None]:
@@ -123,6 +127,8 @@ class Database:
             except BaseException:
                 self._committed.clear()
                 self.connection.rollback()
+                for callback in self._undone:
+                    callback()
                 raise
         callbacks, self._committed = self._committed, []
         if callbacks:
@@ -136,6 +142,21 @@ class Database:
             self._committed.append(callback)
         else:
             callback()
+
+    def on_rollback(self, callback: Callable[[], object]) -> None:
+        """For a cache that follows the open transaction, and must be dropped if that is undone."""
+        self._undone.append(callback)
+
+    @contextmanager
+    def bulk(self, large: bool) -> Iterator[None]:
+        """For a `large` change, keep the pages that it touches in memory until it is done."""
+        if large:
+            self.connection.execute(f"PRAGMA cache_size={_BULK_PAGES}")
+        try:
+            yield
+        finally:
+            if large:
+                self.after_commit(lambda: self.connection.execute(f"PRAGMA cache_size={_PAGES}"))
 
     def setting(self, name: str, default: Any = None) -> Any:
         value = self.value("SELECT value FROM settings WHERE name = ?", name)

@@ -21,6 +21,7 @@ def open_card(data: bytes) -> Card:
     card = open_record(Card, "card", parse(Signed, data), "peer_id")
     check_count("addresses", len(card.addrs), limits.MAX_ADDRS)
     check_count("mailboxes", len(card.mailboxes), limits.MAILBOXES)
+    check_count("protocols", len(card.speaks), limits.MAX_SPOKEN)
     if len(card.box_key) != 32 or card.version > limits.MAX_VERSION:
         raise Violation(Code.MALFORMED, "the card's key or version is out of range")
     for mailbox in card.mailboxes:

@@ -1,25 +1,14 @@
-"""What names a circle, and what makes its roster well formed."""
+"""What names a circle, and what a newcomer must give in order to join one."""
 
 import secrets
 
 from overlay.wire import limits
 from overlay.wire.cards import open_token
 from overlay.wire.errors import Code, Violation
-from overlay.wire.identity import Identity, public_key
-from overlay.wire.records import (
-    check_count,
-    check_id,
-    check_size,
-    content_id,
-    open_record,
-    parse,
-    sign_record,
-)
-from overlay.wire.schema.circles_pb2 import Roster
-from overlay.wire.schema.core_pb2 import Signed
+from overlay.wire.records import check_id, check_size, content_id
 
-MAX_MEMBERS = 200  # members of a circle, its organiser included
-MAX_MEMBER_TOKEN = 256  # a member's token, so that the largest roster fits in a mailbox
+MAX_MEMBERS = 200  # members of a circle, beyond which an organiser admits nobody
+MAX_MEMBER_TOKEN = 256  # a member's token
 
 
 def new_charter(name: str) -> str:
@@ -33,26 +22,9 @@ def circle_name(charter: str) -> str:
     return name
 
 
-def circle_id(organiser: str, charter: str) -> str:
-    """It covers the organiser, so that nobody else can write a roster for the circle's audience."""
-    return content_id(f"{organiser} {charter}".encode())
-
-
-def sign_roster(identity: Identity, roster: Roster) -> bytes:
-    return sign_record(identity, "roster", roster).SerializeToString()
-
-
-def open_roster(data: bytes, circle: str) -> Roster:
-    roster = open_record(Roster, "roster", parse(Signed, data), "organiser")
-    if circle_id(roster.organiser, roster.charter) != circle:
-        raise Violation(Code.BAD_SIGNATURE, "that is another circle's roster")
-    check_count("members", len(roster.members), MAX_MEMBERS)
-    for member in roster.members:
-        public_key(member.peer_id)
-        check_size("name", member.name, limits.MAX_NAME)
-    if roster.version >= limits.MAX_VERSION or any(m.joined > limits.MAX_VERSION for m in roster.members):
-        raise Violation(Code.MALFORMED, "a version is out of range")
-    return roster
+def circle_id(founder: str, charter: str) -> str:
+    """It covers the founder, so that nobody else can start a roster for the circle's audience."""
+    return content_id(f"{founder} {charter}".encode())
 
 
 def check_member_token(token: bytes, member: str) -> None:

@@ -5,8 +5,9 @@ from overlay.wire.errors import Code, Violation
 from overlay.wire.identity import Identity, public_key
 from overlay.wire.posts import check_time, read_post
 from overlay.wire.records import check_id, check_size, content_id, open_record, sign_record
-from overlay.wire.schema.core_pb2 import Post, Signed
+from overlay.wire.schema.core_pb2 import Signed
 from overlay.wire.schema.discover_pb2 import HostLink, Listing
+from overlay.wire.schema.social_pb2 import Post
 
 VECTOR_BYTES = 384
 DESCRIBER_BYTES = 48

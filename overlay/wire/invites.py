@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from overlay.wire import limits
 from overlay.wire.cards import Card, open_card, split_address
 from overlay.wire.errors import Violation
-from overlay.wire.identity import Identity, verify
+from overlay.wire.identity import Identity, public_key, verify
 from overlay.wire.records import check_count, check_size, check_text, parse
 from overlay.wire.schema.core_pb2 import Invite
 from recsys.errors import UserError
@@ -73,8 +73,9 @@ def _open(body: bytes) -> tuple[Invite, Card]:
         invite = _trusted_part(invite, card)
     check_size("name", invite.name, limits.MAX_NAME)
     check_count("servers", len(invite.servers), limits.MAX_ADDRS)
-    if invite.version > limits.MAX_VERSION or not invite.secret:
-        raise ValueError("the version or the secret is out of range")
+    if not invite.secret:
+        raise ValueError("the secret is missing")
+    public_key(invite.founder or card.peer_id)
     for server in invite.servers:
         split_address(server)
     return invite, card
@@ -113,7 +114,3 @@ def _reach(address: str) -> int:
     except (ValueError, IndexError):
         return 2
     return 0 if ip.is_loopback else 2 if ip.is_global else 1
-
-
-def _checksum(body: bytes) -> bytes:
-    return zlib.crc32(body).to_bytes(4)

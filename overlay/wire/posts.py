@@ -4,8 +4,9 @@ import re
 
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
-from overlay.wire.records import check_count, check_id, check_size, open_record, parse
-from overlay.wire.schema.core_pb2 import Post, React, Remark, Signed
+from overlay.wire.records import check_count, check_id, check_size, parse
+from overlay.wire.schema.core_pb2 import React
+from overlay.wire.schema.social_pb2 import Post, Remark
 
 _KIND = re.compile("[a-z][a-z0-9-]{0,31}")
 _LAST_TIME = 253_402_214_400_000  # the year 9999, past which dates cannot be shown
@@ -14,9 +15,11 @@ _LAST_TIME = 253_402_214_400_000  # the year 9999, past which dates cannot be sh
 def read_post(data: bytes) -> Post:
     check_size("post", data, limits.MAX_POST)
     post = parse(Post, data)
-    check_size("text", post.text, limits.MAX_TEXT)
-    check_size("name", post.author_name, limits.MAX_NAME)
-    check_size("content type", post.content_type, limits.MAX_NAME)
+    if len(data) > limits.MAX_TEXT:
+        check_size("text", post.text, limits.MAX_TEXT)
+    if post.author_name or post.content_type:
+        check_size("name", post.author_name, limits.MAX_NAME)
+        check_size("content type", post.content_type, limits.MAX_NAME)
     check_count("pictures", len(post.pictures), limits.MAX_PICTURES)
     for picture in post.pictures:
         check_id(picture.id)
@@ -27,14 +30,13 @@ def read_post(data: bytes) -> Post:
     return post
 
 
-def open_remark(signed: Signed, post: str) -> Remark:
-    check_size("reply", signed.body, limits.MAX_REMARK + 2 * limits.MAX_NAME)
-    remark = open_record(Remark, "remark", signed, "writer")
+def read_remark(data: bytes) -> Remark:
+    check_size("reply", data, limits.MAX_REMARK + 2 * limits.MAX_NAME)
+    remark = parse(Remark, data)
     check_size("reply", remark.text, limits.MAX_REMARK)
     check_size("name", remark.writer_name, limits.MAX_NAME)
     check_time(remark.created)
-    if remark.post != post:
-        raise Violation(Code.MALFORMED, "the reply was written to another post")
+    check_id(remark.post)
     return remark
 
 

@@ -37,7 +37,9 @@ CREATE TABLE mail (
 );
 CREATE INDEX mail_by_owner ON mail (owner, id, token, size);
 CREATE TABLE revoked (owner TEXT, token TEXT, until REAL NOT NULL, PRIMARY KEY (owner, token)) WITHOUT ROWID;
-CREATE TABLE blobs (
-    owner TEXT NOT NULL, id TEXT NOT NULL, version INTEGER NOT NULL, size INTEGER NOT NULL, data BLOB NOT NULL,
-    UNIQUE (owner, id)
-);
+
+-- Letters of kinds that this release does not know.
+CREATE TABLE unread_mail (n INTEGER PRIMARY KEY, kind TEXT NOT NULL, envelope BLOB NOT NULL);
+
+-- What apps are told of. `n` is the cursor.
+CREATE TABLE events (kind TEXT NOT NULL, peer TEXT NOT NULL, post TEXT NOT NULL, n INTEGER PRIMARY KEY);

@@ -1,15 +1,20 @@
+-- Most of these tables say what the records that we hold add up to. Each has one module that names it.
+
+-- What our own space says: friends, blocks, circles and settings.
+CREATE TABLE preferences (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
 CREATE TABLE people (
     peer TEXT PRIMARY KEY,
     name TEXT NOT NULL DEFAULT '',
     name_key TEXT NOT NULL DEFAULT '',  -- the same for names that look alike
+    edition INTEGER NOT NULL DEFAULT 0,  -- of their profile; 0 while we have only another's word for their name
     pending INTEGER NOT NULL DEFAULT 0,  -- we have agreed to be friends, and wait for them
     blocked INTEGER NOT NULL DEFAULT 0,
     followed INTEGER NOT NULL DEFAULT 0,
     muted INTEGER NOT NULL DEFAULT 0,
     less INTEGER NOT NULL DEFAULT 0,  -- how often we asked to see less of them
-    uncounted INTEGER NOT NULL DEFAULT 0,
-    version INTEGER NOT NULL DEFAULT 0,  -- of their last word on the friendship
-    profile_version INTEGER NOT NULL DEFAULT 0,
+    publishes INTEGER NOT NULL DEFAULT 0,  -- their public space holds something
+    uncounted INTEGER NOT NULL DEFAULT 0,  -- from format 1, for reactions that do not say so themselves
     problem TEXT NOT NULL DEFAULT '',
     avatar BLOB NOT NULL DEFAULT x''
 );
@@ -19,32 +24,77 @@ CREATE INDEX people_by_name ON people (name_key);
 -- An audience is 'friends', for personal friends, or a circle's id.
 CREATE TABLE members (peer TEXT, audience TEXT, PRIMARY KEY (peer, audience)) WITHOUT ROWID;
 CREATE INDEX members_by_audience ON members (audience);
-CREATE VIEW friendships AS SELECT peer, audience FROM members JOIN people USING (peer) WHERE NOT blocked;
 
-CREATE TABLE invites (
-    secret_hash TEXT PRIMARY KEY, expires REAL NOT NULL, used_by TEXT
-) WITHOUT ROWID;
+-- A digest of our last profile and contact in each space.
+CREATE TABLE announced (space BLOB, kind INTEGER, digest BLOB NOT NULL, PRIMARY KEY (space, kind)) WITHOUT ROWID;
 
--- Our own posts. A deleted one keeps its row, without a body.
+-- Everyone's posts, our own included.
 CREATE TABLE posts (
-    seq INTEGER PRIMARY KEY,
+    seq INTEGER PRIMARY KEY,  -- its key in `words`
     id TEXT NOT NULL UNIQUE,
-    audience TEXT NOT NULL,  -- 'public', or as in members
-    created REAL NOT NULL,
+    record INTEGER NOT NULL,  -- 0 for a post that did not come as a record, and is kept at home only
+    author TEXT NOT NULL,
+    audience TEXT NOT NULL,   -- 'public', or as in members
+    date REAL NOT NULL,       -- the author's, but never later than when we first saw it
+    content_type TEXT NOT NULL,
     pinned_until REAL,
+    seen INTEGER NOT NULL DEFAULT 0,  -- 1 once shown, and 2 once taken off the top
+    edit BLOB,                -- the Edit that stands
+    body BLOB NOT NULL
+);
+CREATE INDEX posts_by_date ON posts (date);
+CREATE INDEX posts_by_author ON posts (author, date);
+CREATE INDEX posts_by_audience ON posts (audience, date);
+CREATE INDEX posts_unseen ON posts (date) WHERE seen = 0;
+CREATE INDEX posts_by_pin ON posts (pinned_until) WHERE pinned_until IS NOT NULL;
+CREATE INDEX posts_by_type ON posts (content_type, date) WHERE content_type != '';
+
+-- Edits and pins, which may come before their post.
+CREATE TABLE revisions (
+    record INTEGER PRIMARY KEY, post TEXT NOT NULL, author TEXT NOT NULL, audience TEXT NOT NULL,
+    kind INTEGER NOT NULL, rank BLOB NOT NULL, body BLOB NOT NULL
+);
+CREATE INDEX revisions_by_post ON revisions (post);
+
+-- The threads of deleted posts, so that none comes back from somewhere that holds no records.
+CREATE TABLE tombstones (thread BLOB PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE replies (
+    seq INTEGER PRIMARY KEY,  -- its key in `words`
+    id TEXT NOT NULL UNIQUE,
+    record INTEGER NOT NULL,
+    post TEXT NOT NULL, author TEXT NOT NULL, audience TEXT NOT NULL,  -- of the post, as its writer gave them
+    writer TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    created INTEGER NOT NULL,
+    remark BLOB NOT NULL
+);
+CREATE INDEX replies_by_post ON replies (post, turn, created);
+
+-- The words of posts and replies. The text itself is not kept here.
+CREATE VIRTUAL TABLE words USING fts5(text, audience, content='', columnsize=0, tokenize='ascii');
+
+CREATE TABLE shares (
+    sharer TEXT, topic BLOB, post TEXT NOT NULL, author TEXT NOT NULL, shared REAL NOT NULL,
+    PRIMARY KEY (sharer, topic)
+) WITHOUT ROWID;
+CREATE INDEX shares_by_post ON shares (post);
+CREATE INDEX shares_by_time ON shares (shared);
+
+-- For posts of our own. Only the home that published a post has its steps open.
+CREATE TABLE tallies (
+    post TEXT PRIMARY KEY,
+    audience TEXT NOT NULL,
+    created REAL NOT NULL,
     views INTEGER NOT NULL DEFAULT 0,
     tally INTEGER NOT NULL DEFAULT 0,  -- the closed steps, with their noise
     pending INTEGER NOT NULL DEFAULT 0,  -- the open step's exact count, which never leaves
     step INTEGER NOT NULL DEFAULT 0,
-    step_end REAL,  -- NULL once the post is no longer tallied
-    signature BLOB NOT NULL,
-    body BLOB
-);
-CREATE INDEX posts_by_audience ON posts (audience, seq) WHERE body IS NOT NULL;
-CREATE INDEX posts_by_step ON posts (step_end) WHERE step_end IS NOT NULL;
-CREATE INDEX posts_by_pin ON posts (pinned_until) WHERE pinned_until IS NOT NULL;
+    step_end REAL  -- NULL once the post is no longer tallied
+) WITHOUT ROWID;
+CREATE INDEX tallies_by_step ON tallies (step_end) WHERE step_end IS NOT NULL;
 
--- The local rating matrix: what others did with our posts.
+-- The local rating matrix: what others did with our posts, by the post's `seq`.
 CREATE TABLE ratings (
     post INTEGER,
     peer TEXT,
@@ -57,15 +107,9 @@ CREATE TABLE ratings (
     PRIMARY KEY (post, peer)
 ) WITHOUT ROWID;
 CREATE INDEX ratings_by_peer ON ratings (peer, post, rating);
-CREATE INDEX open_ratings ON ratings (post, peer, open_rating) WHERE open_rating > 0;
+CREATE INDEX open_ratings ON ratings (post, peer, open_rating) WHERE open_rating != 0;
 
-CREATE TABLE replies (
-    id TEXT NOT NULL UNIQUE, post INTEGER NOT NULL, writer TEXT NOT NULL,
-    remark BLOB  -- NULL once withdrawn or removed
-);
-CREATE INDEX replies_by_post ON replies (post);
-
--- The bytes of reactions and replies that we hold from each peer.
+-- The bytes of reactions that we hold from each peer.
 CREATE TABLE stored (peer TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;
 
 -- What we did with others' posts.
@@ -73,30 +117,10 @@ CREATE TABLE my_reactions (
     post TEXT PRIMARY KEY, author TEXT NOT NULL, created REAL NOT NULL, at REAL NOT NULL,
     active INTEGER NOT NULL,  -- a reaction or a reply still stands
     resent INTEGER NOT NULL DEFAULT 0,  -- last sent because the author was restored, not by our wish
+    replied INTEGER NOT NULL DEFAULT 0,
     reactions BLOB NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX my_reactions_by_author ON my_reactions (author, at, created) WHERE active;
-CREATE TABLE my_replies (
-    id TEXT PRIMARY KEY, post TEXT NOT NULL, author TEXT NOT NULL, withdrawn INTEGER NOT NULL, remark BLOB NOT NULL
-) WITHOUT ROWID;
-CREATE INDEX my_replies_by_post ON my_replies (post);
-CREATE TABLE reposts (
-    post TEXT PRIMARY KEY, author TEXT NOT NULL, shared REAL NOT NULL, confirmed REAL NOT NULL, entry BLOB NOT NULL
-);
-CREATE INDEX reposts_by_time ON reposts (shared);
-
--- Each friend's latest answer, and the date that we give each of its posts.
-CREATE TABLE shelves (source TEXT PRIMARY KEY, received REAL NOT NULL, dates BLOB NOT NULL, answer BLOB NOT NULL);
-CREATE TABLE seen (post TEXT PRIMARY KEY, at REAL NOT NULL, dismissed INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
-CREATE TABLE tombstones (author TEXT NOT NULL, post TEXT NOT NULL, signature BLOB NOT NULL, UNIQUE (author, post));
-
--- Encrypted. Those that are not our own are a cache.
-CREATE TABLE pictures (
-    id TEXT NOT NULL UNIQUE, post TEXT NOT NULL, own INTEGER NOT NULL, used REAL NOT NULL,
-    size INTEGER NOT NULL, data BLOB NOT NULL
-);
-CREATE INDEX pictures_by_post ON pictures (post);
-CREATE INDEX pictures_by_use ON pictures (own, used, size);
 
 CREATE TABLE notifications (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

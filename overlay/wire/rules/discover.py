@@ -3,7 +3,7 @@
 from overlay.wire.rules.rule import ANYONE, Role, Rule
 from overlay.wire.schema import discover_pb2 as pb
 
-DISCOVER = "/p2pcf/discover/1.0.0"
+DISCOVER = "/p2pcf/discover/2.0.0"
 
 LISTER = Role("lister", "the author of the listing in the message")
 HOST = Role("host", "any peer that is not blocked, while our own Discover is on")

@@ -3,7 +3,7 @@
 from overlay.wire.rules.rule import Role, Rule
 from overlay.wire.schema import pools_pb2 as pb
 
-POOL = "/p2pcf/pool/1.0.0"
+POOL = "/p2pcf/pool/2.0.0"
 
 POOL_INVITEE = Role("pool invitee", "a member of the pool that the message names, or the holder of an invite")
 POOL_MEMBER = Role("pool member", "a member of the pool of ours that the message names")

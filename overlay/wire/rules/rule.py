@@ -24,6 +24,7 @@ class Rule:
     recipient: Role  # what the recipient must be to the sender
     reply: type[Message] = Ack
     durable: bool = False  # has a `version`, goes through the outbox, and may wait in a mailbox
+    hosting: bool = False  # a restored peer takes it before it has caught up
 
     @property
     def kind(self) -> str:
@@ -31,3 +32,4 @@ class Rule:
 
 
 ANYONE = Role("anyone", "any peer that is not blocked")
+EVERYONE = Role("everyone", "any peer, blocked or not", despite_block=True)

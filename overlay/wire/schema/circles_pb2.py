@@ -24,29 +24,19 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!overlay/wire/schema/circles.proto\x12\x05p2pcf\"c\n\x06Roster\x12\x11\n\torganiser\x18\x01 \x01(\t\x12\x0f\n\x07\x63harter\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x04\x12$\n\x07members\x18\x04 \x03(\x0b\x32\x13.p2pcf.CircleMember\"Z\n\x0c\x43ircleMember\x12\x0f\n\x07peer_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06joined\x18\x03 \x01(\x04\x12\x0c\n\x04\x63\x61rd\x18\x04 \x01(\x0c\x12\r\n\x05token\x18\x05 \x01(\x0c\",\n\nCirclePeek\x12\x0e\n\x06\x63ircle\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\"3\n\x0b\x43ircleNames\x12$\n\x07members\x18\x01 \x03(\x0b\x32\x13.p2pcf.CircleMember\"Z\n\nCircleJoin\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0e\n\x06\x63ircle\x18\x02 \x01(\t\x12\x0e\n\x06secret\x18\x03 \x01(\x0c\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\r\n\x05token\x18\x05 \x01(\x0c\"?\n\x0c\x43ircleRoster\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0e\n\x06\x63ircle\x18\x02 \x01(\t\x12\x0e\n\x06roster\x18\x03 \x01(\x0c\"+\n\x0b\x43ircleCheck\x12\x0e\n\x06\x63ircle\x18\x01 \x01(\t\x12\x0c\n\x04held\x18\x02 \x01(\x04\".\n\x0b\x43ircleLeave\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0e\n\x06\x63ircle\x18\x02 \x01(\t\"L\n\tCircleEnd\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0e\n\x06\x63ircle\x18\x02 \x01(\t\x12\x0e\n\x06joined\x18\x03 \x01(\x04\x12\x0e\n\x06\x63losed\x18\x04 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!overlay/wire/schema/circles.proto\x12\x05p2pcf\",\n\nCirclePeek\x12\x0e\n\x06\x63ircle\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\"3\n\x0b\x43ircleNames\x12$\n\x07members\x18\x01 \x03(\x0b\x32\x13.p2pcf.CircleMember\"@\n\x0c\x43ircleMember\x12\x0f\n\x07peer_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\torganiser\x18\x06 \x01(\x08\"k\n\nCircleJoin\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0e\n\x06\x63ircle\x18\x02 \x01(\t\x12\x0e\n\x06secret\x18\x03 \x01(\x0c\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\r\n\x05token\x18\x05 \x01(\x0c\x12\x0f\n\x07request\x18\x06 \x01(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'overlay.wire.schema.circles_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROSTER']._serialized_start=44
-  _globals['_ROSTER']._serialized_end=143
-  _globals['_CIRCLEMEMBER']._serialized_start=145
-  _globals['_CIRCLEMEMBER']._serialized_end=235
-  _globals['_CIRCLEPEEK']._serialized_start=237
-  _globals['_CIRCLEPEEK']._serialized_end=281
-  _globals['_CIRCLENAMES']._serialized_start=283
-  _globals['_CIRCLENAMES']._serialized_end=334
-  _globals['_CIRCLEJOIN']._serialized_start=336
-  _globals['_CIRCLEJOIN']._serialized_end=426
-  _globals['_CIRCLEROSTER']._serialized_start=428
-  _globals['_CIRCLEROSTER']._serialized_end=491
-  _globals['_CIRCLECHECK']._serialized_start=493
-  _globals['_CIRCLECHECK']._serialized_end=536
-  _globals['_CIRCLELEAVE']._serialized_start=538
-  _globals['_CIRCLELEAVE']._serialized_end=584
-  _globals['_CIRCLEEND']._serialized_start=586
-  _globals['_CIRCLEEND']._serialized_end=662
+  _globals['_CIRCLEPEEK']._serialized_start=44
+  _globals['_CIRCLEPEEK']._serialized_end=88
+  _globals['_CIRCLENAMES']._serialized_start=90
+  _globals['_CIRCLENAMES']._serialized_end=141
+  _globals['_CIRCLEMEMBER']._serialized_start=143
+  _globals['_CIRCLEMEMBER']._serialized_end=207
+  _globals['_CIRCLEJOIN']._serialized_start=209
+  _globals['_CIRCLEJOIN']._serialized_end=316
 # @@protoc_insertion_point(module_scope)

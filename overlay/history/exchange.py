@@ -1,0 +1,222 @@
+"""The asking side of a sync: one space, or one thread, with one holder, until the two agree."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+from overlay.delivery.delivery import Delivery
+from overlay.history.files import Files
+from overlay.history.intake import Intake
+from overlay.history.keys import Keys, reader_tag
+from overlay.history.ranges import LEAF, View, item, read_item
+from overlay.history.store import EMPTY, Held, State, Store, change_of
+from overlay.wire import limits
+from overlay.wire.errors import Refused, Unreachable, Violation
+from overlay.wire.kinds import Kind, Sort
+from overlay.wire.schema.core_pb2 import Ack
+from overlay.wire.schema.history_pb2 import Exchange, Exchanged, KeyCopies, Need, PutFile, Range
+from overlay.wire.spaces import END, FIRST_POSITION, Parsed
+
+_ROUNDS = 256  # that bring no record, beyond those which the space's size explains
+_COPY_BYTES = 128 * limits.KIB  # in one request
+
+
+@dataclass(frozen=True)
+class Tools:
+    """What every exchange of one peer works with."""
+
+    delivery: Delivery
+    store: Store
+    intake: Intake
+    keys: Keys
+    files: Files
+    whole: set[Held] = field(default_factory=set)  # public spaces that the user is looking through
+
+
+@dataclass
+class Outcome:
+    admitted: bool = False  # the holder let us read the space
+    stocked: bool = False  # and had something in it before we gave
+    full: bool = False  # it had no room for something that we gave
+    needs: int = 0  # the last of its needs that we have looked at
+
+
+class Reconciliation:
+    def __init__(
+        self, tools: Tools, held: Held, thread: bytes, peer: str, via: str, server: bool, needs: int
+    ) -> None:
+        self._tools, self._held, self._peer, self._via, self._server = tools, held, peer, via, server
+        self._view, self._outcome = View(tools.store, held, thread), Outcome(needs=needs)
+        self._ranges: deque[Range] = deque()
+        self._fetch: deque[bytes] = deque()
+        self._gifts: deque[tuple[int, int, set[bytes]]] = (
+            deque()
+        )  # ranges to give, less the ids that they have
+        self._copies: Iterator[KeyCopies | None] = iter(())
+        self._asked_keys: set[bytes] = set()
+        self._answered_keys: set[bytes] = set()  # those of which the last reply held a copy
+        self._repairing = False
+
+    async def run(self, fresh: Sequence[tuple[int, bytes]], behind: bool) -> Outcome:
+        """`fresh` are records that the holder surely lacks. `behind` is false if it surely has nothing new.
+
+        Raises `Unreachable` or `Refused`.
+        """
+        self._gifts += [(at, at + 1, set()) for at, _ in fresh]
+        self._ranges += self._view.tails() if behind else []
+        compared = proven = False
+        rounds = _ROUNDS + self._held.count // 8
+        request: Exchange | None = self._request() or self._blank()
+        while request is not None:
+            if (rounds := rounds - 1) < 0:
+                raise Unreachable("The sync did not come to an end.")
+            reply = await self._tools.delivery.request(self._peer, request, Exchanged, via=self._via)
+            try:
+                rounds += await self._digest(request, reply)
+            except Violation as error:
+                raise Unreachable(f"The reply was not valid: {error}.") from None
+            if not reply.root:
+                self._ranges.clear()
+                self._fetch.clear()
+                if not proven:
+                    proven, self._gifts = True, deque(self._proof())
+                request = self._request() if self._gifts else None
+                continue
+            if reply.root == self._view.root():
+                for queue in (self._ranges, self._fetch, self._gifts):
+                    queue.clear()
+            elif not (compared or self._ranges or self._fetch or self._gifts):
+                compared = True
+                self._compare_all(reply.root)
+            request = self._request() or (self._blank() if len(reply.needs) >= limits.MAX_KEYS else None)
+        return self._outcome
+
+    def _blank(self) -> Exchange:
+        request = Exchange(space=self._held.space.name(), thread=self._view.thread, proof=self._held.pass_)
+        request.needs_after = self._outcome.needs + 1 if self._server else 0
+        return request
+
+    def _request(self) -> Exchange | None:
+        """All that waits and fits in one frame, or None if nothing waits."""
+        request = self._blank()
+        empty = request.ByteSize()
+        request.fetch.extend(self._fetch.popleft() for _ in range(min(len(self._fetch), limits.MAX_ITEMS)))
+        request.ranges.extend(
+            self._ranges.popleft() for _ in range(min(len(self._ranges), limits.MAX_RANGES))
+        )
+        self._add_gifts(request)
+        room = _COPY_BYTES
+        for copies in islice(filter(None, self._copies), limits.MAX_KEYS):
+            request.copies.append(copies)
+            if (room := room - copies.ByteSize()) <= 0:
+                break
+        if self._held.readable:
+            wanted = self._tools.keys.wanted(self._held)
+            request.spoilt.extend(self._answered_keys.intersection(wanted))
+            self._answered_keys.clear()
+            # Until the last record has come, a later key may yet open the ones that we lack.
+            if not (request.ranges or request.fetch):
+                request.keys.extend(key for key in wanted if key not in self._asked_keys)
+            self._asked_keys.update(request.keys)
+        return request if request.ByteSize() > empty else None
+
+    def _add_gifts(self, request: Exchange) -> None:
+        if self._held.stale:
+            # An empty holder that we had filled from our backup would next time pass for one that is up to date.
+            self._gifts.clear()
+        room = limits.MAX_PAGE
+        while self._gifts and room > 0:
+            start, end, theirs = self._gifts.popleft()
+            for at, record, kind, data in self._view.records(start, end):
+                if room <= 0:
+                    self._gifts.appendleft((at, end, theirs))
+                    break
+                if record not in theirs:
+                    room -= len(data) + 4
+                    request.give.append(data)
+                    if self._server and kind in (Kind.KEY, Kind.ADD) and self._held.readable:
+                        self._copies = chain(self._copies, self._copies_with(Parsed(data)))
+                    self._repairing |= kind == Kind.KEY and self._outcome.admitted
+
+    def _copies_with(self, record: Parsed) -> Iterator[KeyCopies | None]:
+        """A server gets a new key for every reader, and every key for a new member, in case we go offline."""
+        held, keys = self._held, self._tools.keys
+        if record.kind == Kind.KEY:
+            for key in keys.latest(held, record.writer):
+                if key.id == record.header.key:
+                    yield keys.seal(held, key, keys.readers(held))
+        # A server that lacked the keys too has just been given them for everyone.
+        elif held.space.sort is Sort.CIRCLE and not self._repairing:
+            newcomer = change_of(record).person
+            for key in keys.latest(held) if newcomer in keys.readers(held) else ():
+                yield keys.seal(held, key, [newcomer])
+
+    async def _digest(self, request: Exchange, reply: Exchanged) -> bool:
+        """Act on a reply. Says whether it brought a record."""
+        outcome, held = self._outcome, self._held
+        outcome.stocked |= not outcome.admitted and reply.root not in (b"", EMPTY)
+        outcome.admitted, outcome.full = bool(reply.root), outcome.full or reply.full
+        taken = self._tools.intake.take(held, reply.records, self._peer, reply.copies[: 4 * limits.MAX_KEYS])
+        self._answered_keys = {copies.key for copies in reply.copies}
+        self._fetch += [wanted for wanted in reply.unsent[: limits.MAX_ITEMS] if read_item(wanted)]
+        for span in reply.ranges:
+            # Only within what we asked about, so that a holder cannot have us hash the same records again and again.
+            if any(asked.start <= span.start < span.end <= asked.end for asked in request.ranges):
+                self._follow(span)
+        if self._server:
+            await self._supply(reply.needs[: limits.MAX_KEYS])
+        return bool(taken.new)
+
+    def _follow(self, theirs: Range) -> None:
+        start, end = theirs.start, theirs.end
+        if theirs.unanswered:
+            self._ranges.append(Range(start=start, end=end, digest=theirs.digest))
+        elif theirs.listed or not theirs.digest:
+            listed = [read_item(each) for each in theirs.items[: limits.MAX_ITEMS]]
+            self._fetch += [item(at, record) for at, record in listed if self._lacks(at, record)]
+            self._gifts.append((start, end, {record for _, record in listed}))
+        else:
+            self._view.check(theirs)
+            if (ours := self._view.describe(start, end)).digest != theirs.digest:
+                self._ranges.append(ours)
+
+    def _lacks(self, at: int, record: bytes) -> bool:
+        found = self._tools.store.select("space = ? AND position = ? AND id = ?", self._held.n, at, record)
+        return all(state is State.HIDDEN and kept.hollow for _, state, kept in found)
+
+    def _compare_all(self, root: bytes) -> None:
+        if root == EMPTY:
+            self._gifts.append((0, END, set()))
+            return
+        # Records that were written at about the same time cross near the end, so that gets a range of its own.
+        last = self._view.last_step(FIRST_POSITION, END)
+        recent = max(((last or 0) << 32) // LEAF * LEAF, FIRST_POSITION)
+        bounds = sorted({0, FIRST_POSITION, recent, END})
+        self._ranges += [self._view.describe(*span) for span in zip(bounds, bounds[1:], strict=False)]
+
+    def _proof(self) -> list[tuple[int, int, set[bytes]]]:
+        """What a holder takes from someone it does not admit: a roster that it may lack, and our deletions."""
+        held = self._held
+        if held.space.sort is Sort.OWN:
+            return [(0, END, set())] if not held.readable else []
+        unsent = self._tools.store.db.column(
+            "SELECT position FROM unsent JOIN records ON n = record WHERE unsent.space = ? AND kind = ?",
+            held.n, Kind.DELETE,
+        )  # fmt: skip
+        roster = [(0, FIRST_POSITION, set[bytes]())] if held.space.sort is Sort.CIRCLE else []
+        return [*roster, *((at, at + 1, set[bytes]()) for at in unsent)]
+
+    async def _supply(self, needs: Sequence[Need]) -> None:
+        held, tools = self._held, self._tools
+        readers = {reader_tag(person): person for person in tools.keys.readers(held)} if needs else {}
+        for need in needs:
+            if need.file and tools.files.is_linked(held, need.file) and (data := tools.files.get(need.file)):
+                with suppress(Refused):
+                    await tools.delivery.request(
+                        self._peer, PutFile(space=held.space.id, data=data), Ack, via=self._via
+                    )
+            elif need.reader in readers and (key := tools.keys.get(held, need.key)):
+                self._copies = chain(self._copies, [tools.keys.seal(held, key, [readers[need.reader]])])
+            self._outcome.needs = max(self._outcome.needs, min(need.number, limits.MAX_VERSION))

@@ -1,0 +1,86 @@
+"""Encrypted files, such as pictures. Our own are kept; others' are a cache, or are held for a space."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+from overlay.delivery.context import Context
+from overlay.history.store import Held
+from overlay.wire import limits
+from overlay.wire.spaces import short_hash
+
+CACHE_BYTES = 256 * limits.MIB  # unless the user sets another limit
+_LIMIT = "file_cache"
+
+
+class Kept(IntEnum):
+    CACHED = 0
+    HOSTED = 1
+    OWN = 2
+
+
+class Files:
+    def __init__(self, context: Context) -> None:
+        self._context, self._db = context, context.db
+
+    @property
+    def limit(self) -> int:
+        return int(self._db.setting(_LIMIT, CACHE_BYTES))
+
+    def set_limit(self, size: int) -> None:
+        with self._db.transaction():
+            self._db.set_setting(_LIMIT, size)
+            self._evict("kept = 0", size)
+
+    def size(self, kept: Kept) -> int:
+        return int(self._db.value("SELECT total(size) FROM files WHERE kept = ?", kept))
+
+    def link(self, held: Held, thread: bytes, files: Iterable[bytes]) -> None:
+        rows = [(held.n, thread, file) for file in files]
+        self._db.write_many("INSERT OR IGNORE INTO file_threads VALUES (?, ?, ?)", rows)
+
+    def is_linked(self, held: Held, file: bytes) -> bool:
+        return bool(self._db.value("SELECT 1 FROM file_threads WHERE file = ? AND +space = ?", file, held.n))
+
+    def get(self, file: bytes) -> bytes | None:
+        data: bytes | None = self._db.value("SELECT data FROM files WHERE id = ?", file)
+        return data
+
+    def has(self, file: bytes) -> bool:
+        return bool(self._db.value("SELECT 1 FROM files WHERE id = ?", file))
+
+    def touch(self, file: bytes) -> None:
+        with self._db.transaction(durable=False):
+            self._db.write("UPDATE files SET used = ? WHERE id = ? AND kept = 0", self._context.clock(), file)
+
+    def keep(self, held: Held, data: bytes, kept: Kept) -> None:
+        """The files looked at least recently make room."""
+        self._db.write(
+            """INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)
+               ON CONFLICT DO UPDATE SET kept = excluded.kept, space = excluded.space WHERE excluded.kept > kept""",
+            short_hash(data), held.n, kept, self._context.clock(), len(data), data,
+        )  # fmt: skip
+        if kept is Kept.CACHED:
+            self._evict("kept = 0", self.limit)
+        elif kept is Kept.HOSTED:
+            self._evict(f"kept = 1 AND space = {held.n}", limits.FILE_QUOTA)
+
+    def erase(self, held: Held, thread: bytes | None = None) -> list[bytes]:
+        """Those of one thread, or of the whole space. Returns their ids."""
+        sql = "DELETE FROM file_threads WHERE space = ?" + ("" if thread is None else " AND mark = ?")
+        files: list[bytes] = self._db.column(f"{sql} RETURNING file", held.n, *filter(None, [thread]))
+        # Another space's link does not save it, or anyone who knew its id could keep it from being erased.
+        self._db.write_many(
+            """DELETE FROM files WHERE id = ?1 AND space = ?2
+               AND NOT EXISTS (SELECT 1 FROM file_threads WHERE file = ?1 AND +space = ?2)""",
+            [(file, held.n) for file in files],
+        )
+        return files
+
+    def _evict(self, condition: str, limit: int) -> None:
+        self._db.write(
+            f"""DELETE FROM files WHERE rowid IN (SELECT n FROM (
+                    SELECT rowid AS n, sum(size) OVER (ORDER BY used DESC, rowid DESC) AS newer
+                    FROM files WHERE {condition}
+                ) WHERE newer > ?)""",
+            limit,
+        )

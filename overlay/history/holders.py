@@ -1,0 +1,128 @@
+"""Whom we sync each space with, and whom we let sync with us."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+from contextlib import suppress
+
+from overlay.delivery.context import Context
+from overlay.delivery.delivery import Delivery
+from overlay.history.audience import Audience
+from overlay.history.store import Held, Store, change_of
+from overlay.wire.cards import split_address
+from overlay.wire.errors import Violation
+from overlay.wire.kinds import Kind, Sort
+from overlay.wire.schema.history_pb2 import RosterChange
+from overlay.wire.spaces import Space, read_record
+
+Addresses = dict[str, str]  # for each peer, an address to try if we hold no card of theirs
+
+_KEEPERS = 2  # friends who hold our own space, if no server can
+_PASSES = 100_000  # remembered on a server; a reader whose pass was forgotten shows it again
+
+
+def read_pass(space: Space, holder: str, data: bytes) -> RosterChange | None:
+    """What a pass says, if the space's owner signed it for `holder`."""
+    with suppress(Violation):
+        record = read_record(data, space.id)
+        if record.kind == Kind.ADD and record.writer == space.owner and record.is_signed():
+            change = change_of(record)
+            return change.body if change.person == holder else None
+    return None
+
+
+class Holders:
+    def __init__(self, context: Context, delivery: Delivery, store: Store, audience: Audience) -> None:
+        self._me, self._delivery, self._store, self._audience = context.me, delivery, store, audience
+        self._passes: OrderedDict[tuple[str, bytes], tuple[bytes, int]] = OrderedDict()
+
+    def hosts(self, held: Held) -> bool:
+        """Whether this peer is one of the space's servers."""
+        if self._delivery.mailbox is None:
+            return False
+        if held.space.sort is Sort.CIRCLE and not held.account:
+            return self._me in _by_peer(self._store.roster(held).servers)
+        return bool(held.account) or held.space.owner == self._me
+
+    def servers(self, held: Held) -> Addresses:
+        space, delivery = held.space, self._delivery
+        if space.sort is Sort.CIRCLE:
+            found = self._circle_servers(held)
+        elif space.owner == self._me:
+            # Friends who hold an old card of ours still go to a mailbox that we have left.
+            found = self._live(delivery.mail.former()) | _by_peer(delivery.mail.mailboxes)
+            if held.stale:  # and after a backup was made, we may have moved to any
+                found = _by_peer(delivery.servers.live) | found
+        elif space.sort is Sort.OWN or (card := delivery.directory.card(space.owner)) is None:
+            found = {}
+        else:
+            found = _by_peer(card.mailboxes) | ({space.owner: ""} if card.server else {})
+        found.pop(self._me, None)
+        return found
+
+    def peers(self, held: Held) -> Addresses:
+        """Whom to turn to when no server has the space, those with most authority first."""
+        space, audience = held.space, self._audience
+        if space.sort is Sort.CIRCLE:
+            roster = self._store.roster(held)
+            named = [hint for hint in held.hints if "/" not in hint]
+            people = [*roster.organisers, *(named if self._me not in roster.members else ()), *roster.members]
+            people += [person for person in roster.ended_by if roster.may_read(person)]
+            found = dict.fromkeys(people, "") | _by_peer(self._delivery.mail.mailboxes)
+        elif space.owner != self._me:
+            found = {space.owner: ""}
+        elif space.sort is Sort.FRIENDS:
+            found = dict.fromkeys(audience.personal_friends(), "")
+        elif space.sort is Sort.PUBLIC:
+            found = dict.fromkeys(audience.members(), "")
+        else:
+            keepers = audience.members()[: None if held.stale else _KEEPERS]
+            found = dict.fromkeys([] if self.servers(held) else keepers, "")
+        return {
+            peer: via for peer, via in found.items() if peer != self._me and peer not in audience.blocked()
+        }
+
+    def may_read(self, peer: str, held: Held, shown: bytes = b"") -> bool:
+        """`shown` is the pass that the peer sent, if any."""
+        space = held.space
+        if space.sort is Sort.CIRCLE:
+            return self._store.roster(held).may_read(peer)
+        if space.owner == self._me:
+            if space.sort is Sort.PUBLIC:
+                return peer not in self._audience.blocked()
+            return (self._audience.is_personal if space.sort is Sort.FRIENDS else self._audience.is_friend)(
+                peer
+            )
+        if peer == space.owner:
+            return bool(held.account) or (held.followed and peer not in self._audience.blocked())
+        if not self.hosts(held) or space.sort is Sort.OWN:
+            return False
+        return space.sort is Sort.PUBLIC or self._has_pass(peer, held, shown)
+
+    def _has_pass(self, peer: str, held: Held, shown: bytes) -> bool:
+        who = peer, held.space.id
+        if shown and (grant := read_pass(held.space, peer, shown)):
+            self._passes[who] = grant.tag, grant.epoch
+            self._passes.move_to_end(who)
+            if len(self._passes) > _PASSES:
+                self._passes.popitem(last=False)
+        tag, epoch = self._passes.get(who, (b"", -1))
+        return epoch > self._store.roster(held).revoked.get(tag, -1)
+
+    def _circle_servers(self, held: Held) -> Addresses:
+        roster = self._store.roster(held)
+        found = _by_peer(roster.servers)
+        if self._me not in roster.members or not found:
+            return _by_peer(hint for hint in held.hints if "/" in hint) | found
+        if self._me in roster.organisers:
+            # A server that the circle has left may come back, and members who slept must hear of the move there.
+            named = (change.body.servers for change in roster.valid if change.kind == Kind.SERVERS)
+            return self._live(peer for servers in named for peer in _by_peer(servers)) | found
+        return found
+
+    def _live(self, servers: Iterable[str]) -> Addresses:
+        live = _by_peer(self._delivery.servers.live)
+        return {server: live[server] for server in servers if server in live}
+
+
+def _by_peer(addresses: Iterable[str]) -> Addresses:
+    return dict(map(split_address, addresses))

@@ -1,0 +1,296 @@
+"""Storing records, and keeping track of which of them count."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from overlay.delivery.context import Context
+from overlay.history import admission, ranges
+from overlay.history.files import Files
+from overlay.history.keys import Keys
+from overlay.history.needs import Needs
+from overlay.history.roster import Roster
+from overlay.history.statements import Statements
+from overlay.history.store import Held, State, Store, thread_number, thread_of
+from overlay.wire.kinds import Kind, Merge, Sort, merge_of
+from overlay.wire.schema.history_pb2 import KeyCopies
+from overlay.wire.spaces import Parsed, mark
+
+_BULK = 200  # records, from which a larger page cache pays
+
+
+@dataclass
+class Taken:
+    """What one batch changed."""
+
+    new: list[Parsed] = field(default_factory=list)
+    full: bool = False  # some were past a quota
+    moved: list[int] = field(default_factory=list)  # positions at which records began or ceased to count
+    readable: bool = False  # some that were unread may now open
+
+
+class Intake:
+    def __init__(
+        self,
+        context: Context,
+        store: Store,
+        keys: Keys,
+        files: Files,
+        needs: Needs,
+        statements: Statements,
+        hosts: Callable[[Held], bool],
+        changed: Callable[[Held, Sequence[Parsed], str], None],
+    ) -> None:
+        """`changed` is told, after the commit, of a space's new records and of who brought them."""
+        self._db, self._me, self._store, self._keys = context.db, context.me, store, keys
+        self._files, self._needs, self._statements = files, needs, statements
+        self._hosts, self._changed = hosts, changed
+
+    def take(
+        self,
+        held: Held,
+        given: Sequence[bytes],
+        source: str,
+        copies: Sequence[KeyCopies] = (),
+        durable: bool = False,
+    ) -> Taken:
+        """Keep what is new and sound among `given`. `source` is the peer who handed it over, which may be us."""
+        taken = Taken()
+        if not (given or copies):
+            return taken
+        with self._db.transaction(durable), self._db.bulk(len(given) > _BULK):
+            records = admission.unheld(self._store, held, admission.well_formed(held, given))
+            self._take_roster(held, [each for each in records if each.kind < Kind.KEY], taken)
+            self._take_rest(held, [each for each in records if each.kind >= Kind.KEY], copies, source, taken)
+            self.finish(held, taken, source)
+        return taken
+
+    def finish(self, held: Held, taken: Taken, source: str) -> None:
+        ranges.refresh(self._store, held, taken.moved)
+        if taken.readable and held.readable:
+            self._statements.read_again(held)
+        if taken.moved:
+            self._db.after_commit(lambda: self._changed(held, taken.new, source))
+
+    def regroup(self, held: Held, before: Roster, taken: Taken) -> None:
+        """Act on a change to the roster's records, or to our drafts of them."""
+        store, held.roster = self._store, None
+        after = store.roster(held)
+        stored = set(store.db.column(
+            "SELECT n FROM records WHERE space = ? AND state = 1 AND state < 3 AND kind < ?", held.n, Kind.KEY
+        ))  # fmt: skip
+        for number, change in store.changes(held).items():
+            if not change.draft and (counts := change.id in after.counted) == (number in stored):
+                store.set_state([number], State.READ if counts else State.HIDDEN)
+                taken.moved.append(change.step << 32)
+        for person in before.known | after.known:
+            if before.standing(person) != after.standing(person):
+                self._review(held, person, taken)
+        if held.readable:
+            self._statements.regroup(held, before, after)
+
+    def replace_older(self, held: Held, record: Parsed, taken: Taken) -> bool:
+        """Drop the versions that `record` outranks. False if one outranks it."""
+        rivals = [
+            (number, rival)
+            for number, state, rival in self._store.in_thread(held, thread_of(record) or 0, record.kind)
+            if state and (rival.writer, rival.header.topic) == (record.writer, record.header.topic)
+        ]
+        if any((rival.header.version, rival.id) >= (record.header.version, record.id) for _, rival in rivals):
+            return False
+        for number, rival in rivals:
+            self._store.delete(held, number, rival)
+            taken.moved.append(rival.position)
+        return True
+
+    def _take_roster(self, held: Held, records: list[Parsed], taken: Taken) -> None:
+        if not records:
+            return
+        store, before = self._store, self._store.roster(held)
+        changes = dict(admission.roster_records(store, held, records))
+        fitting = admission.within_quotas(store, held, list(changes))
+        if fitting:
+            numbers = store.insert(held, [(record, State.HIDDEN) for record in fitting])
+            store.changes(held).update(zip(numbers, map(changes.__getitem__, fitting), strict=True))
+            taken.new += fitting
+            self.regroup(held, before, taken)
+
+    def _take_rest(
+        self, held: Held, records: list[Parsed], copies: Sequence[KeyCopies], source: str, taken: Taken
+    ) -> None:
+        store, roster = self._store, self._store.roster(held)
+        if held.space.sort is not Sort.PUBLIC:
+            records = [record for record in records if record.writer in roster.known]
+        signed = admission.authentic(records)
+        records = admission.within_quotas(store, held, signed) if signed else []
+        taken.full |= len(records) < len(signed)
+        by_merge: defaultdict[Merge, list[Parsed]] = defaultdict(list)
+        for record in records:
+            by_merge[Merge.CHAINED if record.kind >= Kind.POST else merge_of(record.kind)].append(record)
+        out = {
+            person
+            for person in {record.writer for record in records}
+            if held.space.sort is not Sort.PUBLIC and roster.standing(person) is not None
+        }
+        for number, record in self._insert(held, by_merge[Merge.KEY], out, source, taken):
+            taken.readable |= record.kind == Kind.KEY and self._keys.introduce(held, number, record)
+        if held.readable:
+            taken.readable |= self._keys.open_copies(held, copies)
+        # Someone who is out can still delete what is theirs, since erasing gains them nothing.
+        self._erase(
+            held,
+            [each for _, each in self._insert(held, by_merge[Merge.ERASES], set(), source, taken)],
+            taken,
+        )
+        for record in by_merge[Merge.REPLACES]:
+            if record.writer not in out and self.replace_older(held, record, taken):
+                self._insert(held, [record], out, source, taken)
+        self._insert(held, by_merge[Merge.CHAINED], out, source, taken)
+        for person in out & {record.writer for record in (*by_merge[Merge.KEY], *by_merge[Merge.CHAINED])}:
+            self._review(held, person, taken)
+        if held.readable and out:
+            taken.readable |= self._keys.open_copies(held, copies)
+
+    def _insert(
+        self, held: Held, records: list[Parsed], out: set[str], source: str, taken: Taken
+    ) -> list[tuple[int, Parsed]]:
+        """Returns those that count. Whether one by a writer who is `out` does is left to `_review`."""
+        if not records:
+            return []
+        erased = self._erased(held, records)
+        if erased:
+            records = [Parsed(each.without_body()) if each.id in erased else each for each in records]
+        bodies = self._statements.open(held, records) if held.readable else [b""] * len(records)
+        states = [
+            State.HIDDEN
+            if record.writer in out or (record.hollow and record.id not in erased)
+            else State.UNREAD
+            if body is None and record.kind != Kind.KEY
+            else State.READ
+            for record, body in zip(records, bodies, strict=True)
+        ]
+        numbers = self._store.insert(held, list(zip(records, states, strict=True)))
+        counting = [
+            (n, each, body)
+            for n, each, body, state in zip(numbers, records, bodies, states, strict=True)
+            if state > 1
+        ]
+        taken.new += records
+        taken.moved += [record.position for _, record, _ in counting]
+        for _, record, _ in counting:
+            if record.header.files and record.body:
+                self.link_files(held, record)
+        if source == self._me:
+            self._db.write_many("INSERT INTO unsent VALUES (?, ?)", [(number, held.n) for number in numbers])
+        if held.readable:
+            opened = [(number, record, body) for number, record, body in counting if body is not None]
+            self._statements.hand_over(held, opened, local=source == self._me)
+        return [(number, record) for number, record, _ in counting]
+
+    def link_files(self, held: Held, record: Parsed) -> None:
+        files = record.header.files
+        self._files.link(held, record.header.marks[0], files)
+        for file in files if self._hosts(held) else ():
+            if not self._files.has(file):
+                self._needs.add(held, file)
+
+    def _erased(self, held: Held, records: Iterable[Parsed]) -> set[bytes]:
+        """The ids of those that a deletion which we hold has erased."""
+        marked = [
+            (each, marks) for each in records if each.kind >= Kind.POST and (marks := each.header.marks)
+        ]
+        deletions = self._db.column(
+            """SELECT data FROM json_each(?) CROSS JOIN records
+               WHERE thread = value AND kind = ? AND +space = ?""",
+            json.dumps(list({thread_number(marks[0]) for _, marks in marked})), Kind.DELETE, held.n,
+        )  # fmt: skip
+        if not deletions:
+            return set()
+        erasing = {(each.header.marks[0], _erased_mark(each)) for each in map(Parsed, deletions)}
+        return {each.id for each, marks in marked if any((marks[0], one) in erasing for one in marks)}
+
+    def _erase(self, held: Held, deletions: list[Parsed], taken: Taken) -> None:
+        by_thread: defaultdict[bytes, set[bytes]] = defaultdict(set)
+        for deletion in deletions:
+            if deletion.kind == Kind.DELETE and deletion.header.marks:
+                by_thread[deletion.header.marks[0]].add(_erased_mark(deletion))
+        waiting: set[str] = set()
+        for thread, erasing in by_thread.items():
+            # The marks stand in the header as they are, so SQLite can pass over most of a long thread.
+            holding = "AND instr(data, ?)" if len(erasing) == 1 else "AND ? IS NOT NULL"
+            for number, state, record in self._store.select(
+                f"thread = ? AND kind >= ? AND +space = ? {holding}",
+                thread_number(thread),
+                Kind.POST,
+                held.n,
+                min(erasing),
+            ):
+                if record.header.marks[0] != thread or erasing.isdisjoint(record.header.marks):
+                    continue
+                if state is State.DRAFT:
+                    self._store.delete(held, number, record)
+                    continue
+                hidden = state is State.HIDDEN
+                self._store.rewrite(
+                    held, number, record, Parsed(record.without_body()), state if hidden else State.READ
+                )
+                if hidden and record.hollow:
+                    waiting.add(record.writer)
+            for file in self._files.erase(held, thread) if thread in erasing else ():
+                self._needs.remove(held, file)
+        for person in waiting:
+            self._review(held, person, taken)
+        if by_thread:
+            self._db.after_commit(self._db.scrub)
+
+    def _review(self, held: Held, person: str, taken: Taken) -> None:
+        """Work out afresh which of one writer's records count."""
+        rows = self._store.by_writer(held, person)
+        cut = None if held.space.sort is Sort.PUBLIC else self._store.roster(held).standing(person)
+        within = None if cut is None else _ancestors(cut, [record for _, _, record in rows])
+        erased = self._erased(held, [record for _, _, record in rows if record.hollow])
+        gained, lost = list[tuple[int, Parsed]](), list[tuple[int, Parsed]]()
+        for number, state, record in rows:
+            counts = merge_of(record.kind) is Merge.ERASES or (
+                (within is None or record.id in within) and (not record.hollow or record.id in erased)
+            )
+            if counts == (state is State.HIDDEN):
+                (gained if counts else lost).append((number, record))
+                taken.moved.append(record.position)
+        self._store.set_state([number for number, _ in lost], State.HIDDEN)
+        self._db.write_many("DELETE FROM unsent WHERE record = ?", [(number,) for number, _ in lost])
+        for number, record in lost:
+            if record.kind == Kind.KEY:
+                self._keys.withdraw(held, number)
+        for number, record in gained:
+            unread = held.readable and record.kind != Kind.KEY
+            self._store.set_state([number], State.UNREAD if unread else State.READ)
+            if record.kind == Kind.KEY:
+                self._keys.introduce(held, number, record)
+            elif record.header.files and record.body:
+                self.link_files(held, record)
+        taken.readable |= bool(gained)
+        if lost and held.readable:
+            self._statements.withdraw(
+                held, [(number, record) for number, record in lost if not record.hollow]
+            )
+
+
+def is_chained(record: Parsed) -> bool:
+    return merge_of(record.kind) in (Merge.CHAINED, Merge.KEY)
+
+
+def _erased_mark(deletion: Parsed) -> bytes:
+    return mark(deletion.writer, deletion.header.topic)
+
+
+def _ancestors(last: Iterable[bytes], records: Sequence[Parsed]) -> set[bytes]:
+    """The chained records among `last`, with all that came before them."""
+    previous = {record.id: record.header.previous for record in records if is_chained(record)}
+    found: set[bytes] = set()
+    for record in last:
+        while record in previous and record not in found:
+            found.add(record)
+            record = previous[record]
+    return found

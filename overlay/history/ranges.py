@@ -1,0 +1,142 @@
+"""Digests over ranges of positions, by which two holders find where they differ.
+
+A range of whole leaves is hashed from its leaves' saved digests, so that comparing costs little however many
+records there are. Plain hashes are used, and not sums of ids, which a member could make two sets share.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import pairwise
+
+from overlay.history.store import LEAF_BITS, Held, Store, thread_number
+from overlay.wire import limits
+from overlay.wire.errors import Code, Violation
+from overlay.wire.schema.history_pb2 import Range
+from overlay.wire.spaces import END, FIRST_POSITION, ID_BYTES, position, short_hash
+
+LEAF = 1 << LEAF_BITS
+_PARTS = 16  # into which a range that differs is split
+_LISTED = 32  # a range with no more records is listed instead
+
+
+def refresh(store: Store, held: Held, positions: Iterable[int]) -> None:
+    """Bring the saved digests into line, after the records at `positions` began or ceased to count."""
+    if not (leaves := {each >> LEAF_BITS for each in positions}):
+        return
+    db, view = store.db, View(store, held)
+    for leaf in leaves:
+        if ids := view.ids(leaf * LEAF, (leaf + 1) * LEAF):
+            digest = short_hash(b"".join(ids))
+            db.write("INSERT OR REPLACE INTO leaves VALUES (?, ?, ?, ?)", held.n, leaf, len(ids), digest)
+        else:
+            db.write("DELETE FROM leaves WHERE space = ? AND leaf = ?", held.n, leaf)
+    rows = view.leaves(0, END)
+    store.update(held, root=_joined(rows), count=sum(count for _, count, _ in rows))
+
+
+def item(at: int, record: bytes) -> bytes:
+    return (at >> 32).to_bytes(4) + record
+
+
+def read_item(data: bytes) -> tuple[int, bytes]:
+    """A record's position and id."""
+    if len(data) != 4 + ID_BYTES or (at := position(int.from_bytes(data[:4]), data[4:])) >= END:
+        raise Violation(Code.MALFORMED, "an item is a step and an id")
+    return at, data[4:]
+
+
+class View:
+    """The records that count in one space, or in one of its threads."""
+
+    def __init__(self, store: Store, held: Held, thread: bytes = b"") -> None:
+        self._db, self._held, self.thread = store.db, held, thread
+        self._among = f"records WHERE space = {held.n} AND state > 1"
+        if thread:
+            index = "records INDEXED BY records_by_thread"
+            self._among = f"{index} WHERE thread = {thread_number(thread)} AND space = {held.n} AND state > 1"
+        self._within = f"FROM {self._among} AND position >= ? AND position < ? ORDER BY position, id"
+
+    def root(self) -> bytes:
+        return short_hash(b"".join(self.ids(0, END))) if self.thread else self._held.root
+
+    def check(self, span: Range) -> None:
+        inside_a_leaf = span.start >> LEAF_BITS == (span.end - 1) >> LEAF_BITS
+        if not (
+            span.start < span.end <= END and (self.thread or not span.digest or inside_a_leaf or _whole(span))
+        ):
+            raise Violation(Code.MALFORMED, "a range with a digest is whole leaves, or lies inside one")
+
+    def ids(self, start: int, end: int) -> list[bytes]:
+        return self._db.column(f"SELECT id {self._within}", start, end)
+
+    def items(self, start: int, end: int, limit: int = -1) -> list[tuple[int, bytes]]:
+        return self._db.rows(f"SELECT position, id {self._within} LIMIT ?", start, end, limit)
+
+    def records(self, start: int, end: int) -> Iterator[tuple[int, bytes, int, bytes]]:
+        """Each one's position, id, kind and bytes, read as they are asked for."""
+        with closing(self._db.connection.cursor()) as cursor:
+            yield from cursor.execute(f"SELECT position, id, kind, data {self._within}", (start, end))
+
+    def record(self, at: int, record: bytes) -> tuple[int, bytes] | None:
+        """Its kind and its bytes."""
+        sql = f"SELECT kind, data FROM {self._among} AND position = ? AND id = ?"
+        row: tuple[int, bytes] | None = self._db.row(sql, at, record)
+        return row
+
+    def last_step(self, start: int, end: int) -> int | None:
+        last = self._db.value(
+            f"SELECT position FROM {self._among} AND position >= ? AND position < ? ORDER BY position DESC LIMIT 1",
+            start, end,
+        )  # fmt: skip
+        return None if last is None else int(last >> 32)
+
+    def leaves(self, start: int, end: int) -> list[tuple[int, int, bytes]]:
+        sql = (
+            "SELECT leaf, count, digest FROM leaves WHERE space = ? AND leaf >= ? AND leaf < ? ORDER BY leaf"
+        )
+        return self._db.rows(sql, self._held.n, start >> LEAF_BITS, end >> LEAF_BITS)
+
+    def describe(self, start: int, end: int) -> Range:
+        span = Range(start=start, end=end)
+        if self.thread or not _whole(span):
+            ids = self.ids(start, end)
+            span.digest = short_hash(b"".join(ids)) if ids else b""
+        elif leaves := self.leaves(start, end):
+            span.digest = _joined(leaves)
+        return span
+
+    def tails(self) -> list[Range]:
+        """What lies past our last roster record and past our last other one, which is where news usually is."""
+        tails = []
+        for start, end in ((0, FIRST_POSITION), (FIRST_POSITION, END)):
+            last = self.last_step(start, end)
+            if (first := start if last is None else (last + 1) << 32) < end:
+                tails.append(Range(start=first, end=end))
+        return tails
+
+    def split(self, span: Range) -> list[Range]:
+        """Our side of a range that differs: its records, if they are few, or else digests of its parts."""
+        start, end = span.start, span.end
+        items = self.items(start, end, _LISTED + 1)
+        if len(items) > _LISTED:
+            if not self.thread and _whole(span) and end - start > LEAF:
+                leaves = [leaf * LEAF for leaf, _, _ in self.leaves(start, end)]
+                cuts = {*_spread(leaves), leaves[-1] + LEAF}
+            else:
+                cuts = set(_spread([at for at, _ in self.items(start, end)]))
+            if len(bounds := sorted({start, end, *cuts})) > 2:
+                return [self.describe(low, high) for low, high in pairwise(bounds)]
+            items = self.items(start, end, limits.MAX_ITEMS)
+        return [Range(start=start, end=end, listed=True, items=[item(*each) for each in items])]
+
+
+def _whole(span: Range) -> bool:
+    return not (span.start % LEAF or span.end % LEAF)
+
+
+def _joined(leaves: Sequence[tuple[int, int, bytes]]) -> bytes:
+    return short_hash(b"".join([digest for _, _, digest in leaves]))
+
+
+def _spread(positions: list[int]) -> list[int]:
+    return positions[:: -(-len(positions) // _PARTS)]

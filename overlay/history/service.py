@@ -1,0 +1,380 @@
+"""History, assembled. A service writes with `write`, reads with `reads`, and names no table of this package."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import trio
+from google.protobuf.message import Message
+
+from overlay.delivery.context import Context
+from overlay.delivery.delivery import Delivery
+from overlay.delivery.events import Happened
+from overlay.history.audience import Audience
+from overlay.history.exchange import Tools
+from overlay.history.files import Files, Kept
+from overlay.history.holders import Holders
+from overlay.history.intake import Intake
+from overlay.history.keys import Keys
+from overlay.history.needs import Needs
+from overlay.history.roster import Roster
+from overlay.history.serving import Serving
+from overlay.history.statements import Statements
+from overlay.history.store import Held, State, Store
+from overlay.history.syncing import Syncing
+from overlay.history.tenancy import Tenancy
+from overlay.history.watchers import Watchers
+from overlay.history.writing import Writing
+from overlay.store.database import Database
+from overlay.wire import limits
+from overlay.wire.errors import Refused, Unreachable, Withheld
+from overlay.wire.kinds import Kind, Sort
+from overlay.wire.schema.history_pb2 import File, GetFile, Header
+from overlay.wire.spaces import Parsed, Space, short_hash, space_of
+from recsys.errors import UserError
+
+_START_SECONDS = 10
+_FILE_HOLDERS = 12  # members who are asked for a file that neither its author nor a server gave
+
+
+def mark_stale(db: Database) -> None:
+    """For a database from a backup: no space of ours is written to or served until it has been synced."""
+    db.write("UPDATE spaces SET stale = followed AND readable")
+    db.write("DELETE FROM unsent")
+
+
+class History:
+    def __init__(self, context: Context, delivery: Delivery, audience: Audience) -> None:
+        self._context, self._db, self._me, self._delivery = context, context.db, context.me, delivery
+        self._store = store = Store(context.db)
+        self._keys = keys = Keys(context.identity, store, audience)
+        self._statements = statements = Statements(context, store, keys)
+        self._holders = holders = Holders(context, delivery, store, audience)
+        self.files, needs = Files(context), Needs(store)
+        self._watchers = watchers = Watchers(context, delivery, store, holders, needs)
+        self._intake = intake = Intake(
+            context, store, keys, self.files, needs, statements, holders.hosts, self._changed
+        )
+        self._writing = Writing(context, store, keys, intake, statements)
+        self._crowded: set[Held] = set()
+        self.own, self.friends, self.public = (
+            space_of(sort, self._me) for sort in (Sort.OWN, Sort.FRIENDS, Sort.PUBLIC)
+        )
+        with self._db.transaction():
+            for space in (self.own, self.friends, self.public):
+                held = store.open(space)
+                store.update(
+                    held,
+                    followed=True,
+                    readable=True,
+                    stale=held.stale or (not held.followed and delivery.restored),
+                )
+        tools = Tools(delivery, store, intake, keys, self.files)
+        self._syncing = syncing = Syncing(
+            context, tools, holders, self._writing, audience, self._ready, self._no_room
+        )
+        tenancy = Tenancy(context, delivery, store, self.files, needs, audience)
+        Serving(
+            context,
+            delivery,
+            store,
+            intake,
+            keys,
+            self.files,
+            needs,
+            holders,
+            watchers,
+            tenancy,
+            audience,
+            self._poke,
+        )
+        self.reads, self.reads_rosters, self.is_down = (
+            statements.reads,
+            statements.reads_rosters,
+            syncing.is_down,
+        )
+
+    async def start(self) -> None:
+        """Call once every service has said what it reads. It waits a while for the first sync."""
+        for held in self._store.where(
+            "readable AND n IN (SELECT space FROM records WHERE state = 2 AND state < 3)"
+        ):
+            self._statements.read_again(held)
+        self._syncing.start()
+        self._syncing.poke_all()
+        with trio.move_on_after(_START_SECONDS):
+            await self._syncing.running([self._store.open(self.own)])
+            await self._syncing.running()
+
+    # Writing
+
+    def write(
+        self,
+        space: Space,
+        kind: int,
+        body: Message | bytes,
+        *,
+        topic: bytes = b"",
+        marks: Sequence[bytes] = (),
+        files: Sequence[bytes] = (),
+    ) -> int:
+        """Add a record, in the open transaction if there is one. Its readers here see it at once.
+
+        `files` are encrypted files that it shows, which we then keep. Returns the record's number.
+        """
+        data = body if isinstance(body, bytes) else body.SerializeToString()
+        with self._db.transaction():
+            held = self._readable(space)
+            if kind >= Kind.POST and not self._writing.is_understood(held):
+                raise UserError("Nothing was saved: others there use a newer release. Upgrade yours first.")
+            header = Header(kind=kind, topic=topic, marks=marks, files=map(short_hash, files))
+            for file in files:
+                self.keep_file(space, marks[0], file, own=True)
+            number = self._writing.draft(held, header, data)
+            # Nobody else can remove anyone from a space of our own, so only our own space can hold news.
+            if (
+                space.sort is not Sort.CIRCLE
+                and space.owner == self._me
+                and self._syncing.own_tried
+                and self.caught_up
+            ):
+                self._writing.seal(held)
+            self._poke(held)
+        return number
+
+    def delete(self, space: Space, thread: bytes, topic: bytes) -> None:
+        """Erase, at every holder, the records in `thread` that carry our mark for `topic`."""
+        with self._db.transaction():
+            self._writing.delete(held := self._readable(space), thread, topic)
+            self._poke(held)
+
+    def may_write(self, space: Space) -> bool:
+        held = self._store.find(space.id)
+        return space.sort is Sort.PUBLIC or (held is not None and self._writing.may_write(held))
+
+    def is_waiting(self, record: int) -> bool:
+        """Whether a record of ours has yet to reach another holder, in a space that has one."""
+        space = self._db.value(
+            """SELECT spaces.id FROM records JOIN spaces ON spaces.n = space
+               WHERE records.n = ?1 AND (state < 2 OR EXISTS (SELECT 1 FROM unsent WHERE record = ?1))""",
+            record,
+        )
+        return bool(space and (held := self._store.find(space)) and self._has_audience(held))
+
+    def stranded(self, space: Space) -> int:
+        """How many of our chained records there reach nobody: drafts, and those outside a cut."""
+        held = self._store.open(space)
+        waiting = [*self._store.in_state(held, State.DRAFT), *self._store.in_state(held, State.HIDDEN)]
+        return sum(
+            each.writer == self._me and each.kind in (Kind.POST, Kind.REPLY) and bool(each.body)
+            for _, _, each in waiting
+        )
+
+    def waiting(self) -> int:
+        """Our records that no other holder has taken, in spaces that have one."""
+        counts = self._db.rows(
+            """SELECT id, count(*) FROM spaces JOIN (
+                   SELECT space FROM unsent UNION ALL SELECT space FROM records WHERE state = 0 AND state < 3
+               ) ON n = space GROUP BY n"""
+        )
+        spaces = ((self._store.find(space), count) for space, count in counts)
+        return sum(count for held, count in spaces if held and self._has_audience(held))
+
+    # Following
+
+    def follow(
+        self,
+        space: Space,
+        *,
+        pass_: bytes | None = None,
+        hints: Sequence[str] | None = None,
+        stale: bool = False,
+    ) -> None:
+        """Sync a space from now on. `hints` are peer ids and servers' addresses at which a circle may be found.
+
+        `stale` says that we were in it before a restore, and so must not go by the little that we hold.
+        """
+        with self._db.transaction():
+            held = self._readable(space)
+            changes = {
+                "followed": True,
+                "stale": held.stale or (stale and not held.followed),
+                "pass_": held.pass_ if pass_ is None else pass_,
+                "hints": held.hints if hints is None else list(hints),
+            }
+            if any(getattr(held, name) != value for name, value in changes.items()):
+                self._store.update(held, **changes)
+                self._syncing.unsettle(held)
+                self._poke(held)
+
+    def follows(self, space: Space) -> bool:
+        return bool((held := self._store.find(space.id)) and held.followed)
+
+    def unfollow(self, space: Space) -> None:
+        """What we hold of it stays."""
+        if held := self._store.find(space.id):
+            self._store.update(held, followed=False, stale=False)
+
+    def want_thread(self, space: Space, thread: bytes) -> None:
+        """Keep one thread of a public space current for a while, without following the rest."""
+        with self._db.transaction(durable=False):
+            held = self._readable(space)
+            if not held.followed:
+                self._db.write(
+                    "INSERT OR REPLACE INTO threads VALUES (?, ?, ?)", held.n, thread, self._context.clock()
+                )
+                self._syncing.unsettle(held)
+                self._poke(held)
+
+    def roster(self, space: Space) -> Roster:
+        return self._store.roster(self._store.open(space))
+
+    def count(self, space: Space) -> int:
+        """How many of a space's records count."""
+        held = self._store.find(space.id)
+        return held.count if held else 0
+
+    def root(self, space: Space) -> bytes:
+        """Equal on two peers just when they hold the same records."""
+        return self._store.open(space).root
+
+    def latest_keys(self, space: Space) -> list[bytes]:
+        """For a new friend, who gets them sealed in a message."""
+        return [key.secret for key in self._keys.latest(self._store.open(space), space.owner)]
+
+    def learn_keys(self, space: Space, secrets: Iterable[bytes]) -> None:
+        held = self._readable(space)
+        if any([self._keys.learn(held, space.owner, secret) for secret in secrets]):
+            self._statements.read_again(held)
+        self.sync_again(space)
+
+    # Syncing
+
+    async def sync(self, *spaces: Space) -> None:
+        """Sync these spaces now, or all that we follow, and wait until that has ended one way or the other."""
+        wanted = [self._readable(space) for space in spaces] or self._syncing.wanted()
+        for done in [self._syncing.poke(held) for held in wanted]:
+            await done.wait()
+
+    def sync_again(self, space: Space) -> None:
+        """Sync soon, also with holders that turned us away a moment ago."""
+        self._syncing.unsettle(held := self._readable(space))
+        self._poke(held)
+
+    async def sync_whole(self, space: Space) -> bool:
+        """Fetch all of a public space once, without following it. Says whether any holder answered."""
+        held = self._readable(space)
+        return await self._syncing.sync_whole(held)
+
+    async def sync_with(self, peer: str, space: Space) -> bool:
+        """Sync with one peer directly. Says whether it answered."""
+        return await self._syncing.meet(self._readable(space), peer) is not None
+
+    async def look(self) -> None:
+        """Fetch whatever is new at our servers."""
+        await self._syncing.look()
+
+    async def sealed(self) -> None:
+        """Wait for the syncs that are sealing or sending what we have just written."""
+        if self._syncing.busy:
+            drafting = "n IN (SELECT space FROM records WHERE state = 0 AND state < 3 UNION SELECT space FROM unsent)"
+            await self._syncing.running(self._store.where(drafting))
+
+    @property
+    def busy(self) -> bool:
+        return self._syncing.busy or self._watchers.busy or self._statements.busy
+
+    @property
+    def caught_up(self) -> bool:
+        """False after a restore, until our own spaces have been synced. Until then we serve nobody."""
+        return not self._delivery.restored
+
+    def is_stale(self, space: Space) -> bool:
+        return self._store.open(space).stale
+
+    def behind(self) -> list[Space]:
+        """The spaces from a backup that no holder has yet brought up to date."""
+        return [held.space for held in self._store.where("stale")]
+
+    def stop_waiting(self) -> None:
+        """Go on from the backup as it is, for when no holder is left. What was changed since then is not known."""
+        for held in self._store.where("stale"):
+            self._ready(held)
+            self._poke(held)
+
+    # Files
+
+    def keep_file(self, space: Space, thread: bytes, data: bytes, own: bool) -> None:
+        with self._db.transaction(durable=own):
+            self.files.link(held := self._store.open(space), thread, [short_hash(data)])
+            self.files.keep(held, data, Kept.OWN if own else Kept.CACHED)
+
+    async def fetch_file(self, space: Space, file: bytes, author: str) -> bytes | None:
+        """From the space's servers, else from its author, else from other members."""
+        held = self._store.open(space)
+        await self._syncing.look_up_owner(held)
+        sources = self._holders.servers(held) | {author: ""}
+        others = (
+            list(self._holders.peers(held)) if space.sort is Sort.CIRCLE or space.owner == self._me else []
+        )
+        others.sort(key=lambda peer: not self._delivery.directory.is_online(peer))
+        for peer in dict.fromkeys([*sorted(sources, key=self.is_down), *others[:_FILE_HOLDERS]]):
+            with suppress(Unreachable, Refused, Withheld):
+                if peer != self._me:
+                    get = GetFile(space=space.id, id=file)
+                    data = (await self._delivery.request(peer, get, File, via=sources.get(peer, ""))).data
+                    if len(data) <= limits.MAX_PICTURE and short_hash(data) == file:
+                        return data
+        return None
+
+    def _readable(self, space: Space) -> Held:
+        held = self._store.open(space)
+        if not held.readable:
+            with self._db.transaction():
+                self._store.update(held, readable=True)
+                # As a server we may have held it for others, and never read it.
+                if self._db.write(
+                    "UPDATE records SET state = 2 WHERE space = ? AND state = 3 AND kind > ?",
+                    held.n,
+                    Kind.KEY,
+                ):
+                    self._statements.read_again(held)
+        return held
+
+    def _poke(self, held: Held) -> None:
+        self._db.after_commit(lambda: self._syncing.poke(held))
+
+    def _has_audience(self, held: Held) -> bool:
+        holders = self._holders
+        if not self._writing.may_write(held) and not held.followed:
+            return False
+        return bool(holders.servers(held) or (holders.peers(held) and not holders.hosts(held)))
+
+    def _changed(self, held: Held, records: Sequence[Parsed], source: str) -> None:
+        self._watchers.changed(held, records, source)
+        if source != self._me and any(record.writer == self._me for record in records):
+            self._context.emit(Happened.WRITTEN_ELSEWHERE)
+        # Where there is no server, a space's owner passes on what one reader wrote to the others.
+        passing_on = held.space.owner == self._me and held.space.sort is not Sort.CIRCLE
+        if source != self._me and held.followed and self._syncing.is_idle(held):
+            locked = any(record.kind == Kind.KEY for record in records) and self._keys.wanted(held)
+            if passing_on or locked or self._writing.has_drafts(held):
+                self._poke(held)
+
+    def _ready(self, held: Held) -> None:
+        if was_stale := held.stale:
+            self._store.update(held, stale=False)
+            self._watchers.changed(held)
+            self.sync_again(held.space)  # it gave nothing while it was stale
+            if held.space == self.own:
+                self._syncing.poke_all()
+        for change in self._writing.seal(held):
+            self._context.emit(Happened.LAPSED, change.person, held.space.nonce.hex())
+        if self._delivery.restored and not any(map(self.is_stale, (self.own, self.friends, self.public))):
+            self._delivery.resume()
+        if was_stale and self.caught_up:
+            self._context.emit(Happened.CAUGHT_UP)
+
+    def _no_room(self, held: Held) -> None:
+        if held not in self._crowded:
+            self._crowded.add(held)
+            self._context.emit(Happened.NO_ROOM, held.space.owner, held.space.nonce.hex())

@@ -1,0 +1,227 @@
+"""A holder's side of a sync: take what is given, then say where the two still differ."""
+
+from collections.abc import Callable, Sequence
+
+from overlay.delivery.context import Context
+from overlay.delivery.delivery import Delivery
+from overlay.history import admission
+from overlay.history.audience import Audience
+from overlay.history.files import Files, Kept
+from overlay.history.holders import Holders
+from overlay.history.intake import Intake
+from overlay.history.keys import Keys
+from overlay.history.needs import Needs
+from overlay.history.ranges import View, read_item
+from overlay.history.store import EMPTY, Held, Store, thread_number
+from overlay.history.tenancy import Tenancy
+from overlay.history.watchers import Watchers
+from overlay.wire import limits
+from overlay.wire.errors import Code, Violation
+from overlay.wire.kinds import Kind, Sort
+from overlay.wire.records import check_count, check_size
+from overlay.wire.schema.history_pb2 import Exchange, Exchanged, File, GetFile, PutFile, Range
+from overlay.wire.spaces import FIRST_POSITION, ID_BYTES, Parsed, mark, read_space, short_hash
+
+
+class Serving:
+    def __init__(
+        self,
+        context: Context,
+        delivery: Delivery,
+        store: Store,
+        intake: Intake,
+        keys: Keys,
+        files: Files,
+        needs: Needs,
+        holders: Holders,
+        watchers: Watchers,
+        tenancy: Tenancy,
+        audience: Audience,
+        visited: Callable[[Held], None],
+    ) -> None:
+        """`visited` is told when a peer comes for a space that we have yet to catch up on."""
+        self._db, self._me, self._store, self._intake, self._keys = (
+            context.db,
+            context.me,
+            store,
+            intake,
+            keys,
+        )
+        self._files, self._needs, self._holders, self._watchers = files, needs, holders, watchers
+        self._tenancy, self._audience, self._visited = tenancy, audience, visited
+        delivery.handle(Exchange, self._exchange)
+        delivery.handle(PutFile, self._put_file)
+        delivery.handle(GetFile, self._get_file)
+
+    def _exchange(self, peer: str, exchange: Exchange) -> Exchanged:
+        space = read_space(exchange.space)
+        check_count("ranges", len(exchange.ranges), limits.MAX_RANGES)
+        check_count("items", len(exchange.fetch), limits.MAX_ITEMS)
+        check_count(
+            "keys", max(len(exchange.keys), len(exchange.spoilt), len(exchange.copies)), limits.MAX_KEYS
+        )
+        if exchange.thread and (space.sort is not Sort.PUBLIC or len(exchange.thread) != ID_BYTES):
+            raise Violation(Code.MALFORMED, "only a public space is synced by the thread")
+        held, account = self._store.find(space.id), self._tenancy.account_for(space, peer)
+        if held is None and not (account and exchange.give):
+            return Exchanged(root=EMPTY if account else b"")
+        shown, reply = exchange.proof, Exchanged()
+        if exchange.give or exchange.copies or (account and held and held.account != account):
+            # Durable, because the giver takes our reply to mean that its records are safe.
+            with self._db.transaction():
+                held = self._store.open(space)
+                reply.full = not self._take(peer, held, exchange, account)
+                if not (held.count or held.readable):
+                    self._tenancy.drop(held)
+                    return Exchanged(root=EMPTY, full=reply.full)
+        assert held
+        if held.stale:
+            self._visited(held)
+            raise Violation(Code.UNAVAILABLE, "this peer was restored, and has not caught up")
+        if not self._holders.may_read(peer, held, shown):
+            reply.records.extend(self._farewell(peer, held, exchange.ranges))
+            return reply
+        self._watchers.admitted(peer, held)
+        self._answer(peer, held, exchange, reply)
+        return reply
+
+    def _take(self, peer: str, held: Held, exchange: Exchange, account: str) -> bool:
+        """Says whether there was room for all of it."""
+        given, shown = list(exchange.give), exchange.proof
+        fresh = not (held.count or held.readable)
+        if fresh:
+            self._tenancy.admit(held, account)
+        room = self._tenancy.has_room(held, peer, exchange.ByteSize())
+        if not (room and self._holders.may_read(peer, held, shown)):
+            # Even so, a roster may show that the peer belongs, and a removal or a deletion must get through.
+            self._intake.take(held, self._always_taken(peer, held, given), peer)
+        if not self._holders.may_read(peer, held, shown):
+            return True
+        self._tenancy.admit(held, account)
+        if not room:
+            return False
+        full = self._intake.take(held, given, peer, exchange.copies).full
+        if exchange.copies and self._holders.hosts(held):
+            if self._store.used(held).get(peer, 0) > admission.quota(held, peer):
+                return False
+            if awaited := self._needs.keep_copies(held, peer, exchange.copies):
+                self._db.after_commit(lambda: self._watchers.supplied(held, awaited))
+        return not full
+
+    def _always_taken(self, peer: str, held: Held, given: list[bytes]) -> list[bytes]:
+        if held.space.sort is Sort.OWN:  # a friend who kept it for us, and whom our backup does not know
+            return given if held.space.owner == self._me else []
+        return [
+            record.data
+            for record in admission.well_formed(held, given)
+            if record.kind < Kind.KEY or (record.kind == Kind.DELETE and self._hits(held, record))
+        ]
+
+    def _hits(self, held: Held, deletion: Parsed) -> bool:
+        """Whether a deletion has anything to erase. Someone who is out could otherwise fill the space."""
+        if not (marks := deletion.header.marks):
+            return False
+        erased = mark(deletion.writer, deletion.header.topic)
+        condition = "thread = ? AND kind >= ? AND +space = ? AND instr(data, ?) LIMIT 1"
+        found = self._store.select(condition, thread_number(marks[0]), Kind.POST, held.n, erased)
+        return any(erased in record.header.marks and record.body for _, _, record in found)
+
+    def _farewell(self, peer: str, held: Held, ranges: Sequence[Range]) -> list[bytes]:
+        """Signed records, since a mere refusal must not make anyone believe that they were removed."""
+        records, room = [], limits.MAX_PAGE
+        if shown := self._store.roster(held).farewell(peer):
+            # A long roster takes several syncs. Each begins a little before the last record that they hold.
+            first = min((span.start for span in ranges), default=0) - (limits.MAX_KEYS << 32)
+            for _, record, _, data in View(self._store, held).records(
+                max(min(first, FIRST_POSITION), 0), FIRST_POSITION
+            ):
+                if record in shown and (room := room - len(data)) >= 0:
+                    records.append(data)
+        return records
+
+    def _answer(self, peer: str, held: Held, exchange: Exchange, reply: Exchanged) -> None:
+        view, page = View(self._store, held, exchange.thread), _Page()
+        reply.root = view.root()
+        for index, wanted in enumerate(exchange.fetch):
+            if (found := view.record(*read_item(wanted))) and not page.add(*found):
+                reply.unsent.extend(exchange.fetch[index:])
+                break
+        for span in exchange.ranges:
+            view.check(span)
+            if page.room <= 0:
+                reply.ranges.add(
+                    start=span.start, end=span.end, digest=span.digest[:ID_BYTES], unanswered=True
+                )
+            elif not span.digest:
+                for at, _, kind, data in view.records(span.start, span.end):
+                    if not page.add(kind, data):
+                        reply.ranges.add(start=at, end=span.end, unanswered=True)
+                        break
+            elif view.describe(span.start, span.end).digest != span.digest:
+                reply.ranges.extend(parts := view.split(span))
+                page.room -= sum(part.ByteSize() for part in parts)
+        reply.records.extend(page.records)
+        self._hand_keys(peer, held, exchange, page.keys, reply)
+        if exchange.needs_after and self._holders.hosts(held):
+            reply.needs.extend(self._needs.after(held, exchange.needs_after - 1))
+
+    def _hand_keys(
+        self, peer: str, held: Held, exchange: Exchange, sent: list[bytes], reply: Exchanged
+    ) -> None:
+        """Copies of the keys that the peer asked for, and of those whose records it is being sent."""
+        asked, lacking = set(exchange.keys), list(exchange.spoilt)
+        if not (asked or sent or lacking):
+            return
+        entitled, hosts = held.readable and peer in self._keys.readers(held), self._holders.hosts(held)
+        for key in list(dict.fromkeys([*exchange.keys, *sent]))[: limits.MAX_KEYS]:
+            if entitled and (known := self._keys.get(held, key)):
+                reply.copies.extend(filter(None, [self._keys.seal(held, known, [peer])]))
+            elif hosts and (copies := self._needs.copies_for(held, peer, key)):
+                reply.copies.extend(copies)
+            elif key in asked:
+                lacking.append(key)
+        if hosts and lacking:
+            with self._db.transaction(durable=False):
+                wanted = [self._needs.want_copy(held, peer, key) for key in lacking]
+            if any(wanted):
+                self._watchers.wants(held, peer)
+
+    def _put_file(self, peer: str, put: PutFile) -> None:
+        data, held = put.data, self._store.find(put.space)
+        check_size("file", data, limits.MAX_PICTURE)
+        if held is None or not (self._holders.hosts(held) and self._holders.may_read(peer, held)):
+            raise Violation(Code.FORBIDDEN, "this peer holds no such space for you")
+        if not self._files.is_linked(held, file := short_hash(data)):
+            raise Violation(Code.NOT_FOUND, "no record here shows that file")
+        with self._db.transaction():
+            if not self._tenancy.has_room(held, peer, len(data)):
+                raise Violation(Code.QUOTA, "this server is full")
+            self._files.keep(held, data, Kept.HOSTED)
+            self._needs.remove(held, file)
+
+    def _get_file(self, peer: str, get: GetFile) -> File:
+        held = self._store.find(get.space)
+        # A server does not ask for a pass again. The file is encrypted, and its id is in the space alone.
+        if held and not held.stale and self._files.is_linked(held, get.id):
+            hosted = bool(held.account) and held.space.sort is Sort.FRIENDS and held.space.owner != self._me
+            if (hosted or self._holders.may_read(peer, held)) and (data := self._files.get(get.id)):
+                return File(data=data)
+        raise Violation(Code.NOT_FOUND, "no such file")
+
+
+class _Page:
+    """The records of one reply."""
+
+    def __init__(self) -> None:
+        self.records: list[bytes] = []
+        self.keys: list[bytes] = []
+        self.room = limits.MAX_PAGE
+
+    def add(self, kind: int, data: bytes) -> bool:
+        if self.room <= 0:
+            return False
+        self.room -= len(data) + 4
+        self.records.append(data)
+        if kind == Kind.KEY:
+            self.keys.append(Parsed(data).header.key)
+        return True

@@ -1,0 +1,226 @@
+"""The spaces that this peer holds, and the rows of their records."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+from overlay.history.roster import Change, Roster, read_change, resolve
+from overlay.store.database import Database
+from overlay.wire.kinds import Kind, Merge, Sort, merge_of
+from overlay.wire.spaces import FIRST_POSITION, Parsed, Space, mark, short_hash, space_of
+
+EMPTY = short_hash(b"")  # the root of a space with no records
+ROW_BYTES = 128  # charged for each record, so that a quota also bounds their number
+LEAF_BITS = 32 + 8  # a leaf spans 256 steps
+
+
+class State(IntEnum):
+    DRAFT = 0  # ours, and waiting for a sync before it is sealed
+    HIDDEN = 1  # outside a cut, or short of its body with no deletion to explain that
+    UNREAD = 2  # it counts, but we lack its key or do not know its kind
+    READ = 3
+
+
+@dataclass(eq=False)
+class Held:
+    """A row of `spaces`."""
+
+    n: int
+    space: Space
+    root: bytes
+    count: int
+    followed: bool
+    readable: bool
+    stale: bool
+    account: str
+    last: bytes
+    pass_: bytes
+    hints: list[str]
+    writers: dict[str, int] = field(default_factory=dict)
+    changes: dict[int, Change] | None = None  # by record number
+    roster: Roster | None = None
+
+
+def thread_of(record: Parsed) -> int | None:
+    """The number under which a deletion, or a later version, finds this record."""
+    header = record.header
+    if marks := header.marks:
+        return thread_number(marks[0])
+    if merge_of(record.kind) is Merge.REPLACES:
+        return thread_number(mark(record.writer, header.space + header.topic))
+    return None
+
+
+def thread_number(thread: bytes) -> int:
+    return int.from_bytes(thread[:8], signed=True)
+
+
+class Store:
+    """What is kept in memory follows the open transaction, and is read again if that is undone."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self._held: dict[bytes, Held] = {}
+        db.on_rollback(self._reload)
+
+    def find(self, space: bytes) -> Held | None:
+        if space not in self._held:
+            if (row := self.db.row("SELECT * FROM spaces WHERE id = ?", space)) is None:
+                return None
+            self._held[space] = _held(row)
+        return self._held[space]
+
+    def open(self, space: Space) -> Held:
+        if (held := self.find(space.id)) is None:
+            self.db.write(
+                "INSERT INTO spaces (id, sort, owner, nonce, root) VALUES (?, ?, ?, ?, ?)",
+                space.id, space.sort, space.owner, space.nonce, EMPTY,
+            )  # fmt: skip
+            return self.open(space)
+        return held
+
+    def where(self, condition: str, *values: object) -> list[Held]:
+        spaces = self.db.column(f"SELECT id FROM spaces WHERE {condition} ORDER BY sort, n", *values)
+        return [held for space in spaces if (held := self.find(space))]
+
+    def update(self, held: Held, **columns: Any) -> None:
+        for name, value in columns.items():
+            if getattr(held, name) != value:
+                saved = json.dumps(value) if name == "hints" else value
+                self.db.write(f"UPDATE spaces SET {name.rstrip('_')} = ? WHERE n = ?", saved, held.n)
+                setattr(held, name, value)
+
+    def drop(self, held: Held) -> None:
+        """Forget a space that we only held for others."""
+        for table in ("records", "writers", "leaves", "threads", "unsent"):
+            self.db.write(f"DELETE FROM {table} WHERE space = ?", held.n)
+        self.db.write("DELETE FROM spaces WHERE n = ?", held.n)
+        del self._held[held.space.id]
+
+    def writer(self, held: Held, person: str) -> int:
+        if person not in held.writers:
+            self.db.write("INSERT OR IGNORE INTO writers (space, person) VALUES (?, ?)", held.n, person)
+            sql = "SELECT n FROM writers WHERE space = ? AND person = ?"
+            held.writers[person] = self.db.value(sql, held.n, person)
+        return held.writers[person]
+
+    def used(self, held: Held) -> dict[str, int]:
+        """The bytes that each writer's records take."""
+        return dict(self.db.rows("SELECT person, bytes FROM writers WHERE space = ?", held.n))
+
+    def charge(self, held: Held, person: str, size: int) -> None:
+        self.db.write("UPDATE writers SET bytes = bytes + ? WHERE n = ?", size, self.writer(held, person))
+
+    def last_number(self) -> int:
+        return int(self.db.value("SELECT seq FROM sqlite_sequence WHERE name = 'records'") or 0)
+
+    def insert(self, held: Held, records: Sequence[tuple[Parsed, State]]) -> range:
+        """Returns their numbers."""
+        first = self.last_number() + 1
+        sizes: dict[str, int] = {}
+        for record, _ in records:
+            sizes[record.writer] = sizes.get(record.writer, 0) + len(record.data) + ROW_BYTES
+        for person, size in sizes.items():
+            self.charge(held, person, size)
+        space, writers = held.n, held.writers
+        rows = [
+            (
+                n,
+                space,
+                writers[each.writer],
+                each.kind,
+                each.position,
+                each.id,
+                thread_of(each),
+                +state,
+                each.data,
+            )
+            for n, (each, state) in enumerate(records, first)
+        ]
+        self.db.write_many("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        return range(first, first + len(rows))
+
+    def rewrite(self, held: Held, number: int, old: Parsed, new: Parsed, state: State) -> None:
+        sql = "UPDATE records SET position = ?, id = ?, state = ?, data = ? WHERE n = ?"
+        self.db.write(sql, new.position, new.id, state, new.data, number)
+        self.charge(held, old.writer, len(new.data) - len(old.data))
+
+    def delete(self, held: Held, number: int, record: Parsed) -> None:
+        self.db.write("DELETE FROM records WHERE n = ?", number)
+        self.db.write("DELETE FROM unsent WHERE record = ?", number)
+        self.charge(held, record.writer, -len(record.data) - ROW_BYTES)
+
+    def set_state(self, numbers: Iterable[int], state: State) -> None:
+        self.db.write_many("UPDATE records SET state = ? WHERE n = ?", [(+state, n) for n in numbers])
+
+    def select(self, condition: str, *values: object) -> list[tuple[int, State, Parsed]]:
+        rows = self.db.rows(f"SELECT n, state, data FROM records WHERE {condition}", *values)
+        return [(number, State(state), Parsed(data)) for number, state, data in rows]
+
+    def in_state(
+        self, held: Held, state: State, after: int = 0, limit: int = -1
+    ) -> list[tuple[int, State, Parsed]]:
+        # The redundant bound lets SQLite use the index that leaves out what has been read.
+        condition = "space = ? AND state = ? AND state < 3 AND n > ? ORDER BY n LIMIT ?"
+        return self.select(condition, held.n, state, after, limit)
+
+    def in_thread(self, held: Held, thread: int, kind: int | None = None) -> list[tuple[int, State, Parsed]]:
+        if kind is None:
+            return self.select("thread = ? AND +space = ?", thread, held.n)
+        return self.select("thread = ? AND kind = ? AND +space = ?", thread, kind, held.n)
+
+    def by_writer(self, held: Held, person: str) -> list[tuple[int, State, Parsed]]:
+        writer = "(SELECT n FROM writers WHERE space = ? AND person = ?)"
+        return self.select(f"writer = {writer} AND kind >= ? AND state > 0", held.n, person, Kind.KEY)
+
+    def changes(self, held: Held) -> dict[int, Change]:
+        """The roster records that we hold, valid or not, and our drafts."""
+        if held.changes is None:
+            held.changes = {
+                number: change_of(record, draft=state is State.DRAFT)
+                for number, state, record in self.select(
+                    "space = ? AND position < ? AND kind < ?", held.n, FIRST_POSITION, Kind.KEY
+                )
+            }
+        return held.changes
+
+    def roster(self, held: Held) -> Roster:
+        if held.roster is None:
+            held.roster = resolve(held.space, _with_drafts(held.space, list(self.changes(held).values())))
+        return held.roster
+
+    def _reload(self) -> None:
+        """Tasks keep their `Held` across an await, so each is set right in place."""
+        for space, held in list(self._held.items()):
+            if row := self.db.row("SELECT * FROM spaces WHERE id = ?", space):
+                vars(held).update(vars(_held(row)))
+            else:
+                del self._held[space]
+
+
+def change_of(record: Parsed, draft: bool = False) -> Change:
+    return read_change(record.id, record.header.step, record.kind, record.writer, record.body, draft)
+
+
+def _with_drafts(space: Space, changes: list[Change]) -> list[Change]:
+    """Our drafts act at home at once, as if each were written after all that we hold."""
+    placed = [change for change in changes if not change.draft]
+    if len(placed) == len(changes):
+        return placed
+    roster = resolve(space, placed)
+    heads = roster.heads
+    for draft in (change for change in changes if change.draft):
+        body, step = roster.following(heads, draft)
+        heads = [Change(draft.id, step, draft.kind, draft.writer, draft.person, body, draft=True)]
+        placed += heads
+    return placed
+
+
+def _held(row: Any) -> Held:
+    n, _, sort, owner, nonce, root, count, followed, readable, stale, account, last, pass_, hints = row
+    flags = bool(followed), bool(readable), bool(stale)
+    return Held(
+        n, space_of(Sort(sort), owner, nonce), root, count, *flags, account, last, pass_, json.loads(hints)
+    )

@@ -1,0 +1,149 @@
+"""Our dealings with one holder: what it last said of each space, and whether a space is worth an exchange."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import trio
+
+from overlay.history.exchange import Outcome, Reconciliation, Tools
+from overlay.history.store import EMPTY, Held
+from overlay.wire import limits
+from overlay.wire.errors import Unreachable
+from overlay.wire.kinds import Sort
+from overlay.wire.schema.history_pb2 import SpaceState, Watch, Watched
+
+_FRESH = 256  # records that are given without comparing first
+_GATHERING = 3  # turns of the scheduler, in which other spaces that are about to sync can join a request
+_THREADS = 256  # of one public space, the most recently wanted
+
+
+@dataclass
+class _Standing:
+    """One space at one holder."""
+
+    state: SpaceState | None = None
+    # The state and our own root when an exchange last ended. While both stay, another would change nothing.
+    settled: tuple[SpaceState, bytes] | None = None
+    outcome: Outcome = field(default_factory=Outcome)
+    turn: trio.Lock = field(default_factory=trio.Lock)
+
+
+class Visits:
+    def __init__(self, tools: Tools, peer: str, stirred: Callable[[bytes], None]) -> None:
+        """`stirred` is told of each space that the holder says has changed."""
+        self._tools, self._peer, self._stirred = tools, peer, stirred
+        self.via = ""
+        self.down = False
+        self._token = b""
+        self._standings: dict[bytes, _Standing] = {}
+        self._listed: set[bytes] = set()
+        self._watching = trio.Lock()
+        self._watches = 0  # begun so far
+        self._failed = False  # the last of them
+
+    def knows(self, space: bytes) -> bool:
+        return space in self._standings
+
+    def refused(self) -> list[bytes]:
+        return [
+            space for space, each in self._standings.items() if each.settled and not each.outcome.admitted
+        ]
+
+    def unsettle(self, space: bytes) -> None:
+        """We have something new to show the holder, such as a pass, or another thread to ask for."""
+        if standing := self._standings.get(space):
+            standing.settled = None
+
+    async def watch(self) -> None:
+        """Learn how every space stands now. Calls that come together share one request."""
+        before = self._watches
+        async with self._watching:
+            if self._watches > before and not self._failed and self._listed >= self._standings.keys():
+                return
+            if self._watches > before and self._failed:
+                raise Unreachable("That holder cannot be reached now.")
+            for _ in range(_GATHERING):
+                await trio.lowlevel.checkpoint()
+            self._watches, self._failed = self._watches + 1, True
+            # Unless a reply comes, we cannot know which changes the holder thinks that it has told us of.
+            token, self._token = self._token, b""
+            if not (token and await self._ask(token)):
+                self._listed = set()
+                if not await self._ask(b""):
+                    raise Unreachable("The reply was not valid: it has no token.")
+            self._failed = False
+
+    async def sync(self, held: Held, server: bool, look: bool = True) -> Outcome:
+        """Without `look`, go by what the holder said a moment ago. Raises `Unreachable` or `Refused`."""
+        standing = self._standings.setdefault(held.space.id, _Standing())
+        async with standing.turn:
+            unsent = self._unsent(held)
+            if look or standing.state is None:
+                await self.watch()
+            state = standing.state = standing.state or SpaceState()
+            if not self._is_settled(held, standing, state):
+                behind = look and state.root != held.root
+                # If we agreed before we wrote these, they are all that the holder lacks.
+                fresh = (
+                    [(at, record) for _, at, record in unsent[:_FRESH]] if standing.outcome.admitted else []
+                )
+                for thread in self._threads(held):
+                    exchange = Reconciliation(
+                        self._tools, held, thread, self._peer, self.via, server, standing.outcome.needs
+                    )
+                    standing.outcome = await exchange.run(fresh if state.root != held.root else [], behind)
+                standing.settled = state, held.root
+                if unsent and not standing.outcome.full:
+                    self._mark_sent(unsent, standing.outcome.admitted)
+            elif state.root == held.root and unsent:
+                self._mark_sent(unsent, True)
+            return standing.outcome
+
+    def _is_settled(self, held: Held, standing: _Standing, state: SpaceState) -> bool:
+        if standing.settled and standing.settled[0] is state and standing.settled[1] == held.root:
+            return not standing.outcome.full
+        nothing = held.root == EMPTY and not state.root and held.space.sort in (Sort.OWN, Sort.PUBLIC)
+        lacking = held.readable and self._tools.keys.wanted(held)
+        if nothing or (state.root == held.root and state.needs <= standing.outcome.needs and not lacking):
+            standing.outcome = Outcome(True, held.root != EMPTY, needs=standing.outcome.needs)
+            return True
+        return False
+
+    def _threads(self, held: Held) -> list[bytes]:
+        """The empty mark stands for the whole space."""
+        if held.followed or held in self._tools.whole:
+            return [b""]
+        sql = "SELECT mark FROM threads WHERE space = ? ORDER BY wanted DESC LIMIT ?"
+        return self._tools.store.db.column(sql, held.n, _THREADS) or [b""]
+
+    def _unsent(self, held: Held) -> list[tuple[int, int, bytes]]:
+        return self._tools.store.db.rows(
+            "SELECT n, position, id FROM unsent JOIN records ON n = record WHERE unsent.space = ? ORDER BY position",
+            held.n,
+        )
+
+    def _mark_sent(self, unsent: list[tuple[int, int, bytes]], admitted: bool) -> None:
+        if admitted:
+            with self._tools.store.db.transaction(durable=False):
+                self._tools.store.db.write_many(
+                    "DELETE FROM unsent WHERE record = ?", [row[:1] for row in unsent]
+                )
+
+    async def _ask(self, token: bytes) -> bool:
+        spaces = [space for space in self._standings if space not in self._listed]
+        spaces = spaces[: limits.MAX_WATCHED - len(self._listed)]
+        reply = await self._tools.delivery.request(
+            self._peer, Watch(token=token, spaces=spaces), Watched, via=self.via
+        )
+        if not reply.token:
+            return False
+        self._token = reply.token[:32]
+        self._listed.update(spaces)
+        for state in reply.states:
+            if standing := self._standings.get(state.space):
+                standing.state = SpaceState(root=state.root[:32], needs=state.needs)
+                if not token:  # the holder may have been restored, and then numbers its needs afresh
+                    standing.outcome.needs = 0
+                if not standing.turn.locked():
+                    self._stirred(state.space)
+        return True

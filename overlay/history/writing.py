@@ -1,0 +1,227 @@
+"""Our own records. Each begins as a draft, which acts at home at once and is sealed after a sync."""
+
+import os
+from collections.abc import Sequence
+
+from overlay.delivery.context import Context
+from overlay.history import admission
+from overlay.history.intake import Intake, Taken, is_chained
+from overlay.history.keys import Keys
+from overlay.history.ranges import View
+from overlay.history.roster import Change, resolve
+from overlay.history.statements import Statements
+from overlay.history.store import Held, State, Store, change_of, thread_of
+from overlay.wire import limits
+from overlay.wire.identity import public_key
+from overlay.wire.kinds import Kind, Merge, Sort, merge_of
+from overlay.wire.primitives import SIGNATURE_BYTES
+from overlay.wire.schema.history_pb2 import Header, Record, RosterChange
+from overlay.wire.spaces import END, FIRST_POSITION, FIRST_STEP, LAST_STEP, Parsed, sign_record
+from recsys.errors import UserError
+
+_SPARE = 0.9  # of a quota; the rest is for keys, their copies and what sealing adds
+_CUT_ENDS = 3000  # in one record. An honest person has one, and one more for each restore or copy
+
+
+class Writing:
+    def __init__(
+        self, context: Context, store: Store, keys: Keys, intake: Intake, statements: Statements
+    ) -> None:
+        self._identity, self._me, self._db = context.identity, context.me, context.db
+        self._store, self._keys, self._intake, self._statements = store, keys, intake, statements
+
+    def draft(self, held: Held, header: Header, body: bytes) -> int:
+        """Returns the number that the record keeps once it is sealed."""
+        store, merge = self._store, merge_of(header.kind)
+        header.space, header.device = held.space.id, self._identity.public
+        header.step = 1 if merge is Merge.ROSTER else FIRST_STEP
+        data = Record(header=header.SerializeToString(), signature=os.urandom(SIGNATURE_BYTES), body=body)
+        draft = Parsed(data.SerializeToString())
+        if not admission.within_quotas(store, held, [draft], _SPARE):
+            raise UserError(
+                "Nothing was saved: there is no room for more there. Delete something that you wrote."
+            )
+        before = store.roster(held)
+        if merge is Merge.REPLACES:
+            for number, state, older in store.in_thread(held, thread_of(draft) or 0, draft.kind):
+                if state is State.DRAFT:
+                    store.delete(held, number, older)
+        number = store.insert(held, [(draft, State.DRAFT)])[0]
+        if merge is Merge.ROSTER:
+            store.changes(held)[number] = change_of(draft, draft=True)
+            self._intake.regroup(held, before, taken := Taken())
+            self._intake.finish(held, taken, self._me)
+        else:
+            self._statements.hand_over_draft(held, number, draft)
+        return number
+
+    def delete(self, held: Held, thread: bytes, topic: bytes) -> None:
+        """A deletion hides nothing from anyone, so it needs no key and waits for no sync."""
+        header = Header(
+            space=held.space.id, kind=Kind.DELETE, step=self._step(held), marks=[thread], topic=topic
+        )
+        self._show_pass(held)
+        if self._intake.take(held, [sign_record(self._identity, header, b"")], self._me).full:
+            raise UserError("Nothing was deleted: there is no room there even for a deletion.")
+
+    def has_drafts(self, held: Held) -> bool:
+        return bool(
+            self._db.value("SELECT 1 FROM records WHERE space = ? AND state = 0 AND state < 3", held.n)
+        )
+
+    def may_write(self, held: Held) -> bool:
+        """Whether we are one of the space's writers, or hold a pass that would make us one."""
+        if held.space.sort is Sort.PUBLIC:
+            return True
+        roster = self._store.roster(held)
+        if self._me in roster.members or not held.pass_:
+            return self._me in roster.members
+        grant = change_of(Parsed(held.pass_)).body
+        return grant.epoch > roster.revoked.get(grant.tag, -1)
+
+    def is_understood(self, held: Held) -> bool:
+        """A roster or key record of an unknown kind may have shut someone out, so we must not write past it."""
+        unknown = (
+            "SELECT 1 FROM records WHERE space = ? AND state = 2 AND state < 3 AND kind > ? AND kind < ?"
+        )
+        return self._store.roster(held).understood and not self._db.value(
+            unknown, held.n, Kind.KEY, Kind.DELETE
+        )
+
+    def seal(self, held: Held) -> list[Change]:
+        """Turn drafts into records. Returns the roster changes that could no longer be made."""
+        store = self._store
+        if not (drafts := store.in_state(held, State.DRAFT)) or not self.is_understood(held):
+            return []
+        with self._db.transaction():
+            before, taken = store.roster(held), Taken()
+            changes = [store.changes(held).pop(n) for n, _, draft in drafts if draft.kind < Kind.KEY]
+            for number, _, draft in drafts:
+                if draft.kind < Kind.KEY:
+                    store.delete(held, number, draft)
+            held.roster = None
+            # Removals come first, so that what we wrote is not sealed to the removed, and our own going last.
+            going = [each for each in changes if each.kind == Kind.CLOSE or each.person == self._me]
+            lapsed = [
+                each for each in changes if each not in going and not self._seal_change(held, each, taken)
+            ]
+            if self.may_write(held):
+                self._seal_all(held, [(n, draft) for n, _, draft in drafts if draft.kind >= Kind.KEY], taken)
+            lapsed += [each for each in going if not self._seal_change(held, each, taken)]
+            if changes:
+                self._intake.regroup(held, before, taken)
+            self._intake.finish(held, taken, self._me)
+        return lapsed
+
+    def _seal_all(self, held: Held, drafts: Sequence[tuple[int, Parsed]], taken: Taken) -> None:
+        if not drafts:
+            return
+        self._show_pass(held)
+        step, sort = self._step(held), held.space.sort
+        guest = sort is Sort.FRIENDS and held.space.owner != self._me
+        key = self._keys.own_id if sort is Sort.OWN else b""
+        if sort in (Sort.FRIENDS, Sort.CIRCLE) and not guest and not (key := self._keys.current(held) or b""):
+            key, step = self._new_key(held, step, taken), min(step + 1, LAST_STEP)
+        cipher = self._keys.cipher(held, key) if key else None
+        for number, draft in drafts:
+            header = draft.header
+            if guest:
+                # We are no keeper of keys here. The thread's key reaches just those who can read its post.
+                key = self._keys.of_thread(held, header.marks[0]) or b""
+                if (cipher := self._keys.cipher(held, key)) is None:
+                    continue
+            header.key, header.step, step = key, step, min(step + 1, LAST_STEP)
+            if header.topic or not is_chained(draft):
+                header.version = self._next_version(held, draft)
+            record = self._sign(
+                held, header, self._keys.encrypt(cipher, draft.body) if cipher else draft.body
+            )
+            if not is_chained(record):
+                self._intake.replace_older(held, record, taken)
+            self._store.rewrite(held, number, draft, record, State.READ)
+            self._note(held, number, record, taken)
+            if header.topic and is_chained(record):
+                self._statements.hand_over(held, [(number, record, draft.body)], local=True)
+
+    def _new_key(self, held: Held, step: int, taken: Taken) -> bytes:
+        header, body = self._keys.next(held)
+        header.space, header.step = held.space.id, step
+        record = self._sign(held, header, body)
+        number = self._store.insert(held, [(record, State.READ)])[0]
+        self._note(held, number, record, taken)
+        self._keys.introduce(held, number, record)
+        return header.key
+
+    def _seal_change(self, held: Held, draft: Change, taken: Taken) -> bool:
+        """Says whether the change still stands, or has been made already."""
+        store, roster = self._store, self._store.roster(held)
+        body, step = roster.following(roster.heads, draft)
+        if held.space.sort is Sort.FRIENDS:
+            if roster.revoked.get(body.tag, -1) >= body.epoch:
+                return True
+            body.ClearField("person")  # other friends are not told who has gone
+        elif draft.kind == Kind.REMOVE and draft.person not in roster.members and draft.person == self._me:
+            return True
+        if draft.kind in (Kind.REMOVE, Kind.CLOSE):
+            people = list(roster.members) if draft.kind == Kind.CLOSE else [draft.person]
+            for person in people:
+                body.cut.extend(self._ends(held, person)[: _CUT_ENDS // len(people)])
+        header = Header(space=held.space.id, kind=draft.kind, step=step)
+        record = Parsed(sign_record(self._identity, header, body.SerializeToString()))
+        changes = store.changes(held)
+        after = resolve(held.space, [*changes.values(), change := change_of(record)])
+        if change not in after.valid:
+            return False
+        if change not in changes.values():  # a copy of this home may have written the very same bytes
+            number = store.insert(held, [(record, State.READ)])[0]
+            changes[number], held.roster = change, after
+            self._note(held, number, record, taken)
+        return True
+
+    def _ends(self, held: Held, person: str) -> list[bytes]:
+        """The last of each run of a person's chained records that we hold."""
+        chained = [record for _, _, record in self._store.by_writer(held, person) if is_chained(record)]
+        followed = {record.header.previous for record in chained}
+        return [record.id for record in chained if record.id not in followed]
+
+    def _sign(self, held: Held, header: Header, body: bytes) -> Parsed:
+        chained = merge_of(header.kind) in (Merge.CHAINED, Merge.KEY)
+        header.previous = held.last if chained else b""
+        record = Parsed(sign_record(self._identity, header, body))
+        if chained:
+            self._store.update(held, last=record.id)
+        return record
+
+    def _note(self, held: Held, number: int, record: Parsed, taken: Taken) -> None:
+        self._db.write("INSERT INTO unsent VALUES (?, ?)", number, held.n)
+        taken.new.append(record)
+        taken.moved.append(record.position)
+
+    def _next_version(self, held: Held, draft: Parsed) -> int:
+        """One above all that we hold, so that no clock decides which of two statements stands."""
+        rivals = self._store.in_thread(held, thread_of(draft) or 0, draft.kind)
+        held_versions = [
+            each.header.version for _, state, each in rivals if state and each.writer == self._me
+        ]
+        return min(1 + max(held_versions, default=0), limits.MAX_VERSION)
+
+    def _step(self, held: Held) -> int:
+        """After the last record, unless someone has put one absurdly far ahead to crowd ours together."""
+        reasonable = min(FIRST_STEP + 4 * held.count + 65536, LAST_STEP)
+        last = View(self._store, held).last_step(FIRST_POSITION, min(reasonable << 32, END))
+        return FIRST_STEP if last is None else last + 1
+
+    def _show_pass(self, held: Held) -> None:
+        """Other friends learn that we are one only when we first write."""
+        if held.pass_ and self._me not in self._store.roster(held).members and self.may_write(held):
+            self._intake.take(held, [held.pass_], self._me)
+
+
+def make_pass(context: Context, space: bytes, friend: str, epoch: int) -> bytes:
+    """The ADD that lets a friend read our friends space, and write there."""
+    body = RosterChange(person=public_key(friend), tag=pass_tag(context, friend), epoch=epoch)
+    return sign_record(context.identity, Header(space=space, kind=Kind.ADD, step=1), body.SerializeToString())
+
+
+def pass_tag(context: Context, friend: str) -> bytes:
+    return context.identity.derive(f"pass/{friend}")[:16]
