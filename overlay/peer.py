@@ -12,22 +12,32 @@ import trio
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.discover.service import Discover
+from overlay.history.service import History
 from overlay.pools.service import Pools
+from overlay.social.acquaintances import Acquaintances
+from overlay.social.archive import Archive
+from overlay.social.circles.book import Book
+from overlay.social.circles.joining import Joining
+from overlay.social.circles.membership import Membership
+from overlay.social.circles.organising import Organising
 from overlay.social.circles.service import Circles
-from overlay.social.deletions import Deletions
 from overlay.social.friends import Friends
+from overlay.social.invites import Invites
+from overlay.social.notices import Notices
 from overlay.social.notifications import Notifications
 from overlay.social.people import People
 from overlay.social.pictures import Pictures
 from overlay.social.posts import Posts
+from overlay.social.preferences import Preferences
 from overlay.social.profile import OwnProfile
 from overlay.social.ratings import Ratings
 from overlay.social.reactions import Reactions
 from overlay.social.recovery import Recovery
 from overlay.social.replies import Replies
-from overlay.social.reposts import Reposts
-from overlay.social.shelves import Shelves
+from overlay.social.shares import Shares
 from overlay.social.tallies import Noise, Tallies, system_noise
+from overlay.social.threads import Threads
+from overlay.social.words import Words
 from overlay.store.caches import in_words
 from overlay.store.database import Database
 from overlay.store.opening import open_home, repair_caches
@@ -38,6 +48,8 @@ from overlay.timeline.board import Boards
 from overlay.timeline.feed import Timeline
 from overlay.timeline.items import Items
 from overlay.timeline.reading import Reading
+from overlay.timeline.shelves import Shelves
+from overlay.wire.records import check_text
 from overlay.wire.transport import OpenTransport, Stream, Transport
 from recsys import p2pcf
 from recsys.errors import UserError
@@ -61,38 +73,56 @@ class Peer:
     ) -> None:
         self.home, self.context, self.transport, self.server = home, context, transport, server
         self.peer_id, self.events = context.me, context.events
-        self.delivery = delivery = Delivery(context, transport, server)
+        known = Acquaintances(context)
+        self.delivery = delivery = Delivery(context, transport, server, known.is_blocked)
+        self.history = history = History(context, delivery, known)
 
-        self.people = people = People(context, delivery)
-        self.profile = profile = OwnProfile(context, delivery, people)
-        self.notifications = notices = Notifications(context, people)
-        self.tallies = tallies = Tallies(context, people, noise)
-        self.friends = friends = Friends(context, delivery, people, profile, tallies, notices)
-        self.pictures = pictures = Pictures(context, delivery)
-        self.posts = posts = Posts(context, delivery, people, pictures)
-        self.circles = Circles(context, delivery, people, friends, posts, notices)
-        self.ratings = ratings = Ratings(context, delivery, people, posts, tallies, notices, kinds)
-        self.shelves = shelves = Shelves(context, people)
-        reposts = Reposts(context, delivery, posts)
-        self.reactions = reactions = Reactions(context, delivery, posts, shelves, reposts, notices, kinds)
-        self.replies = replies = Replies(context, delivery, people, posts, ratings, reactions, notices)
-        deletions = Deletions(context, delivery, people, posts, shelves, reposts, pictures)
-        Recovery(
-            context,
-            delivery,
-            people,
-            friends,
-            (profile.send, deletions.resend, reactions.resend, replies.resend),
+        self.preferences = preferences = Preferences(context, history)
+        self.people = people = People(context, delivery, known, preferences)
+        self.profile = profile = OwnProfile(context, delivery, history, people, preferences)
+        self.notifications = notifications = Notifications(context, people)
+        words = Words(context)
+        self.archive = archive = Archive(context, history, preferences, words)
+        self.threads = threads = Threads(context, history, words)
+        self.tallies = tallies = Tallies(context, history, preferences, people, archive, noise)
+
+        invites, book = Invites(context, delivery, people), Book(context.me, history, preferences, people)
+        Membership(context, history, preferences, people, profile, tallies, notifications, book)
+        joining = Joining(context, delivery, history, people, profile, notifications, invites, book)
+        organising = Organising(context, delivery, history, preferences, people, invites, book)
+        self.circles = Circles(context, history, people, book, joining, organising)
+        self.friends = Friends(
+            context, delivery, history, preferences, people, profile, tallies, notifications, invites, joining
         )
 
-        self.answers = Answers(context, delivery, people, posts, ratings, tallies, reposts, ranker, rng)
-        self.items = items = Items(context, people, posts, ratings, shelves, reactions, replies)
-        self._boards = boards = Boards(context, shelves, reactions)
-        self.asking = asking = Asking(context, delivery, people, shelves, notices, boards)
-        self.timeline = Timeline(context, people, posts, shelves, reactions, boards, asking, items, ranker)
-        self.reading = Reading(context, delivery, people, posts, pictures, shelves, reactions, asking, items)
+        self.posts = Posts(context, history, preferences, profile, archive, book, tallies)
+        self.pictures = pictures = Pictures(context.me, history, archive)
+        self.ratings = ratings = Ratings(
+            context, delivery, people, archive, threads, tallies, notifications, kinds
+        )
+        shares = Shares(context, delivery, history, people, profile, archive)
+        self.reactions = reactions = Reactions(
+            context, delivery, people, profile, archive, threads, shares, notifications, kinds
+        )
+        self.replies = Replies(context, history, preferences, people, archive, threads, book, reactions)
+        Notices(context, people, archive, threads, book, notifications)
+        Recovery(context, delivery, history, people, reactions)
 
-        self.discover = Discover(context, delivery, people, posts, shelves, reactions, items)
+        self.answers = Answers(context, delivery, history, people, archive, ratings, tallies, ranker, rng)
+        self.items = items = Items(context, history, people, threads, shares, ratings, reactions)
+        self.shelves = shelves = Shelves(
+            context, history, people, archive, threads, shares, reactions, 0.5 * ranker.sees_private
+        )
+        self._boards = boards = Boards(context, people, shelves, reactions)
+        self.asking = asking = Asking(
+            context, delivery, history, preferences, people, archive, shelves, boards
+        )
+        self.timeline = Timeline(
+            context, people, archive, shares, book, shelves, reactions, boards, asking, items, ranker
+        )
+        self.reading = Reading(context, history, people, archive, threads, words, book, pictures, items)
+
+        self.discover = Discover(context, delivery, history, people, archive, reactions, items)
         self.pools = Pools(context, delivery)
 
     @property
@@ -102,13 +132,16 @@ class Peer:
 
     async def open_stream(self, peer: str, protocol: str) -> Stream:
         """A stream for an app's own protocol, which the other end gave to `transport.serve`."""
+        check_text("protocol", protocol)
         if protocol.startswith("/p2pcf/"):
             raise UserError("The /p2pcf/ protocols go only through the gate. Give yours another name.")
         return await self.delivery.live.open_stream(self.people.find(peer), protocol)
 
     async def _start(self, bootstrap: Sequence[str]) -> None:
         await self.delivery.start(bootstrap)
-        self.circles.start()
+        await self.history.start()
+        self.profile.announce()
+        await self.delivery.start_mail()
         self.discover.start()
         self.pools.start()
 
@@ -146,6 +179,8 @@ async def open_peer(
         raise UserError(
             "A peer runs under trio, not asyncio. Start your program with trio.run(main)."
         ) from None
+    for address in (*(listen or ()), *bootstrap, *announce):
+        check_text("address", address)
     folder = Path(home).expanduser()
     ranker = p2pcf.load_ranker(scoring) if isinstance(scoring, str) else scoring
     try:

@@ -110,7 +110,7 @@ class Testnet:
         """
         watched = self._up if peers is None else peers
         last, since = 0, trio.current_time()
-        while waiting := sum(peer.delivery.outbox.untaken() for peer in watched if peer in self._up):
+        while waiting := sum(_waiting(peer) for peer in watched if peer in self._up):
             if waiting != last:
                 last, since = waiting, trio.current_time()
             elif trio.current_time() - since > patience:
@@ -176,6 +176,10 @@ async def open_testnet(
                 await net.start(f"server {number}", server=True)
             yield net
             nursery.cancel_scope.cancel()
+
+
+def _waiting(peer: Peer) -> int:
+    return peer.delivery.outbox.untaken() + peer.history.waiting() + peer.history.busy
 
 
 def _raise_file_limit() -> int:

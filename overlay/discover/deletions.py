@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from overlay.discover.hosting import Hosting
-from overlay.social.shelves import Shelves
+from overlay.social.archive import Archive
 from overlay.wire.schema.discover_pb2 import Listing
 from recsys.describers.host import Key
 
@@ -11,8 +11,8 @@ _REMEMBERED = 16_384
 
 
 class Deletions:
-    def __init__(self, hosting: Hosting, shelves: Shelves) -> None:
-        self._hosting, self._shelves = hosting, shelves
+    def __init__(self, hosting: Hosting, archive: Archive) -> None:
+        self._hosting, self._archive = hosting, archive
         # Tombstones from walks stay off the disk, where they would show what we searched for.
         self._met: dict[Key, int] = {}
 
@@ -30,5 +30,5 @@ class Deletions:
         return (
             version <= self._met.get(key, -1)
             or self._hosting.is_withdrawn(key, version)
-            or self._shelves.is_deleted(*key)
+            or self._archive.is_deleted(*key)
         )

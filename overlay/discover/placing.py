@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import islice
 
 import trio
 
@@ -10,13 +11,13 @@ from overlay.delivery.delivery import Delivery
 from overlay.discover.gossip import Gossip
 from overlay.discover.hosting import unwrap
 from overlay.discover.walker import Walker
-from overlay.social.people import PUBLIC
-from overlay.social.posts import OwnPost, Posts
+from overlay.social.acquaintances import PUBLIC
+from overlay.social.archive import Archive, HeldPost
 from overlay.wire import limits
 from overlay.wire.discover import LISTING_SECONDS, sign_listing, words
 from overlay.wire.errors import Refused
 from overlay.wire.rules.discover import HOLDER
-from overlay.wire.schema.core_pb2 import Ack, Post, Signed
+from overlay.wire.schema.core_pb2 import Ack, Signed
 from overlay.wire.schema.discover_pb2 import Listing, Place, Withdraw
 from recsys.describers.host import Host, Key
 from recsys.describers.vectors import Floats, pack, unpack
@@ -35,12 +36,12 @@ class Placing:
         self,
         context: Context,
         delivery: Delivery,
-        posts: Posts,
+        archive: Archive,
         host: Host,
         gossip: Gossip,
         embed: Callable[[str], Awaitable[Floats]],
     ) -> None:
-        self._context, self._db, self._delivery, self._posts = context, context.db, delivery, posts
+        self._context, self._db, self._delivery, self._archive = context, context.db, delivery, archive
         self._host, self._gossip, self._embed = host, gossip, embed
         self._wake, self._turn = trio.Event(), trio.Lock()
         self.on_met: Callable[[list[Listing]], None] = lambda listings: None
@@ -72,11 +73,11 @@ class Placing:
 
     async def list_new(self) -> None:
         """List the newest public posts. Older ones are no longer renewed, and lapse."""
-        newest = self._posts.newest([PUBLIC], MAX_LISTED)
+        newest = list(islice(self._archive.newest(author=self._context.me, audiences=[PUBLIC]), MAX_LISTED))
         kept = {post.id for post in newest}
         self._unlist([key.post for key in self._host.own if key.post not in kept])
         for post in newest:
-            if not self._is_listed(post.id) and (text := words(Post.FromString(post.body))):
+            if not self._is_listed(post.id) and (text := words(post.post)):
                 self._list(post, await self._embed(text))
 
     async def place(self, post: str) -> None:
@@ -97,7 +98,7 @@ class Placing:
     def withdraw(self, everything: bool) -> None:
         """Send a tombstone after every copy of a deleted post, or of every post."""
         standing = "SELECT post FROM listings UNION SELECT post FROM copies WHERE NOT withdrawn"
-        if gone := [post for post in self._db.column(standing) if everything or not self._posts.get(post)]:
+        if gone := [post for post in self._db.column(standing) if everything or not self._archive.get(post)]:
             with self._db.transaction():
                 for post in gone:
                     tombstone = Listing(post=post, withdrawn=True)
@@ -150,11 +151,16 @@ class Placing:
             for host in placement.answered.keys() & self._holders(post):
                 nursery.start_soon(settle, placement.answered[host])
 
-    def _list(self, post: OwnPost, vector: Floats) -> None:
-        if self._posts.get(post.id) and not self._is_listed(
+    def _list(self, post: HeldPost, vector: Floats) -> None:
+        if self._archive.get(post.id) and not self._is_listed(
             post.id
         ):  # It may have gone during the embedding.
-            listing = Listing(post=post.id, vector=pack(vector), body=post.body, signature=post.signature)
+            listing = Listing(
+                post=post.id,
+                vector=pack(vector),
+                body=post.body,
+                signature=self._context.identity.sign("post", post.body),
+            )
             with self._db.transaction(durable=False):
                 signed = self._sign(listing).SerializeToString()
                 self._db.write("INSERT INTO listings (post, signed) VALUES (?, ?)", post.id, signed)

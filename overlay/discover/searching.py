@@ -11,14 +11,15 @@ from overlay.discover.deletions import Deletions
 from overlay.discover.gossip import Gossip
 from overlay.discover.walker import Walker
 from overlay.discover.wording import Wording, match, read
+from overlay.social.archive import Archive
 from overlay.social.people import People
-from overlay.social.shelves import Shelves
 from overlay.timeline.items import Item, Items
 from overlay.wire.discover import MAX_WANTED, words
 from overlay.wire.errors import Violation
 from overlay.wire.identity import verify
-from overlay.wire.schema.core_pb2 import Answer, Entry, Post, Signed
+from overlay.wire.schema.core_pb2 import Signed
 from overlay.wire.schema.discover_pb2 import Listing
+from overlay.wire.schema.social_pb2 import Post
 from recsys.describers.host import Key
 from recsys.describers.vectors import DIMENSIONS, Floats, cosines, unpack
 from recsys.describers.walks import Search
@@ -45,13 +46,13 @@ class Searching:
         self,
         context: Context,
         people: People,
-        shelves: Shelves,
+        archive: Archive,
         items: Items,
         gossip: Gossip,
         deletions: Deletions,
         embed: Callable[[str], Awaitable[Floats]],
     ) -> None:
-        self._context, self._people, self._shelves, self._items = context, people, shelves, items
+        self._context, self._people, self._archive, self._items = context, people, archive, items
         self._gossip, self._deletions, self._embed = gossip, deletions, embed
 
     async def query(self, text: str) -> Query:
@@ -87,10 +88,9 @@ class Searching:
     async def show(self, candidates: list[Candidate], query: Query, limit: int, why: str) -> list[Item]:
         shown: list[Item] = []
         for score, listing in await self._checked(candidates, query, limit):
-            # Held like a browsed post, so that the reader can react to it.
-            answer = Answer(entries=[Entry(post=listing.body, signature=listing.signature)])
-            for held in self._shelves.remember(listing.author, answer):
-                item = self._items.held(held)
+            # Held for a while, so that the reader can react to it.
+            if held := self._archive.glimpse(listing.body):
+                item = self._items.of(held)
                 item.score, item.why = round(score, 4), why
                 shown.append(item)
         return shown

@@ -10,7 +10,7 @@ import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
-from overlay.delivery.events import Event
+from overlay.delivery.events import Event, Happened
 from overlay.discover.budget import Answering
 from overlay.discover.deletions import Deletions
 from overlay.discover.embedding import Embedding
@@ -20,17 +20,18 @@ from overlay.discover.model import Embedder
 from overlay.discover.placing import Placing
 from overlay.discover.searching import Query, Searching
 from overlay.discover.suggestions import Suggestion, Suggestions
-from overlay.social.people import PUBLIC, People
-from overlay.social.posts import Posts
+from overlay.history.service import History
+from overlay.social.acquaintances import PUBLIC
+from overlay.social.archive import Archive
+from overlay.social.people import People
 from overlay.social.reactions import Reactions
-from overlay.social.shelves import Shelves
 from overlay.timeline.items import Item, Items
 from overlay.wire import limits
 from overlay.wire.discover import DESCRIBER_BYTES, MAX_FOUND, MAX_WANTED, words
 from overlay.wire.errors import Code, Violation
 from overlay.wire.records import check_size, check_text, parse
 from overlay.wire.rules.discover import HOST, LISTER, PLACE
-from overlay.wire.schema.core_pb2 import Post, Signed
+from overlay.wire.schema.core_pb2 import Signed
 from overlay.wire.schema.discover_pb2 import Find, Found, Listing, Place, Swap, Withdraw
 from recsys.describers.host import Host, Key
 from recsys.describers.vectors import closest
@@ -59,24 +60,24 @@ class Discover:
         self,
         context: Context,
         delivery: Delivery,
+        history: History,
         people: People,
-        posts: Posts,
-        shelves: Shelves,
+        archive: Archive,
         reactions: Reactions,
         items: Items,
     ) -> None:
-        self._context, self._delivery, self._posts, self._reactions = context, delivery, posts, reactions
+        self._context, self._delivery, self._archive, self._people = context, delivery, archive, people
         self.on = bool(context.db.setting(_ON))
         self._running = trio.CancelScope()
         self._embedding, self._answering = Embedding(context.db), Answering()
         embed = self._embedding.embed
         self.host = host = Host(context.me)
         self.gossip = gossip = Gossip(context, delivery, host, people.members)
-        self.placing = Placing(context, delivery, posts, host, gossip, embed)
+        self.placing = Placing(context, delivery, archive, host, gossip, embed)
         self._hosting = Hosting(context, host)
-        self._deletions = deletions = Deletions(self._hosting, shelves)
-        self._searching = Searching(context, people, shelves, items, gossip, deletions, embed)
-        self._suggestions = Suggestions(context, people, posts, shelves, reactions.own, deletions, embed)
+        self._deletions = deletions = Deletions(self._hosting, archive)
+        self._searching = Searching(context, people, archive, items, gossip, deletions, embed)
+        self._suggestions = Suggestions(context, people, archive, reactions.own, deletions, embed)
         self.placing.on_met = self._meet
 
         delivery.resolve(HOST, lambda peer, message: self.on)
@@ -86,9 +87,9 @@ class Discover:
         delivery.handle(Find, self._find)
         delivery.handle(Place, self._place)
         delivery.handle(Withdraw, self._withdraw)
-        context.events.on("posted", lambda event: self.placing.wake())
-        context.events.on("deleted", lambda event: self.placing.withdraw(everything=False))
-        context.events.on("blocked", self._blocked)
+        context.events.on(lambda event: self.placing.wake(), Happened.POSTED)
+        context.events.on(lambda event: self.placing.withdraw(everything=False), Happened.DELETED)
+        context.events.on(self._blocked, Happened.FRIENDSHIP)
 
     def start(self) -> None:
         """Call once the peer has joined."""
@@ -107,7 +108,7 @@ class Discover:
             self._context.db.set_setting(_ON, True)
             self.on, self._running = True, trio.CancelScope()
             self._context.spawn(self._run, self._running)
-            self._context.emit("discover")
+            self._context.emit(Happened.DISCOVER)
         self.placing.wake()
         await self._join()
 
@@ -117,7 +118,7 @@ class Discover:
             self._context.db.set_setting(_ON, False)
             self.placing.withdraw(everything=True)
             self._hosting.clear()
-            self._context.emit("discover")
+            self._context.emit(Happened.DISCOVER)
         self.on = False
         self._running.cancel()
         self._suggestions.clear()
@@ -143,9 +144,8 @@ class Discover:
         """Public posts like one that we hold. Hosts get no describer of a post that is not public."""
         check_text("id", prefix)
         self._check(limit)
-        post_id = self._reactions.resolve(prefix)
-        own = self._posts.get(post_id)
-        post = Post.FromString(own.body) if own else self._reactions.find(post_id).post
+        held = self._archive.find(prefix)
+        post_id, post = held.id, held.post
         if not (text := words(post)):
             raise UserError("That post has no words to compare. Choose another, or search for some words.")
         kind = Search if post.public else VeiledSearch
@@ -208,12 +208,13 @@ class Discover:
         self.placing.expire()
 
     def _blocked(self, event: Event) -> None:
-        self._hosting.drop_author(event.peer)
-        self.gossip.forget(event.peer)
+        if self._people.is_blocked(event.peer):
+            self._hosting.drop_author(event.peer)
+            self.gossip.forget(event.peer)
 
     def _may_place(self, peer: str, place: Any) -> bool:
-        post = self._posts.get(parse(Listing, place.listing.body).post)
-        return bool(self.on and post and post.audience == PUBLIC)
+        post = self._archive.get(parse(Listing, place.listing.body).post)
+        return bool(self.on and post and post.author == self._context.me and post.audience == PUBLIC)
 
     def _admit(self, peer: str, despite_off: bool = False) -> None:
         if not (self.on or despite_off):

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import trio
@@ -10,13 +11,12 @@ import trio
 from overlay.delivery.context import Context
 from overlay.discover.deletions import Deletions
 from overlay.discover.wording import Wording, match, read
+from overlay.social.archive import Archive
 from overlay.social.own_ratings import OwnRatings
 from overlay.social.people import People
-from overlay.social.posts import Posts
-from overlay.social.shelves import Shelves
 from overlay.wire.discover import words
-from overlay.wire.schema.core_pb2 import Post
 from overlay.wire.schema.discover_pb2 import Listing
+from overlay.wire.schema.social_pb2 import Post
 from recsys.describers.host import Key
 from recsys.describers.vectors import Floats, unpack
 
@@ -49,14 +49,13 @@ class Suggestions:
         self,
         context: Context,
         people: People,
-        posts: Posts,
-        shelves: Shelves,
+        archive: Archive,
         ratings: OwnRatings,
         deletions: Deletions,
         embed: Callable[[str], Awaitable[Floats]],
     ) -> None:
-        self._context, self._people, self._posts, self._ratings = context, people, posts, ratings
-        self._shelves, self._deletions, self._embed = shelves, deletions, embed
+        self._context, self._people, self._ratings = context, people, ratings
+        self._archive, self._deletions, self._embed = archive, deletions, embed
         # Neither reaches the disk.
         self._met: dict[Key, _Met] = {}
         self.searches: deque[str] = deque(maxlen=_INTERESTS)
@@ -115,9 +114,12 @@ class Suggestions:
         return np.array(columns).T
 
     def _interests(self) -> list[tuple[str, str]]:
-        liked = filter(None, map(self._shelves.get, self._ratings.favoured(_INTERESTS)))
+        liked = filter(None, map(self._archive.get, self._ratings.favoured(_INTERESTS)))
         return [
-            *((words(Post.FromString(own.body)), "yours") for own in self._posts.newest(None, _INTERESTS)),
+            *(
+                (words(own.post), "yours")
+                for own in islice(self._archive.newest(author=self._context.me), _INTERESTS)
+            ),
             *((words(held.post), "one you reacted to") for held in liked),
             *((text, "your search") for text in self.searches),
         ]

@@ -7,6 +7,7 @@ from typing import cast
 import trio
 
 from overlay.delivery.context import Context
+from overlay.delivery.events import Happened
 from overlay.pools import limits
 from overlay.pools.documents import all_from_wire, from_wire, to_wire, write_model
 from overlay.pools.gathering import GROUP_STAGES, Gathering
@@ -240,7 +241,7 @@ class Coordinator:
             with self._db.transaction():
                 self._holdings.keep_model(sums, document)
                 self._ledger.end()
-                self._context.emit("pool")
+                self._context.emit(Happened.POOL)
             self._forget_round()
         except Refusal as error:
             self._reject(error)

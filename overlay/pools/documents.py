@@ -8,7 +8,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from overlay.pools.charter import Charter
-from overlay.wire.identity import SIGNATURE_BYTES
+from overlay.wire.primitives import SIGNATURE_BYTES
 from overlay.wire.records import M, check_count, parse
 from overlay.wire.schema import pools_pb2 as pb
 from recsys.pooling.cells import CELL

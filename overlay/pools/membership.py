@@ -8,6 +8,7 @@ import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.delivery.events import Happened
 from overlay.pools import limits
 from overlay.pools.charter import read_charter
 from overlay.pools.documents import read_model, to_wire
@@ -131,7 +132,7 @@ class Membership:
             with self._db.transaction():
                 self._db.write("INSERT INTO pool_charters VALUES (?, ?)", self.id, document)
                 self._db.write("UPDATE pools SET name = ?, secret = NULL WHERE id = ?", charter.name, self.id)
-                self._context.emit("pool")
+                self._context.emit(Happened.POOL)
             self._holdings, self.name = Holdings(self._db, charter), charter.name
 
     async def say_goodbye(self) -> None:
@@ -168,7 +169,7 @@ class Membership:
         if known != self.state:
             with self._db.transaction(durable=False):
                 self._db.write("UPDATE pools SET state = ? WHERE id = ?", known.SerializeToString(), self.id)
-                self._context.emit("pool")
+                self._context.emit(Happened.POOL)
         return state
 
     async def _download(self, edition: int) -> None:
@@ -177,13 +178,13 @@ class Membership:
         if sums.contributions != edition:
             raise Refusal("the model is not the one announced")
         self.holdings.keep_model(sums, document)
-        self._context.emit("pool")
+        self._context.emit(Happened.POOL)
 
     def _note(self, problem: str) -> None:
         if problem != self.problem:
             with self._db.transaction(durable=False):
                 self._db.write("UPDATE pools SET problem = ? WHERE id = ?", problem, self.id)
-                self._context.emit("pool")
+                self._context.emit(Happened.POOL)
 
     def _own(self, column: str) -> Any:
         row = self._db.row(f"SELECT {column} FROM pools WHERE id = ?", self.id)

@@ -9,6 +9,7 @@ import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.delivery.events import Happened
 from overlay.pools import limits
 from overlay.pools.documents import read_model
 from overlay.pools.membership import Membership
@@ -191,7 +192,7 @@ class Pool:
 
     def _changed(self) -> None:
         self.membership.wake()
-        self._context.emit("pool")
+        self._context.emit(Happened.POOL)
 
 
 def _lists_numbers(value: object) -> bool:

@@ -10,6 +10,7 @@ import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.delivery.events import Happened
 from overlay.pools import limits
 from overlay.pools.transfer import Uploads
 from overlay.wire.errors import Unreachable
@@ -154,7 +155,7 @@ class Pools:
             "INSERT INTO pools (id, name, coordinator, secret, any_floors) VALUES (?, ?, ?, ?, ?)",
             pool, name, coordinator, secret, any_floors,
         )  # fmt: skip
-        self._context.emit("pool")
+        self._context.emit(Happened.POOL)
 
     def _open(self, pool_id: str) -> "Pool":
         from overlay.pools.coordinator import Coordinator
@@ -169,7 +170,7 @@ class Pools:
         await pool.membership.stop()
         with self._db.transaction():
             self._db.write("DELETE FROM pools WHERE id = ?", pool.id)
-            self._context.emit("pool")
+            self._context.emit(Happened.POOL)
         self._pools.pop(pool.id, None)
         self._coordinated.pop(pool.id, None)
 

@@ -1,28 +1,63 @@
-"""Making and ending friendships."""
+"""Making and ending friendships.
 
+Each side gives the other a pass to its friends space. Passes are numbered by epoch, and an `Unfriend` says which
+epochs it ends, so no late or repeated message can undo a newer one.
+"""
+
+import base64
 import math
 import secrets
-from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.delivery.events import Event, Happened
+from overlay.history.holders import read_pass
+from overlay.history.service import History
+from overlay.history.writing import make_pass, pass_tag
+from overlay.social.acquaintances import PERSONAL
+from overlay.social.circles.joining import Joining
+from overlay.social.invites import Invites
 from overlay.social.notifications import Notifications
-from overlay.social.people import PERSONAL, People, Person, tidy_name
+from overlay.social.people import People, Person
+from overlay.social.preferences import Preferences
 from overlay.social.profile import OwnProfile
 from overlay.social.tallies import Tallies
 from overlay.wire import limits
-from overlay.wire.cards import sign_token
 from overlay.wire.errors import Code, Refused, Violation
-from overlay.wire.invites import pointed_at, read_invite, write_invite
-from overlay.wire.records import content_id
-from overlay.wire.rules.core import FORMER, INVITEE
-from overlay.wire.schema.core_pb2 import Accept, Ack, Answer, Invite, Profile, Unfriend
+from overlay.wire.identity import public_key
+from overlay.wire.invites import read_invite, write_invite
+from overlay.wire.kinds import Kind, Sort
+from overlay.wire.records import check_count, check_size, content_id
+from overlay.wire.rules.core import INVITEE
+from overlay.wire.schema.core_pb2 import Accept, Unfriend, Welcome
+from overlay.wire.schema.history_pb2 import RosterChange
+from overlay.wire.schema.social_pb2 import Contact
+from overlay.wire.spaces import space_of
 from recsys.errors import UserError
 
 _ACCEPT_SECONDS = 15
-_INVITE_SERVERS = 3
+_SYNC_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Bond:
+    """All that we know of one personal friendship, past or present. Bytes are in base64."""
+
+    personal: bool = False
+    offered: bool = False  # we have sent an Accept, and had no Welcome since
+    mine: int = 0  # the epoch of our latest pass for them, or of its end
+    theirs: int = 0  # that of their latest pass for us
+    ended: int = 0  # their passes up to this epoch are over
+    # What a restored home needs in order to reach a friend whom its backup did not know.
+    proof: str = ""
+    keys: list[str] = field(default_factory=list)
+    card: str = ""
+    token: str = ""
+    name: str = ""
 
 
 class Friends:
@@ -30,94 +65,57 @@ class Friends:
         self,
         context: Context,
         delivery: Delivery,
+        history: History,
+        preferences: Preferences,
         people: People,
         profile: OwnProfile,
         tallies: Tallies,
         notifications: Notifications,
+        invites: Invites,
+        joining: Joining,
     ) -> None:
-        self._context, self._db, self._delivery = context, context.db, delivery
-        self._people, self._profile, self._tallies, self._notifications = (
-            people,
-            profile,
-            tallies,
-            notifications,
-        )
-        self.join_circle: Callable[[str], Awaitable[Person]] | None = None
-        self.joining: Callable[[], list[Person]] = list  # organisers who have yet to admit us
+        self._context, self._db, self._delivery, self._history = context, context.db, delivery, history
+        self._preferences, self._people, self._profile, self._tallies = preferences, people, profile, tallies
+        self._notifications, self._invites, self._joining = notifications, invites, joining
+        preferences.follow("friend", self._apply)
+        preferences.follow("blocked", self._apply_block)
         delivery.resolve(INVITEE, self._is_invitee)
         delivery.handle(Accept, self._receive_accept)
+        delivery.handle(Welcome, self._receive_welcome)
         delivery.handle(Unfriend, self._receive_unfriend)
+        delivery.outbox.composes(Welcome, self._welcome)
         delivery.outbox.on_settled(Accept, self._accept_settled)
-        delivery.gate.on_forbidden(Profile, self._profile_forbidden)
+        context.events.on(self._follow_public, Happened.PERSON, Happened.FRIENDSHIP)
 
     def all(self) -> list[Person]:
-        return self._people.all("friend", "pending") + self.joining()
+        return self._people.all("friend", "pending") + self._joining.awaited()
 
     def invite(self, seconds: float = limits.INVITE_SECONDS) -> str:
         """Text that makes the first person who accepts it a friend."""
         if not 0 < seconds < math.inf:
             raise UserError("An invite must last for some time, and not for ever. Choose how long.")
-        invite = self.new_invite()
-        expires = self._context.clock() + seconds
-        self._db.write("INSERT INTO invites VALUES (?, ?, NULL)", content_id(invite.secret), expires)
-        return write_invite(self._context.identity, invite)
-
-    def new_invite(self) -> Invite:
-        """All that a newcomer needs to reach us, and a fresh secret."""
-        delivery, own = self._delivery, self._delivery.directory.own
-        servers = [f"{address}/p2p/{own.peer_id}" for address in own.addrs] if own.server else []
-        return Invite(
-            card=delivery.directory.signed,
-            name=self._profile.name,
-            servers=servers + (delivery.servers.live or delivery.servers.known())[:_INVITE_SERVERS],
-            secret=secrets.token_bytes(16),
-            token=sign_token(self._context.identity, nonce=secrets.token_bytes(8)),
-            version=self._context.next_version(),
+        invite = self._invites.new(secrets.token_bytes(16))
+        self._preferences.set(
+            f"invite/{content_id(invite.secret)}", {"expires": self._context.clock() + seconds}
         )
-
-    def meet(self, text: str) -> tuple[Invite, str]:
-        """Learn how to reach an invite's issuer and their servers. Returns the invite and the issuer."""
-        invite, card = read_invite(text)
-        peer, directory = card.peer_id, self._delivery.directory
-        if peer == self._context.me:
-            raise UserError("That is your own invite. Send it to a friend, who then accepts it.")
-        if self._people.is_blocked(peer):
-            raise UserError(
-                f"That invite is from {self._people.label(peer)}, whom you blocked. Unblock them first."
-            )
-        with self._db.transaction():
-            self._delivery.servers.allow(pointed_at([*card.addrs, *card.mailboxes, *invite.servers]))
-            self._delivery.servers.add(invite.servers)
-            directory.learn(invite.card, peer)
-            directory.keep(peer, b"" if self._people.is_friend(peer) else invite.token)
-            if invite.name and not self._people.is_friend(peer):
-                self._people.update(peer, name=tidy_name(invite.name))
-        return invite, peer
+        return write_invite(self._context.identity, invite)
 
     async def accept(self, text: str) -> Person:
         """If the inviter is away, the friendship is pending, and finishes by itself."""
         invite, _ = read_invite(text)
         if invite.pool:
             raise UserError("That invite is to a pool. Use 'overlay-peer pool join'.")
-        _, peer = self.meet(text)
-        await self._delivery.open_mailbox()
-        if self.join_circle and invite.circle:
-            return await self.join_circle(text)
-        self._people.find_unblocked(peer)  # they may have been blocked while we waited
-        with self._db.transaction():
-            # An older Unfriend, still waiting in a mailbox, must not end the new friendship.
-            self._people.update(peer, version=max(invite.version, self._people.field(peer, "version")))
-            self._offer(peer, invite.secret)
-        person = await self._outcome(peer)
-        if person.problem:
-            raise UserError(f"{person.label} refused the invite: {person.problem}. Ask them for a new one.")
+        if invite.circle:
+            return await self._joining.join(text)
+        _, peer = await self._invites.meet(text)
+        person = await self._offer(self._people.find_unblocked(peer), invite.secret)
+        if problem := self._people.known.get(peer).problem:
+            raise UserError(f"{person.label} refused the invite: {problem}. Ask them for a new one.")
         return person
 
     async def add(self, who: str) -> Person:
         """Agree to be friends with a peer id. The friendship begins once they add ours."""
-        peer = self._people.find_unblocked(who)
-        self._offer(peer, b"")
-        return await self._outcome(peer)
+        return await self._offer(self._people.find_unblocked(who), b"")
 
     def unfriend(self, who: str) -> str:
         peer = self._people.find(who)
@@ -126,151 +124,223 @@ class Friends:
             if self._people.is_friend(peer):
                 raise UserError(f"{label} is your friend only through a circle. Leave it, or block them.")
             raise UserError(f"{label} is not your friend, so there is nothing to end.")
-        with self._db.transaction():
-            self.end(peer)
-            self._delivery.send(peer, Unfriend())
+        self._end(peer, tell=True)
         return peer
 
     def block(self, who: str) -> str:
-        """End the friendship, refuse all that they send, and hide what they wrote wherever it comes from."""
+        """End the friendship, refuse all that they send, hide what they wrote, and leave them out of our keys."""
         peer = self._people.find(who)
         with self._db.transaction():
-            if self._people.is_friend(peer) or self._people.is_pending(peer):
-                self._delivery.send(peer, Unfriend())
-            self.end(peer)
-            self._people.update(peer, blocked=True, followed=False)
-            self._db.write("DELETE FROM notifications WHERE peer = ?", peer)
-            self._context.emit("blocked", peer)
+            self._preferences.set(f"blocked/{peer}", True)
+            if self._people.known.get(peer).followed:
+                self._people.follow(peer, False)
         return peer
 
     def unblock(self, who: str) -> str:
-        """A personal friendship needs a new invite; one through a circle resumes."""
+        """What they wrote shows again. A personal friendship needs a new invite; one through a circle resumes."""
         peer = self._people.find(who)
         with self._db.transaction():
-            self._tallies.close_due()
-            self._people.update(peer, blocked=False)
-            self._profile.greet(peer)
-            self._context.emit("friendship", peer)
+            self._preferences.set(f"blocked/{peer}", False)
+            self._profile.announce(
+                again=True
+            )  # writing takes a new key, which opens to them all that they missed
         return peer
 
-    def set_circle(self, circle: str, members: Mapping[str, str]) -> None:
-        """Make `members`, a name for each peer id, the whole audience of a circle."""
-        before = set(self._db.column("SELECT peer FROM members WHERE audience = ?", circle))
+    def _bond(self, peer: str) -> Bond:
+        saved = self._preferences.get(f"friend/{peer}", {})
+        return Bond(**{name: value for name, value in saved.items() if name in Bond.__annotations__})
+
+    def _save(self, peer: str, bond: Bond) -> None:
+        if bond != self._bond(peer):
+            self._preferences.set(f"friend/{peer}", asdict(bond))
+
+    def _next_epoch(self, bond: Bond) -> int:
+        """From the clock where it can be, so that a home that was restored and is still behind gives a higher one."""
+        return max(self._context.next_version(), bond.mine + 1)
+
+    def _pass(self, peer: str) -> bytes:
+        return make_pass(self._context, self._history.friends.id, peer, self._bond(peer).mine)
+
+    async def _offer(self, peer: str, secret: bytes) -> Person:
         with self._db.transaction():
-            for peer in members.keys() - before - {self._context.me}:
-                if not self._people.field(peer, "profile_version"):
-                    self._people.update(peer, name=tidy_name(members[peer]))
-                self._join(peer, circle)
-                self._profile.greet(peer)
-            for peer in before - members.keys():
-                self._leave(peer, circle)
-
-    def end(self, peer: str) -> None:
-        """End a personal friendship on our side alone."""
-        with self._db.transaction():
-            if self._people.is_personal(peer) or self._people.is_pending(peer):
-                # A version with no friendship is our record that there was one, and that it ended.
-                self._people.update(peer, version=self._people.field(peer, "version") or 1)
-            self._people.update(peer, pending=False, problem="")
-            self._delivery.outbox.cancel(peer, Accept)
-            self._leave(peer, PERSONAL)
-
-    def repeat_end(self, peer: str) -> None:
-        """Tell a former friend again that it is over, if we have a record of that.
-
-        A refusal ends nothing, because a peer that has lost its data refuses all its friends too.
-        """
-        ended = self._people.field(peer, "version") and self._delivery.gate.holds(peer, FORMER)
-        if ended and not self._delivery.outbox.holds(peer, Unfriend):
-            self._delivery.send(peer, Unfriend())
-
-    def _offer(self, peer: str, secret: bytes) -> None:
-        with self._db.transaction():
-            self._people.update(peer, pending=not self._people.is_personal(peer), problem="")
-            profile = self._profile.message()
-            profile.version = self._context.next_version()
-            self._delivery.send(peer, Accept(secret=secret, profile=profile))
-
-    async def _outcome(self, peer: str) -> Person:
+            bond = self._bond(peer)
+            self._people.known.update(peer, problem="")
+            self._save(peer, replace(bond, offered=True, mine=self._next_epoch(bond)))
+            self._delivery.send(peer, Accept(secret=secret, proof=self._pass(peer), name=self._profile.name))
         with trio.move_on_after(_ACCEPT_SECONDS), self._context.events() as events:
             async for event in events:
+                answered = event.kind is Happened.PERSON and event.post == "refused"
                 if event.peer == peer and (
-                    event.kind == "absent" or not self._delivery.outbox.holds(peer, Accept)
+                    event.kind is Happened.ABSENT or answered or not self._bond(peer).offered
                 ):
                     break
+        if self._people.is_personal(peer):
+            with trio.move_on_after(_SYNC_SECONDS):
+                await self._history.sync(space_of(Sort.FRIENDS, peer), space_of(Sort.PUBLIC, peer))
         return self._people.get(peer)
+
+    def _end(self, peer: str, tell: bool) -> None:
+        with self._db.transaction():
+            bond = self._bond(peer)
+            self._save(
+                peer,
+                Bond(mine=self._next_epoch(bond), theirs=bond.theirs, ended=max(bond.ended, bond.theirs)),
+            )
+            self._people.known.update(peer, problem="")
+            self._delivery.outbox.cancel(peer, Accept, Welcome)
+            if tell:
+                self._tell_end(peer)
+
+    def _tell_end(self, peer: str) -> None:
+        bond = self._bond(peer)
+        self._delivery.send(peer, Unfriend(mine=bond.mine, yours=bond.theirs))
+
+    def _begin(self, peer: str, bond: Bond) -> None:
+        if not (bond.personal or bond.offered):
+            bond = replace(bond, mine=self._next_epoch(bond))
+        if not bond.personal:
+            self._notifications.add("friend", peer)
+        self._people.known.update(peer, problem="")
+        card = _text(self._delivery.directory.signed_card(peer) or b"")
+        self._save(peer, replace(bond, personal=True, card=card))
+        self._profile.announce()
+
+    def _with_pass(self, peer: str, proof: bytes) -> Bond | None:
+        """Our bond with the pass that a peer has sent, or None if that is one whose friendship has ended."""
+        bond = self._bond(peer)
+        if not proof:  # an Accept that the first release left in our mailbox
+            return bond
+        if (grant := read_pass(space_of(Sort.FRIENDS, peer), self._context.me, proof)) is None:
+            raise Violation(Code.BAD_SIGNATURE, "that is not a pass from its sender to this peer")
+        if grant.epoch <= bond.ended:
+            return None
+        return replace(bond, theirs=grant.epoch, proof=_text(proof)) if grant.epoch >= bond.theirs else bond
 
     def _is_invitee(self, peer: str, accept: Accept) -> bool:
         if not accept.secret:
             return self._people.is_pending(peer) or self._people.is_personal(peer)
-        row = self._db.row(
-            "SELECT expires, used_by FROM invites WHERE secret_hash = ?", content_id(accept.secret)
-        )
-        if row is None:
+        if (invite := self._preferences.get(f"invite/{content_id(accept.secret)}")) is None:
             raise Violation(Code.BAD_INVITE, "their peer does not know it")
-        expires, used_by = row
-        if used_by and not (used_by == peer and self._people.is_personal(peer)):
+        if (user := invite.get("used_by")) and not (user == peer and self._people.is_personal(peer)):
             raise Violation(Code.BAD_INVITE, "it has been used")
-        if not used_by and self._context.clock() > expires:
+        if not user and self._context.clock() > invite["expires"]:
             raise Violation(Code.BAD_INVITE, "it has expired")
         return True
 
-    def _receive_accept(self, peer: str, accept: Accept) -> Ack | None:
-        held = self._people.field(peer, "version")
-        if accept.version < held:
-            return Ack(version=held)
-        with self._db.transaction():
-            self._db.write(
-                "UPDATE invites SET used_by = ? WHERE secret_hash = ?", peer, content_id(accept.secret)
+    def _receive_accept(self, peer: str, accept: Accept) -> None:
+        check_size("name", accept.name, limits.MAX_NAME)
+        if bond := self._with_pass(peer, accept.proof):
+            with self._db.transaction():
+                if accept.secret:
+                    self._preferences.set(f"invite/{content_id(accept.secret)}", {"used_by": peer})
+                self._begin(peer, replace(bond, name=accept.name or bond.name))
+                self._delivery.outbox.send_fresh(peer, Welcome)
+
+    def _welcome(self, peer: str) -> Welcome:
+        keys, token = (
+            self._history.latest_keys(self._history.friends),
+            self._delivery.directory.token_for(peer),
+        )
+        return Welcome(
+            proof=self._pass(peer), keys=keys[: limits.MAX_PARENTS], token=token, name=self._profile.name
+        )
+
+    def _receive_welcome(self, peer: str, welcome: Welcome) -> None:
+        before = self._bond(peer)
+        if not (before.personal or before.offered):
+            # They missed our word, or were restored since. Our refusal alone would not end it for them.
+            if before.mine and not self._delivery.outbox.holds(peer, Unfriend):
+                self._tell_end(peer)
+            raise Violation(
+                Code.FORBIDDEN, "Welcome is taken only from someone whom we have agreed to be friends with"
             )
-            self._profile.take(peer, accept.profile)
-            self._people.update(peer, version=accept.version)
-            self._begin(peer)
-        return None
+        check_size("name", welcome.name, limits.MAX_NAME)
+        check_size("token", welcome.token, limits.MAX_CARD)
+        check_count("keys", len(welcome.keys), limits.MAX_PARENTS)
+        if not welcome.proof or set(map(len, welcome.keys)) - {32}:
+            raise Violation(Code.MALFORMED, "a Welcome holds a pass, and keys of 32 bytes")
+        if bond := self._with_pass(peer, welcome.proof):
+            with self._db.transaction():
+                keys = [_text(key) for key in welcome.keys]
+                self._begin(peer, replace(bond, keys=keys, token=_text(welcome.token), name=welcome.name))
+                self._save(peer, replace(self._bond(peer), offered=False))
+                self._history.learn_keys(space_of(Sort.FRIENDS, peer), welcome.keys)
+                if not before.personal or bond.theirs != before.theirs:
+                    self._delivery.outbox.send_fresh(peer, Welcome)
+                self._context.emit(Happened.PERSON, peer)
 
     def _accept_settled(self, peer: str, accept: Accept, refusal: Refused | None) -> None:
         if refusal is None:
-            self._begin(peer)
-        elif accept.secret and not self._people.is_personal(peer):
+            return
+        if self._people.is_personal(peer):
+            self._save(peer, replace(self._bond(peer), offered=False))
+        elif accept.secret:
             reason = str(refusal) if refusal.code == Code.BAD_INVITE else "their peer would not take it"
-            self._people.update(peer, pending=False, problem=reason)
+            self._end(peer, tell=False)
+            self._people.known.update(peer, problem=reason)
             self._notifications.add(
                 "refused", peer, text=f"The invite was refused: {reason}. Ask for a new one."
             )
-        self._context.emit("person", peer)
+        self._context.emit(Happened.PERSON, peer, "refused")
 
-    def _profile_forbidden(self, peer: str, profile: Profile) -> None:
-        """Each personal friendship begins with a profile, so this one exists on their side alone."""
-        if not profile.hello:
-            self.repeat_end(peer)
+    def _receive_unfriend(self, peer: str, unfriend: Unfriend) -> None:
+        bond = self._bond(peer)
+        if max(unfriend.mine, unfriend.yours) > limits.MAX_VERSION:
+            raise Violation(Code.MALFORMED, "an epoch is out of range")
+        if not (bond.personal or bond.offered) or unfriend.mine < bond.theirs:
+            return
+        with self._db.transaction():
+            self._save(peer, bond := replace(bond, ended=max(bond.ended, unfriend.mine)))
+            if (
+                bond.offered and unfriend.yours < bond.mine
+            ):  # it was written before our latest Accept reached them
+                self._save(peer, replace(bond, personal=False))
+            else:
+                self._end(peer, tell=False)
 
-    def _receive_unfriend(self, peer: str, unfriend: Unfriend) -> Ack:
-        # Only a friend sends a profile. If they still mean an older Unfriend, they reissue it.
-        held = self._people.field(peer, "max(version, profile_version)")
-        if unfriend.version > held and (self._people.is_friend(peer) or self._people.is_pending(peer)):
-            with self._db.transaction():
-                self._people.update(peer, version=unfriend.version)
-                self.end(peer)
-        return Ack(version=held)
-
-    def _begin(self, peer: str) -> None:
-        if not self._people.is_personal(peer):
-            self._people.update(peer, pending=False, problem="")
-            self._join(peer, PERSONAL)
-            self._notifications.add("friend", peer)
-        self._profile.send(peer)
-
-    def _join(self, peer: str, audience: str) -> None:
+    def _apply(self, peer: str, value: Any, local: bool) -> None:
+        """Make the audience and the spaces match a bond, whether this home changed it or a sync brought it."""
+        bond, known, history = self._bond(peer), self._people.known, self._history
         self._tallies.close_due()  # with the audience that they had
-        self._people.set_member(peer, audience, True)
-        self._delivery.directory.keep(peer)
-        if self._db.value("SELECT 1 FROM posts UNION ALL SELECT 1 FROM reposts LIMIT 1"):
-            self._delivery.outbox.send_fresh(peer, Answer)
-        self._context.emit("friendship", peer)
+        known.update(peer, pending=bond.offered and not bond.personal)
+        known.set_member(peer, PERSONAL, bond.personal)
+        space = space_of(Sort.FRIENDS, peer)
+        if bond.personal:
+            self._people.hear_name(peer, bond.name)
+            self._profile.learn_contact(peer, Contact(card=base64.b64decode(bond.card)))
+            self._invites.keep_token(peer, base64.b64decode(bond.token))
+            if bond.proof:
+                history.follow(space, pass_=base64.b64decode(bond.proof))
+                history.learn_keys(space, map(base64.b64decode, bond.keys))
+            return
+        history.unfollow(space)
+        tag = pass_tag(self._context, peer)
+        if not bond.offered and history.roster(history.friends).revoked.get(tag, -1) < bond.mine:
+            history.write(
+                history.friends, Kind.REMOVE, RosterChange(person=public_key(peer), tag=tag, epoch=bond.mine)
+            )
 
-    def _leave(self, peer: str, audience: str) -> None:
+    def _apply_block(self, peer: str, blocked: bool, local: bool) -> None:
         self._tallies.close_due()
-        self._people.set_member(peer, audience, False)
-        self._delivery.outbox.send_fresh(peer, Answer)  # withheld, unless another circle still joins us
-        self._context.emit("parted", peer)
-        self._context.emit("friendship", peer)
+        self._people.known.update(peer, blocked=blocked)
+        self._context.emit(Happened.FRIENDSHIP, peer)
+        if blocked:
+            self._notifications.remove_from(peer)
+            # Even where we know of no friendship, as a restored home that is still behind may not.
+            if (bond := self._bond(peer)).personal or bond.offered or (local and self._delivery.restored):
+                self._end(peer, tell=True)
+
+    def _follow_public(self, event: Event) -> None:
+        """Most members of a circle never write in public, so we watch only those who say that they do."""
+        peer, people = event.peer, self._people
+        if peer != self._context.me:
+            known = people.known.get(peer)
+            wanted = (
+                known.followed or people.is_personal(peer) or (known.publishes and people.is_friend(peer))
+            )
+            follow = self._history.follow if wanted and not known.blocked else self._history.unfollow
+            follow(space_of(Sort.PUBLIC, peer))
+
+
+def _text(data: bytes) -> str:
+    return base64.b64encode(data).decode()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from overlay.delivery.context import Context
+from overlay.delivery.events import Happened
 from overlay.social.people import People
 
 ANNOUNCED = 500  # characters of a pinned post
@@ -41,7 +42,7 @@ class Notifications:
                    AND (SELECT count(*) FROM notifications) > ?""",
                 _KEPT,
             )
-            self._context.emit("notification", peer, post)
+            self._context.emit(Happened.NOTIFICATION, peer, post)
 
     def announce(self, peer: str, post: str, text: str) -> None:
         if not self._db.value("SELECT 1 FROM notifications WHERE post = ? AND kind = 'announcement'", post):
@@ -51,6 +52,30 @@ class Notifications:
         sql = "DELETE FROM notifications WHERE post = ? AND peer = ? AND kind = ? AND text = ?"
         self._db.write(sql, post, peer, kind, text)
 
+    def announce_members(self, circle: str, founder: str, members: list[str], newcomer: bool) -> None:
+        """Names can come after the roster, so the text holds ids, which `latest` turns into names."""
+        names = ", ".join(f"\x1f{peer}\x1f" for peer in members)
+        self.add(
+            "circle",
+            founder,
+            text=f"You are in {circle}, with {names}." if newcomer else f"{names} joined {circle}.",
+        )
+
+    def reword(self, post: str, text: str) -> None:
+        self._db.write(
+            "UPDATE notifications SET text = ? WHERE post = ? AND kind = 'announcement'",
+            text[:ANNOUNCED],
+            post,
+        )
+
+    def remove_about(self, post: str, keep_refusals: bool) -> None:
+        self._db.write(
+            "DELETE FROM notifications WHERE post = ? AND NOT (? AND kind = 'refused')", post, keep_refusals
+        )
+
+    def remove_from(self, peer: str) -> None:
+        self._db.write("DELETE FROM notifications WHERE peer = ?", peer)
+
     def latest(self, limit: int = 50, before: int | None = None) -> list[Notification]:
         """Newest first. `before` is the id of the last one on the previous page."""
         read = self._db.setting("notifications_read", 0)
@@ -58,9 +83,23 @@ class Notifications:
             "SELECT * FROM notifications WHERE id < ? ORDER BY id DESC LIMIT ?", before or 2**63 - 1, limit
         )
         return [
-            Notification(number, kind, peer, self._people.label(peer), post, text, at, number > read)
+            Notification(
+                number,
+                kind,
+                peer,
+                self._people.label(peer),
+                post,
+                self._worded(kind, text),
+                at,
+                number > read,
+            )
             for number, kind, peer, post, text, at in rows
         ]
+
+    def _worded(self, kind: str, text: str) -> str:
+        parts = text.split("\x1f") if kind == "circle" else [text]
+        parts[1::2] = map(self._people.label, parts[1::2])
+        return "".join(parts)
 
     def unread(self) -> int:
         read = self._db.setting("notifications_read", 0)
@@ -70,4 +109,4 @@ class Notifications:
         up_to = min(up_to, self._db.value("SELECT max(id) FROM notifications") or 0)
         if up_to > self._db.setting("notifications_read", 0):
             self._db.set_setting("notifications_read", up_to)
-            self._context.emit("read")
+            self._context.emit(Happened.READ)

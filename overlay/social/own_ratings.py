@@ -7,8 +7,6 @@ from overlay.store.database import Database
 from overlay.wire.schema.core_pb2 import React
 from recsys import p2pcf
 
-_REPLIED = "EXISTS (SELECT 1 FROM my_replies WHERE post = my_reactions.post AND NOT withdrawn)"
-
 
 class History(NamedTuple):
     """Our ratings of one author. All but `against` count only the posts that we rated above 0."""
@@ -29,7 +27,7 @@ class OwnRatings:
 
     def favoured(self, limit: int) -> list[str]:
         """Of the last `limit` posts that we reacted to, those that we rated above 0."""
-        sql = f"SELECT post, reactions, {_REPLIED} FROM my_reactions WHERE active ORDER BY at DESC LIMIT ?"
+        sql = "SELECT post, reactions, replied FROM my_reactions WHERE active ORDER BY at DESC LIMIT ?"
         return [post for post, *given in self._db.rows(sql, limit) if self._rating(*given) > 0]
 
     def histories(self) -> Mapping[str, History]:
@@ -43,7 +41,7 @@ class OwnRatings:
 
     def _read(self, condition: str, *values: str) -> dict[str, History]:
         rows = self._db.rows(
-            f"""SELECT author, reactions, {_REPLIED}, count(*), max(at), max(created) FROM my_reactions
+            f"""SELECT author, reactions, replied, count(*), max(at), max(created) FROM my_reactions
                 WHERE active {condition} GROUP BY 1, 2, 3""",
             *values,
         )

@@ -1,22 +1,22 @@
 """The people whom we know: what each is to us, and what to call them."""
 
-import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.social.acquaintances import Acquaintances, name_key, tidy_name
+from overlay.social.preferences import Preferences
 from overlay.wire import limits
 from overlay.wire.errors import Violation
 from overlay.wire.identity import public_key
 from overlay.wire.records import check_size, check_text
-from overlay.wire.rules.core import CONTACT, FORMER, FRIEND
-from overlay.wire.schema.core_pb2 import Post
+from overlay.wire.rules.core import CONTACT, FORMER, FRIEND, PERSONAL_FRIEND
+from overlay.wire.rules.history import HISTORY
 from recsys.errors import UserError
 
-PERSONAL = "friends"
-PUBLIC = "public"
 _TAG = 6  # characters from the end of a peer id that tell two people with one name apart
+_OUTDATED = "their peer runs an older release, and must be upgraded"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,125 +36,84 @@ class Person:
 
 
 class People:
-    def __init__(self, context: Context, delivery: Delivery) -> None:
-        self._context, self._db, self._directory = context, context.db, delivery.directory
-        self._blocked = set(self._db.column("SELECT peer FROM people WHERE blocked"))
-        # The gate and the page ask for these all the time. Only what has been committed is kept.
-        self._audiences: dict[str, tuple[str, ...]] = {}
-        self._labels: dict[str, str] = {}
-        # Called with the peer, inside the transaction, so that a crash cannot leave the job half done.
-        self.on_block: list[Callable[[str], None]] = []
-        self.on_leave: list[Callable[[str], None]] = []  # an audience
-        context.events.on("person", lambda event: self._labels.clear())
-        delivery.gate.is_blocked = self.is_blocked
-        delivery.resolve(FRIEND, lambda peer, message: self.is_friend(peer))
-        delivery.resolve(CONTACT, lambda peer, message: self.is_friend(peer) or self.is_pending(peer))
-        delivery.resolve(
-            FORMER, lambda peer, message: not self.is_personal(peer) and not self.is_pending(peer)
+    def __init__(
+        self, context: Context, delivery: Delivery, known: Acquaintances, preferences: Preferences
+    ) -> None:
+        self._context, self._directory, self._preferences = context, delivery.directory, preferences
+        self.known = known
+        self.is_blocked, self.is_friend, self.is_personal = (
+            known.is_blocked,
+            known.is_friend,
+            known.is_personal,
         )
-
-    def is_blocked(self, peer: str) -> bool:
-        if self._db.connection.in_transaction:
-            return bool(self.field(peer, "blocked"))
-        return peer in self._blocked
-
-    def is_friend(self, peer: str) -> bool:
-        check_text("peer id", peer)
-        return len(self.audiences(peer)) > 1
-
-    def is_personal(self, peer: str) -> bool:
-        return PERSONAL in self.audiences(peer)
-
-    def is_pending(self, peer: str) -> bool:
-        return bool(self.field(peer, "pending"))
-
-    def audiences(self, peer: str) -> tuple[str, ...]:
-        """The audiences whose posts `peer` may read."""
-        if self.is_blocked(peer):
-            return ()
-        audiences = self._audiences.get(peer)
-        if audiences is None:
-            audiences = PUBLIC, *self._db.column("SELECT audience FROM members WHERE peer = ?", peer)
-            if len(audiences) > 1 and not self._db.connection.in_transaction:
-                self._audiences[peer] = audiences
-        return audiences
-
-    def set_member(self, peer: str, audience: str, member: bool) -> None:
-        self._audiences.pop(peer, None)
-        if member:
-            self._db.write("INSERT OR IGNORE INTO members VALUES (?, ?)", peer, audience)
-        else:
-            self._db.write("DELETE FROM members WHERE peer = ? AND audience = ?", peer, audience)
-            for follow_up in self.on_leave:
-                follow_up(peer)
-
-    def members(self, audience: str = PUBLIC, limit: int = -1) -> list[str]:
-        """The friends in an audience. Every friend is in the public one."""
-        if audience == PUBLIC:
-            return self._db.column("SELECT DISTINCT peer FROM friendships LIMIT ?", limit)
-        return self._db.column("SELECT peer FROM friendships WHERE audience = ? LIMIT ?", audience, limit)
-
-    def field(self, peer: str, column: str) -> int:
-        return int(self._db.value(f"SELECT {column} FROM people WHERE peer = ?", peer) or 0)
-
-    def update(self, peer: str, **columns: str | int | bytes) -> None:
-        if "name" in columns:
-            columns["name_key"] = _name_key(str(columns["name"]))
-        with self._db.transaction():
-            self._db.write("INSERT OR IGNORE INTO people (peer) VALUES (?)", peer)
-            assignments = ", ".join(f"{column} = ?" for column in columns)
-            self._db.write(f"UPDATE people SET {assignments} WHERE peer = ?", *columns.values(), peer)
-            if "blocked" in columns:
-                change = self._blocked.add if columns["blocked"] else self._blocked.discard
-                self._db.after_commit(lambda: change(peer))
-            for follow_up in self.on_block if columns.get("blocked") else ():
-                follow_up(peer)
-            self._context.emit("person", peer)
+        self.is_pending, self.audiences, self.members = known.is_pending, known.audiences, known.members
+        self._labels: dict[str, str] = {}
+        self._labelled = known.revision
+        for subject in ("muted", "less", "followed"):
+            preferences.follow(subject, partial(self._note, subject))
+        preferences.follow("name", lambda key, name, local: self._labels.clear())
+        delivery.resolve(FRIEND, lambda peer, message: known.is_friend(peer))
+        delivery.resolve(PERSONAL_FRIEND, lambda peer, message: known.is_personal(peer))
+        delivery.resolve(CONTACT, lambda peer, message: known.is_friend(peer) or known.is_pending(peer))
+        delivery.resolve(
+            FORMER, lambda peer, message: not known.is_personal(peer) and not known.is_pending(peer)
+        )
 
     def mute(self, who: str, muted: bool = True) -> str:
         """Keep someone's posts out of the timeline. They are not told."""
         peer = self.find(who)
-        self.update(peer, muted=muted, **({} if muted else {"less": 0}))
+        with self._context.db.transaction():
+            self._preferences.set(f"muted/{peer}", bool(muted))
+            if not muted and self.known.get(peer).less:
+                self._preferences.set(f"less/{peer}", 0)
         return peer
 
-    def avatar(self, peer: str) -> bytes:
-        if peer == self._context.me:
-            return bytes(self._db.setting("avatar", b""))
-        return self._db.value("SELECT avatar FROM people WHERE peer = ?", peer) or b""
+    def show_less(self, peer: str) -> None:
+        self._preferences.set(f"less/{peer}", self.known.get(peer).less + 1)
+
+    def follow(self, peer: str, followed: bool) -> None:
+        self._preferences.set(f"followed/{peer}", followed)
+
+    def hear_name(self, peer: str, name: str) -> None:
+        """A name that did not come in a profile stands only until one does."""
+        if name and peer != self._context.me and not self.known.get(peer).edition:
+            self.known.update(peer, name=tidy_name(name[: limits.MAX_NAME]))
 
     def label(self, peer: str, claimed: str = "") -> str:
         """What to call a peer. A name that is shared, or that a stranger `claimed`, gets a tag."""
-        if peer == self._context.me:
-            return str(self._db.setting("name", ""))
-        if peer in self._labels and not self._db.connection.in_transaction:
+        if self._labelled != self.known.revision:
+            self._labels, self._labelled = {}, self.known.revision
+        if peer in self._labels:
             return self._labels[peer]
-        name, key = self._db.row("SELECT name, name_key FROM people WHERE peer = ?", peer) or ("", "")
-        shared = "SELECT 1 FROM people WHERE name_key = ? AND peer != ?"
-        if key and not self._db.value(shared, key, peer) and key != _name_key(self.label(self._context.me)):
-            if not self._db.connection.in_transaction:
-                self._labels[peer] = name
-            return str(name)
+        if peer == self._context.me:
+            return str(self._preferences.get("name", f"peer-{peer[-_TAG:]}"))
+        name, key = self.known.get(peer)[:2]
+        if key and len(self.known.named(name)) == 1 and key != name_key(self.label(self._context.me)):
+            self._labels[peer] = name
+            return name
         return f"{name or tidy_name(claimed)} #{peer[-_TAG:]}".lstrip()
 
     def get(self, peer: str) -> Person:
         check_text("peer id", peer)
-        name, pending, followed, muted, less, problem, avatar = self._db.row(
-            "SELECT name, pending, followed, muted, less, problem, length(avatar) FROM people WHERE peer = ?",
-            peer,
-        ) or ("", 0, 0, 0, 0, "", 0)
-        states = {"blocked": self.is_blocked(peer), "friend": self.is_friend(peer), "pending": pending}
-        state = next(
-            (state for state, holds in states.items() if holds), "followed" if followed else "stranger"
-        )
+        known, friend = self.known.get(peer), self.is_friend(peer)
+        states = {
+            "blocked": known.blocked,
+            "friend": friend,
+            "pending": known.pending,
+            "followed": known.followed,
+        }
+        state = next((state for state, holds in states.items() if holds), "stranger")
+        card = self._directory.card(peer) if state != "stranger" else None
+        problem = _OUTDATED if card and HISTORY not in card.speaks else known.problem
         return Person(
-            peer, name, self.label(peer), state, self.is_personal(peer),
+            peer, known.name, self.label(peer), state, self.is_personal(peer),
             self._directory.is_online(peer), self._directory.last_seen(peer),
-            bool(followed), bool(muted), less, bool(avatar), problem,
+            bool(known.followed), bool(known.muted), known.less, self.known.has_avatar(peer), problem,
         )  # fmt: skip
 
     def all(self, *states: str) -> list[Person]:
         """Everyone whom we know, by name, or those in one of `states`."""
-        people = map(self.get, self._db.column("SELECT peer FROM people ORDER BY name_key, peer"))
+        people = map(self.get, self.known.everyone())
         return [person for person in people if not states or person.state in states]
 
     def find(self, who: str) -> str:
@@ -174,41 +133,29 @@ class People:
             raise UserError(f"'{who}' could be {' or '.join(map(self.label, found[:5]))}. Add the tag.")
         return found[0]
 
+    def find_or_me(self, who: str) -> str:
+        """For the few deeds that one can do to oneself, such as stepping down as an organiser."""
+        check_text("name or peer id", who)
+        me = self._context.me
+        mine = who.strip() == me or (
+            tidy_name(who).casefold() == self.label(me).casefold() and "#" not in who
+        )
+        if mine and who.strip() != me and self._by_name(who):
+            raise UserError(f"'{who}' could be you or someone else. Give a peer id, or add their tag.")
+        return me if mine else self.find(who)
+
     def find_unblocked(self, who: str) -> str:
         if self.is_blocked(peer := self.find(who)):
             raise UserError(f"You blocked {self.label(peer)}. Unblock them first.")
         return peer
 
+    def _note(self, column: str, peer: str, value: int, local: bool) -> None:
+        self.known.update(peer, **{column: value})
+
     def _by_name(self, who: str) -> list[str]:
         if "#" in who:
-            return self._db.column(
-                "SELECT peer FROM people WHERE substr(peer, ?) = ?", -_TAG, who.split("#")[-1]
-            )
-        rows = self._db.rows(
-            "SELECT peer, name FROM people WHERE name_key = ? AND name != ''", _name_key(who)
-        )
-        peers = [peer for peer, _ in rows]
+            return self.known.ending_in(who.split("#")[-1], _TAG)
+        rows = self.known.named(who)
         # A look-alike makes a name ambiguous, but never stands in for it.
-        return peers if any(name.casefold() == tidy_name(who).casefold() for _, name in rows) else []
-
-
-def audience_of(post: Post) -> str:
-    return PUBLIC if post.public else post.circle or PERSONAL
-
-
-def tidy_name(name: str) -> str:
-    """One line, and no '#', so that nobody can write another's tag into their own name."""
-    kept = (
-        " " if unicodedata.category(c) in ("Cc", "Cs") or "#" in unicodedata.normalize("NFKC", c) else c
-        for c in name
-    )
-    return " ".join("".join(kept).split())
-
-
-# Cyrillic and Greek letters that pass for Latin ones.
-_LOOK_ALIKE = str.maketrans("аеорсухіјѕкмтнвοαειντρχ", "aeopcyxijskmthboaeivtpx")
-
-
-def _name_key(name: str) -> str:
-    letters = unicodedata.normalize("NFKC", name).casefold().translate(_LOOK_ALIKE)
-    return "".join(c for c in letters if unicodedata.category(c)[0] not in "CZ")
+        exact = any(name.casefold() == tidy_name(who).casefold() for _, name in rows)
+        return [peer for peer, _ in rows] if exact else []

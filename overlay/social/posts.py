@@ -1,48 +1,42 @@
-"""Our own posts, and who may read each."""
+"""Writing our own posts: publishing, editing, unpinning and deleting."""
 
+import math
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 from overlay.delivery.context import Context
-from overlay.delivery.delivery import Delivery
+from overlay.history.service import History
+from overlay.social.archive import Archive, HeldPost, thread_mark
+from overlay.social.audiences import audience_of, space_for
+from overlay.social.circles.book import Book
 from overlay.social.images import Image
-from overlay.social.people import People, audience_of
-from overlay.social.pictures import Pictures
-from overlay.social.quota import Quota
+from overlay.social.pictures import seal_picture
+from overlay.social.preferences import Preferences
+from overlay.social.profile import OwnProfile
+from overlay.social.tallies import Tallies
 from overlay.wire import limits
+from overlay.wire.kinds import Kind
 from overlay.wire.posts import read_post
 from overlay.wire.records import check_size, check_text, content_id
-from overlay.wire.rules.core import AUDIENCE, READER
-from overlay.wire.schema.core_pb2 import Answer, Delete, Entry, Post, React, Reply, Signed
-from recsys import p2pcf
+from overlay.wire.schema.social_pb2 import Edit, Pin, Post
 from recsys.errors import UserError
 
-_ENTRY_REPLIES = limits.MAX_ANSWER_REPLIES // limits.MAX_ENTRIES
-_COLUMNS = "seq, id, audience, created, tally, views, signature, body"
-
-
-@dataclass(frozen=True, slots=True)
-class OwnPost:
-    seq: int
-    id: str
-    audience: str
-    created: float
-    tally: int
-    views: int
-    signature: bytes
-    body: bytes
+_CLOCK_SLACK = 300  # seconds by which an app's date may lie ahead of our clock
 
 
 class Posts:
-    def __init__(self, context: Context, delivery: Delivery, people: People, pictures: Pictures) -> None:
-        self._context, self._db, self._delivery = context, context.db, delivery
-        self._people, self._pictures = people, pictures
-        self.quota = Quota(context.db, people)
-        self.find_circle: Callable[[str], str] = str  # the id of a circle that we are in
-        delivery.resolve(AUDIENCE, self._in_audience)
-        delivery.resolve(READER, self._was_reader)
+    def __init__(
+        self,
+        context: Context,
+        history: History,
+        preferences: Preferences,
+        profile: OwnProfile,
+        archive: Archive,
+        book: Book,
+        tallies: Tallies,
+    ) -> None:
+        self._context, self._db, self._history, self._preferences = context, context.db, history, preferences
+        self._profile, self._archive, self._book, self._tallies = profile, archive, book, tallies
 
     def publish(
         self,
@@ -53,157 +47,118 @@ class Posts:
         content_type: str = "",
         circle: str = "",
         pinned_until: float | None = None,
+        key: str | None = None,
+        created: float | None = None,
     ) -> str:
-        """Write a post for personal friends, for a circle by name or id, or for everyone. Returns its id."""
-        check_text("post", text)
+        """Write a post for personal friends, for a circle by name or id, or for everyone. Returns its id.
+
+        An app can give its own `key` and date. Publishing a key again makes no second post: it returns the same
+        id, and edits the post if the text is new. A post that has been deleted stays deleted.
+        """
         check_text("content type", content_type)
         check_text("circle's name", "" if circle is None else circle)
         for image in pictures:
             check_text("picture's description", image.alt)
-        if not text.strip() and not pictures:
-            raise UserError("The post is empty. Write something, or add a picture.")
+        _check_words(text, bool(pictures))
         if public and circle:
             raise UserError("A post is either public or for a circle. Choose one.")
-        circle = circle and self.find_circle(circle)
-        check_size("text", text, limits.MAX_TEXT)
         check_size("content type", content_type, limits.MAX_NAME)
-        created = round(self._context.clock() * 1000)
+        if key is not None and (earlier := self._published_as(key)):
+            if self._archive.get(earlier):
+                self.edit(earlier, text)
+            return earlier
         post = Post(
-            author=self._context.me, nonce=os.urandom(16), created=created, text=text,
-            content_type=content_type,
-            public=public, circle=circle, author_name=self._people.label(self._context.me) if public else "",
+            author=self._context.me, nonce=os.urandom(16), created=self._date(created), text=text,
+            content_type=content_type, public=public, circle=circle and self._book.writable(circle).id,
+            author_name=self._profile.name if public else "",
         )  # fmt: skip
         if pinned_until is not None:
-            self._check_pin(pinned_until)
+            self._check_pin(pinned_until, post.created / 1000)
             post.pinned_until = round(pinned_until * 1000)
-        sealed = [self._pictures.seal(image, post) for image in pictures]
+        files = [seal_picture(image, post) for image in pictures]
         read_post(body := post.SerializeToString())
-        post_id, audience = content_id(body), audience_of(post)
+        id, audience = content_id(body), audience_of(post)
+        space = space_for(self._preferences, post.author, audience)
         with self._db.transaction():
-            self._db.write(
-                """INSERT INTO posts (id, audience, created, pinned_until, step_end, signature, body)
-                   VALUES (?, ?, ?, ?, ?, ?, ?)""",
-                post_id, audience, created / 1000, pinned_until, p2pcf.step_end(created / 1000, 0),
-                self._context.identity.sign("post", body) if public else b"", body,
-            )  # fmt: skip
-            for data in sealed:
-                self._pictures.keep_own(post_id, data)
-            self.refresh_answers(audience)
-            self._context.emit("posted", self._context.me, post_id)
-        return post_id
+            self._tallies.open(id, audience, post.created / 1000)
+            self._history.write(space, Kind.POST, body, marks=[thread_mark(post.author, id)], files=files)
+            if key is not None:
+                self._preferences.set(f"post/{key}", id)
+            if public and self._history.count(space) <= 1:  # members follow it only once it holds something
+                self._profile.announce()
+        return id
 
-    def delete(self, prefix: str) -> str:
-        """Remove a post of ours, with its reactions, replies and pictures, here and on friends' peers."""
+    def edit(self, prefix: str, text: str) -> str:
+        """Replace the text of a post of ours. It keeps its id, its replies and its likes."""
         post = self.find(prefix)
-        sharers = self._db.column("SELECT peer FROM ratings WHERE post = ? AND open_rating > 0", post.seq)
-        delete = Delete(post=post.id, author=self._context.me)
-        delete.signature = self._context.identity.sign("deletion", post.id.encode())
-        with self._db.transaction():
-            self._db.write(
-                """UPDATE posts SET body = NULL, step_end = NULL, pinned_until = NULL, pending = 0
-                   WHERE seq = ?""",
-                post.seq,
-            )
-            self.quota.release(post.seq)
-            self._db.write("DELETE FROM ratings WHERE post = ?", post.seq)
-            self._db.write("DELETE FROM replies WHERE post = ?", post.seq)
-            self._db.write("DELETE FROM notifications WHERE post = ?", post.id)
-            self._pictures.remove(post.id)
-            self._delivery.send({*self._people.members(post.audience), *sharers}, delete, post.id)
-            self.refresh_answers(post.audience)
-            self._context.emit("deleted", self._context.me, post.id)
-            self._db.after_commit(self._db.scrub)
+        _check_words(text, bool(post.post.pictures))
+        if text != post.text:
+            self._revise(post, Kind.EDIT, Edit(text=text, edited=round(self._context.clock() * 1000)))
         return post.id
 
-    def refresh_answers(self, audience: str) -> None:
-        """Leave all `audience` a new answer. Never for a private reaction: the timing would tell."""
-        self._context.emit("answers")
-        self._delivery.outbox.send_fresh(self._people.members(audience), Answer)
+    def unpin(self, prefix: str) -> str:
+        """End the pin of a post of ours, for all its readers."""
+        post = self.find(prefix)
+        if (post.pinned_until or 0) <= self._context.clock():
+            raise UserError("That post is not pinned, so there is nothing to end.")
+        self._revise(post, Kind.PIN, Pin(until=0))
+        return post.id
 
-    def get(self, post_id: str) -> OwnPost | None:
-        row = self._db.row(f"SELECT {_COLUMNS} FROM posts WHERE id = ? AND body IS NOT NULL", post_id)
-        return OwnPost(*row) if row else None
+    def delete(self, prefix: str) -> str:
+        """Erase a post of ours, with its reactions, replies and pictures, here and at every holder."""
+        post = self.find(prefix)
+        self._history.delete(self._archive.space_of(post), post.thread, bytes.fromhex(post.id))
+        return post.id
 
-    def matching(self, prefix: str) -> list[str]:
-        sql = "SELECT id FROM posts WHERE id BETWEEN ?1 AND ?1 || 'g' AND body IS NOT NULL LIMIT 2"
-        return self._db.column(sql, prefix)
+    def find(self, prefix: str) -> HeldPost:
+        return self._archive.find(prefix, self._context.me, "post of yours")
 
-    def find(self, prefix: str) -> OwnPost:
-        post = self.get(only_match(prefix, self.matching(clean_prefix(prefix)), "post of yours"))
-        assert post
-        return post
+    def _revise(self, post: HeldPost, kind: Kind, revision: Edit | Pin) -> None:
+        if circle := post.post.circle:
+            self._book.writable(circle)
+        space, topic = self._archive.space_of(post), bytes.fromhex(post.id)
+        self._history.write(space, kind, revision, topic=topic, marks=[post.thread])
 
-    def newest(self, audiences: Sequence[str] | None, limit: int, before: str = "") -> list[OwnPost]:
-        """The newest posts for any of `audiences`, or for all, that are older than the post `before`."""
-        last = self._db.value("SELECT seq FROM posts WHERE id = ?", before) or 0 if before else 2**62
-        select = f"SELECT {_COLUMNS} FROM posts WHERE body IS NOT NULL AND seq < ?"
-        if audiences is None:
-            rows = self._db.rows(f"{select} ORDER BY seq DESC LIMIT ?", last, limit)
-        else:
-            sql = f"{select} AND audience = ? ORDER BY seq DESC LIMIT ?"
-            rows = [row for audience in audiences for row in self._db.rows(sql, last, audience, limit)]
-        return [OwnPost(*row) for row in sorted(rows, reverse=True)[:limit]]
-
-    def pinned(self) -> list[OwnPost]:
-        rows = self._db.rows(f"SELECT {_COLUMNS} FROM posts WHERE pinned_until > ?", self._context.clock())
-        return [OwnPost(*row) for row in rows]
-
-    def entry(self, post: OwnPost, replies: int = _ENTRY_REPLIES) -> Entry:
-        """A post as its audience gets it, with its latest replies."""
-        remarks = self._db.column(
-            "SELECT remark FROM replies WHERE post = ? AND remark IS NOT NULL ORDER BY rowid", post.seq
-        )
-        return Entry(
-            post=post.body, signature=post.signature, reply_count=len(remarks),
-            replies=map(Signed.FromString, remarks[-replies:]),
-        )  # fmt: skip
-
-    def _check_pin(self, until: float) -> None:
-        if not 0 < until - self._context.clock() <= limits.PIN_SECONDS:
+    def _published_as(self, key: str) -> str | None:
+        check_text("key", key)
+        check_size("key", key, 4 * limits.MAX_NAME)
+        if not key:
+            raise UserError("The key is empty. Give one that names this post alone, or none.")
+        id: str | None = self._preferences.get(f"post/{key}")
+        # After a restore, we may not know of the key yet, or know of it and still lack its post.
+        missing = id and not self._archive.get(id) and not self._archive.is_deleted(self._context.me, id)
+        if not self._history.caught_up or (missing and self._history.behind()):
             raise UserError(
-                f"A pin must end within the next {limits.PIN_SECONDS // limits.DAY} days. Choose such a time."
+                "This peer was restored, and may not know that key yet. Try again once it has caught up."
             )
-        if len(self.pinned()) >= limits.MAX_PINS:
-            raise UserError(f"You have {limits.MAX_PINS} pinned posts. Delete one, or wait for one to end.")
+        return None if missing else id
 
-    def _in_audience(self, peer: str, message: Any) -> bool:
-        post = self.get(message.post)
-        if post is None:
-            return False
-        if post.audience in self._people.audiences(peer):
-            return True
-        # Someone who has left the audience may still take back what they said.
-        held = self._db.value("SELECT reactions FROM ratings WHERE post = ? AND peer = ?", post.seq, peer)
-        if held is not None and isinstance(message, React):
-            before = React.FromString(held).reactions
-            return len(message.reactions) <= len(before) and all(each in before for each in message.reactions)
-        return held is not None and takes_back(message)
+    def _date(self, created: float | None) -> int:
+        now = self._context.clock()
+        if created is None:
+            return round(now * 1000)
+        if (
+            not isinstance(created, int | float)
+            or not math.isfinite(created)
+            or not 0 <= created <= now + _CLOCK_SLACK
+        ):
+            raise UserError(
+                f"The post cannot be dated {created!r}. Give a time in the past, in Unix seconds."
+            )
+        return round(min(created, now) * 1000)
 
-    def _was_reader(self, peer: str, delete: Delete) -> bool:
-        audience = self._db.value("SELECT audience FROM posts WHERE id = ?", delete.post)
-        return peer == delete.author or audience in self._people.audiences(peer)
-
-
-def takes_back(message: object) -> bool:
-    """Whether a message only removes: all of a peer's reactions to a post, or one reply."""
-    return (
-        not message.reactions
-        if isinstance(message, React)
-        else isinstance(message, Reply) and message.withdrawn
-    )
+    def _check_pin(self, until: float, created: float) -> None:
+        days = limits.PIN_SECONDS // limits.DAY
+        if not self._context.clock() < until <= created + limits.PIN_SECONDS + 1:
+            raise UserError(
+                f"A pin must end in the future, and within {days} days of its post. Choose such a time."
+            )
+        if sum(post.author == self._context.me for post in self._archive.pinned()) >= limits.MAX_PINS:
+            raise UserError(f"You have {limits.MAX_PINS} pinned posts. Unpin one, or wait for one to end.")
 
 
-def clean_prefix(prefix: str) -> str:
-    check_text("id", prefix)
-    check_size("id", prefix, limits.MAX_NAME)
-    if not (prefix := prefix.strip().lower()):
-        raise UserError("The post's id is empty. Give its first few characters.")
-    return prefix
-
-
-def only_match(prefix: str, matches: Sequence[str], what: str) -> str:
-    if not matches:
-        raise UserError(f"No {what} has an id that starts with '{prefix}'. Check it against your timeline.")
-    if len(matches) > 1:
-        raise UserError(f"More than one {what} has an id that starts with '{prefix}'. Give more of it.")
-    return matches[0]
+def _check_words(text: str, has_pictures: bool) -> None:
+    check_text("post", text)
+    if not text.strip() and not has_pictures:
+        raise UserError("The post is empty. Write something, or add a picture.")
+    check_size("text", text, limits.MAX_TEXT)

@@ -1,25 +1,42 @@
-"""Our own name, picture and wishes, and friends' copies of them."""
+"""Our own name, picture and wishes, and what each space is told of them and of how to reach us."""
 
-from collections.abc import Iterable
+import base64
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
-from overlay.social.people import People, tidy_name
+from overlay.delivery.events import Happened
+from overlay.history.service import History
+from overlay.history.statements import Statement
+from overlay.social.acquaintances import tidy_name
+from overlay.social.audiences import circle_space
+from overlay.social.people import People
+from overlay.social.preferences import Preferences
 from overlay.wire import limits
-from overlay.wire.records import check_size, check_text
-from overlay.wire.schema.core_pb2 import Ack, Answer, Profile
+from overlay.wire.cards import sign_token
+from overlay.wire.circles import check_member_token
+from overlay.wire.errors import Violation
+from overlay.wire.kinds import Kind, Sort
+from overlay.wire.records import check_size, check_text, parse
+from overlay.wire.schema.core_pb2 import Card, Signed
+from overlay.wire.schema.social_pb2 import Contact, Profile
+from overlay.wire.spaces import Space, short_hash
 from recsys.errors import UserError
 
 
 class OwnProfile:
-    def __init__(self, context: Context, delivery: Delivery, people: People) -> None:
-        self._context, self._db, self._delivery, self._people = context, context.db, delivery, people
-        if not self.name:
-            self._db.set_setting("name", "peer-" + context.me[-6:])
-        delivery.handle(Profile, self._receive)
-        delivery.outbox.composes(Profile, lambda peer: self.message())
-        # Every durable message carries our card, so this one spreads a new card.
-        context.events.on("card", lambda event: self.send(people.members()))
+    def __init__(
+        self, context: Context, delivery: Delivery, history: History, people: People, preferences: Preferences
+    ) -> None:
+        self._context, self._db, self._directory = context, context.db, delivery.directory
+        self._history, self._people, self._preferences = history, people, preferences
+        history.reads(Kind.PROFILE, partial(self._take, Kind.PROFILE))
+        history.reads(Kind.CONTACT, partial(self._take, Kind.CONTACT))
+        for subject in ("name", "avatar", "uncounted", "edition"):
+            preferences.follow(subject, self._changed)
+        context.events.on(lambda event: self.announce(), Happened.CARD, Happened.CAUGHT_UP)
 
     @property
     def name(self) -> str:
@@ -28,62 +45,114 @@ class OwnProfile:
     @property
     def counted(self) -> bool:
         """Whether our likes and comments enter friends' noisy tallies."""
-        return not self._db.setting("uncounted", 0)
+        return not self._preferences.get("uncounted")
+
+    def avatar(self, peer: str) -> bytes:
+        """Anyone's picture, our own included."""
+        if peer == self._context.me:
+            return base64.b64decode(self._preferences.get("avatar", ""))
+        return self._people.known.avatar(peer)
 
     def update(
         self, name: str | None = None, avatar: bytes | None = None, counted: bool | None = None
     ) -> None:
         """`avatar` comes from `prepare_avatar`; empty bytes remove it."""
-        before = self.message()
+        before, preferences = self._profile(), self._preferences
         with self._db.transaction():
             if name is not None:
                 check_text("name", name)
                 if not (name := tidy_name(name)):
                     raise UserError("The name is empty. Give one that your friends will know.")
-                self._db.set_setting("name", name)
+                check_size("name", name, limits.MAX_NAME)
+                if name != before.name:
+                    preferences.set("name", name)
             if avatar is not None:
                 if not isinstance(avatar, bytes):
                     raise UserError(f"The profile picture must be bytes, not {type(avatar).__name__}.")
-                self._db.set_setting("avatar", avatar)
+                check_size("profile picture", avatar, limits.MAX_AVATAR)
+                preferences.set("avatar", base64.b64encode(avatar).decode())
             if counted is not None:
-                self._db.set_setting("uncounted", not counted)
-            _check(after := self.message())
-            if after != before:
-                self.send(self._people.members())
-                self._context.emit("person", self._context.me)
+                preferences.set("uncounted", not counted)
+            if self._profile() != before:
+                preferences.set("edition", max(self._context.next_version(), before.edition + 1))
+                self.announce()
 
-    def message(self) -> Profile:
-        return Profile(
-            name=self.name, avatar=self._people.avatar(self._context.me), uncounted=not self.counted
-        )
+    def token(self, space: Space) -> bytes:
+        """Lets any member of a circle leave us mail."""
+        return sign_token(self._context.identity, nonce=space.nonce[:8])
 
-    def send(self, peers: str | Iterable[str]) -> None:
-        self._delivery.outbox.send_fresh(peers, Profile)
-
-    def greet(self, peer: str) -> None:
-        """For a friendship that a circle made, where either side may learn of it first."""
-        hello = self.message()
-        hello.hello = True
-        self._delivery.send(peer, hello, "hello")
-
-    def take(self, peer: str, profile: Profile) -> None:
-        _check(profile)
-        if self._people.field(peer, "profile_version") < profile.version <= limits.MAX_VERSION:
-            self._people.update(
-                peer, name=tidy_name(profile.name), avatar=profile.avatar, uncounted=profile.uncounted,
-                profile_version=profile.version,
-            )  # fmt: skip
-
-    def _receive(self, peer: str, profile: Profile) -> Ack | None:
-        held = self._people.field(peer, "profile_version")
+    def announce(self, again: bool = False) -> None:
+        """Bring each space that has readers up to date. `again` rewrites our contact even if it is."""
+        history = self._history
+        circles = [
+            circle_space(each["founder"], id) for id, each in self._preferences.under("circle").items()
+        ]
+        spaces = [history.friends] * bool(self._people.known.personal_friends()) + circles
         with self._db.transaction():
-            self.take(peer, profile)
-            if profile.hello:
-                self.send(peer)
-                self._delivery.outbox.send_fresh(peer, Answer)
-        return Ack(version=held) if held > profile.version else None
+            for space in spaces if history.caught_up else ():
+                if history.may_write(space) and not history.is_stale(space):
+                    self._announce(space, Kind.PROFILE, self._profile(), False)
+                    self._announce(space, Kind.CONTACT, self._contact(space), again)
+
+    def learn_contact(self, peer: str, contact: Contact) -> None:
+        """Members may never be online together, so a space says how to leave each of them mail."""
+        with suppress(Violation):
+            self._directory.learn(contact.card, peer)
+            self._directory.keep(peer)
+            if contact.token and not self._directory.token(peer):
+                check_member_token(contact.token, peer)
+                self._directory.keep(peer, contact.token)
+
+    def _profile(self) -> Profile:
+        edition = self._preferences.get("edition", 1)
+        return Profile(edition=edition, name=self.name, avatar=self.avatar(self._context.me))
+
+    def _contact(self, space: Space) -> Contact:
+        token = self.token(space) if space.sort is Sort.CIRCLE else b""
+        publishes = bool(self._history.count(self._history.public))
+        return Contact(card=self._directory.signed, token=token, publishes=publishes)
+
+    def _announce(self, space: Space, kind: Kind, message: Profile | Contact, again: bool) -> None:
+        last = self._db.value("SELECT digest FROM announced WHERE space = ? AND kind = ?", space.id, kind)
+        if again or last != _digest(space, message):
+            self._history.write(space, kind, message)
+
+    def _changed(self, key: str, value: object, local: bool) -> None:
+        self._context.emit(Happened.PERSON, self._context.me)
+        if not local:
+            self._db.after_commit(self.announce)
+
+    def _take(self, kind: Kind, space: Space, statements: Sequence[Statement]) -> None:
+        for statement in statements:
+            with suppress(Violation):
+                message = (
+                    parse(Profile, statement.body) if kind is Kind.PROFILE else parse(Contact, statement.body)
+                )
+                if statement.writer == self._context.me:
+                    sql = "INSERT OR REPLACE INTO announced VALUES (?, ?, ?)"
+                    self._db.write(sql, space.id, kind, _digest(space, message))
+                elif isinstance(message, Profile):
+                    self._take_profile(statement.writer, message)
+                else:
+                    self.learn_contact(statement.writer, message)
+                    if message.publishes:
+                        self._people.known.update(statement.writer, publishes=True)
+
+    def _take_profile(self, peer: str, profile: Profile) -> None:
+        check_size("name", profile.name, limits.MAX_NAME)
+        check_size("profile picture", profile.avatar, limits.MAX_AVATAR)
+        if self._people.known.get(peer).edition <= profile.edition <= limits.MAX_VERSION:
+            name = tidy_name(profile.name)
+            self._people.known.update(peer, name=name, avatar=profile.avatar, edition=profile.edition)
 
 
-def _check(profile: Profile) -> None:
-    check_size("name", profile.name, limits.MAX_NAME)
-    check_size("profile picture", profile.avatar, limits.MAX_AVATAR)
+def _digest(space: Space, message: Profile | Contact) -> bytes:
+    """A circle is not told of each new address, which the DHT gives to the few members who need it."""
+    if isinstance(message, Contact) and space.sort is Sort.CIRCLE and message.card:
+        card = parse(Card, parse(Signed, message.card).body)
+        if card.mailboxes:
+            lasting = Card(mailboxes=card.mailboxes, server=card.server, speaks=card.speaks)
+            message = Contact(
+                card=lasting.SerializeToString(), token=message.token, publishes=message.publishes
+            )
+    return short_hash(message.SerializeToString())

@@ -1,13 +1,11 @@
-"""How much of our disk each other peer's reactions and replies may take."""
+"""How much of our disk each other peer's reactions may take."""
 
 from overlay.social.people import People
 from overlay.store.database import Database
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 
-# Charged for each row, so that a quota also bounds their number.
-RATING_BYTES = 256
-REPLY_BYTES = 128
+RATING_BYTES = 256  # charged for each row, so that a quota also bounds their number
 
 
 class Quota:
@@ -29,23 +27,10 @@ class Quota:
         if full:
             raise Violation(Code.QUOTA, "this peer holds as much from you as it will")
 
-    def release(self, post: int) -> None:
-        """Give back all that was charged for a post, whose rows are about to go."""
-        self._db.write(
-            """UPDATE stored SET bytes = bytes - freed FROM (
-                   SELECT peer, sum(size) AS freed FROM (
-                       SELECT peer, length(reactions) + ?2 AS size FROM ratings WHERE post = ?1 UNION ALL
-                       SELECT writer, coalesce(length(remark), 0) + ?3 FROM replies WHERE post = ?1
-                   ) GROUP BY peer
-               ) AS sizes WHERE sizes.peer = stored.peer""",
-            post, RATING_BYTES, REPLY_BYTES,
-        )  # fmt: skip
-
     def _all_strangers(self, added: int) -> int:
         total = self._db.setting("stranger_bytes", 0) + added
         if total > limits.ALL_STRANGERS_STORAGE:  # the running sum only grows, so count properly
-            total = self._db.value(
-                "SELECT total(bytes) FROM stored WHERE peer NOT IN (SELECT peer FROM members)"
-            )
+            friends = set(self._people.members())
+            total = sum(size for peer, size in self._db.rows("SELECT * FROM stored") if peer not in friends)
         self._db.set_setting("stranger_bytes", total)
         return int(total)

@@ -1,18 +1,22 @@
 """The local rating matrix: what others did with our posts. Their reactions end here."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.delivery.events import Happened, Signal
+from overlay.social.acquaintances import PUBLIC
+from overlay.social.archive import Archive, HeldPost
 from overlay.social.notifications import Notifications
 from overlay.social.people import People
-from overlay.social.posts import Posts
-from overlay.social.quota import RATING_BYTES
+from overlay.social.quota import RATING_BYTES, Quota
 from overlay.social.tallies import Tallies
+from overlay.social.threads import HeldReply, Threads
 from overlay.wire.errors import Code, Violation
 from overlay.wire.posts import check_reactions
+from overlay.wire.rules.core import AUDIENCE
 from overlay.wire.schema.core_pb2 import Ack, React, Reaction
 from recsys import p2pcf
 
@@ -32,21 +36,34 @@ class Ratings:
         context: Context,
         delivery: Delivery,
         people: People,
-        posts: Posts,
+        archive: Archive,
+        threads: Threads,
         tallies: Tallies,
         notifications: Notifications,
         kinds: Mapping[str, float],
     ) -> None:
         p2pcf.check_kinds(kinds)
-        self._context, self._db, self._people, self._posts = context, context.db, people, posts
-        self._tallies, self._notifications, self._kinds = tallies, notifications, kinds
+        self._context, self._db, self._people, self._archive = context, context.db, people, archive
+        self._threads, self._tallies, self._notifications, self._kinds = (
+            threads,
+            tallies,
+            notifications,
+            kinds,
+        )
+        self._quota = Quota(context.db, people)
+        # With the peer whose rating changed, or with None if the change is one that every friend may know of.
+        self.changed: Signal[str | None] = Signal()
         delivery.handle(React, self._receive)
+        delivery.resolve(AUDIENCE, self._in_audience)
+        archive.arrived.listen(self._count_earlier_replies)
+        archive.gone.listen(self._forget)
+        threads.added.listen(self._count_replies)
+        threads.removed.listen(self._count_replies)
 
     def of(self, prefix: str) -> list[Received]:
         """Who reacted to a post of ours, and how."""
-        rows = self._db.rows(
-            "SELECT peer, at, reactions FROM ratings WHERE post = ? ORDER BY at", self._posts.find(prefix).seq
-        )
+        post = self._archive.find(prefix, self._context.me, "post of yours")
+        rows = self._db.rows("SELECT peer, at, reactions FROM ratings WHERE post = ? ORDER BY at", post.seq)
         return [
             Received(peer, self._people.label(peer), reaction.kind, reaction.text, at)
             for peer, at, reactions in rows
@@ -69,81 +86,111 @@ class Ratings:
 
     def matrix(self, since: int = 0, private: bool = True) -> list[tuple[str, int, float]]:
         """Friends' ratings as (peer, post number, rating). Without `private`, only what is open anyway."""
-        column = "rating" if private else "open_rating"
-        # The index holds only open ratings above 0, and there are no others unless an app makes them.
-        indexed = not private and all(self._kinds.get(kind, 0) >= 0 for kind in p2pcf.OPEN_KINDS)
-        return self._db.rows(
-            f"""SELECT peer, post, {column} FROM ratings {"INDEXED BY open_ratings" if indexed else ""}
-                WHERE post >= ? AND {column} {">" if indexed else "!="} 0
-                AND EXISTS (SELECT 1 FROM friendships WHERE friendships.peer = ratings.peer)""",
-            since,
+        column, index = ("rating", "") if private else ("open_rating", "INDEXED BY open_ratings")
+        rows = self._db.rows(
+            f"SELECT peer, post, {column} FROM ratings {index} WHERE post >= ? AND {column} != 0", since
+        )
+        friends = set(self._people.members())
+        return [row for row in rows if row[0] in friends]
+
+    def _own(self, post: str) -> HeldPost | None:
+        found = self._archive.get(post)
+        return found if found and found.author == self._context.me else None
+
+    def _in_audience(self, peer: str, react: React) -> bool:
+        if (post := self._own(react.post)) is None:
+            return False
+        if post.audience in self._people.audiences(peer):
+            return True
+        # Someone who has left the audience may still take back what they said.
+        saved = self._db.value("SELECT reactions FROM ratings WHERE post = ? AND peer = ?", post.seq, peer)
+        before = React.FromString(saved or b"").reactions
+        return (
+            saved is not None
+            and len(react.reactions) <= len(before)
+            and all(each in before for each in react.reactions)
         )
 
     def _receive(self, peer: str, react: React) -> Ack | None:
         check_reactions(react)
-        post = self._posts.get(react.post)
+        post = self._own(react.post)
         assert post  # the gate has checked
-        held, tallied, old = self._db.row(
+        version, tallied, old = self._db.row(
             "SELECT version, tallied, reactions FROM ratings WHERE post = ? AND peer = ?", post.seq, peer
         ) or (0, 0, b"")
-        if react.version <= held:
-            return Ack(version=held)
+        if react.version <= version:
+            return Ack(version=version)
         before = {(reaction.kind, reaction.text): None for reaction in React.FromString(old).reactions}
         after = {(reaction.kind, reaction.text): None for reaction in react.reactions}
         kinds = {kind for kind, _ in after}
-        if "share" in kinds and not post.signature:
+        if "share" in kinds and post.audience != PUBLIC:
             raise Violation(Code.FORBIDDEN, "only a public post can be shared")
         body = React(reactions=[Reaction(kind=kind, text=text) for kind, text in after]).SerializeToString()
         # Each friend enters a post's tally once, ever, and is never taken out: a change would show.
         vote = p2pcf.rating(self._kinds.get(kind, 0) for kind in kinds - p2pcf.OPEN_KINDS)
         enters = not tallied and vote != 0
-        # A reaction can overtake a profile, so the profile speaks only for a peer whose reactions do not.
-        uncounted = react.uncounted if react.HasField("uncounted") else self._people.field(peer, "uncounted")
+        # Mail from the first release may still be waiting, and its reactions do not say.
+        uncounted = react.uncounted if react.HasField("uncounted") else self._people.known.get(peer).uncounted
         self._tallies.close_due()
         with self._db.transaction():
-            self.open_row(post.seq, peer, len(body) - len(old))
+            self._open_row(post, peer)
+            self._quota.charge(peer, len(body) - len(old) + RATING_BYTES * (not version))
             self._db.write(
                 "UPDATE ratings SET version = ?, reactions = ?, tallied = ? WHERE post = ? AND peer = ?",
                 react.version, body, tallied or enters, post.seq, peer,
             )  # fmt: skip
             if enters and self._people.is_friend(peer) and not uncounted:
-                self._tallies.count(post.seq, p2pcf.tally_change(vote, self._kinds))
-            self.recompute(post.seq, peer)
+                self._tallies.count(post.id, p2pcf.tally_change(vote, self._kinds))
+            self._recompute(post, peer)
             for kind, text in before.keys() - after.keys():
                 self._notifications.withdraw(kind, peer, post.id, text)
             for kind, text in after:
                 if (kind, text) not in before and kind in self._kinds:
                     self._notifications.add(kind, peer, post.id, text)
-            self._context.emit("reaction", peer, post.id)
+            self._context.emit(Happened.REACTION, peer, post.id)
         return None
 
-    def open_row(self, post: int, peer: str, size: int) -> None:
-        """Make sure of a row for `peer`, and charge them for `size` more bytes."""
-        sql = "INSERT OR IGNORE INTO ratings (post, peer, at) VALUES (?, ?, ?)"
-        rows = self._db.write(sql, post, peer, self._context.clock())
-        self._posts.quota.charge(peer, size + RATING_BYTES * rows)
+    def _count_replies(self, replies: Sequence[HeldReply]) -> None:
+        me = self._context.me
+        for id, writer in {(each.post, each.writer) for each in replies if each.author == me != each.writer}:
+            if post := self._own(id):
+                self._open_row(post, writer)
+                self._recompute(post, writer)
 
-    def recompute(self, post: int, peer: str) -> None:
+    def _count_earlier_replies(self, posts: Sequence[HeldPost]) -> None:
+        """After a restore, replies can come before the post of ours that they are under."""
+        for post in posts:
+            for writer in self._threads.writers(post) if post.author == self._context.me else ():
+                if writer != post.author:
+                    self._open_row(post, writer)
+                    self._recompute(post, writer)
+
+    def _forget(self, post: HeldPost) -> None:
+        sql = "DELETE FROM ratings WHERE post = ? RETURNING peer, version, length(reactions)"
+        for peer, version, size in self._db.rows(sql, post.seq):
+            if version:
+                self._quota.charge(peer, -size - RATING_BYTES)
+
+    def _open_row(self, post: HeldPost, peer: str) -> None:
+        self._db.write(
+            "INSERT OR IGNORE INTO ratings (post, peer, at) VALUES (?, ?, ?)",
+            post.seq,
+            peer,
+            self._context.clock(),
+        )
+
+    def _recompute(self, post: HeldPost, peer: str) -> None:
         """Bring a rating into line with the peer's reactions and replies."""
         was_open, reactions = self._db.row(
-            "SELECT open_rating, reactions FROM ratings WHERE post = ? AND peer = ?", post, peer
+            "SELECT open_rating, reactions FROM ratings WHERE post = ? AND peer = ?", post.seq, peer
         )
         kinds = {reaction.kind for reaction in React.FromString(reactions).reactions}
-        if self._db.value(
-            "SELECT 1 FROM replies WHERE post = ? AND writer = ? AND remark IS NOT NULL", post, peer
-        ):
+        if self._threads.has_replied(post, peer):
             kinds.add("reply")
         rating, is_open = (
             p2pcf.rating(self._kinds.get(kind, 0) for kind in chosen)
             for chosen in (kinds, kinds & p2pcf.OPEN_KINDS)
         )
-        self._db.write(
-            "UPDATE ratings SET rating = ?, open_rating = ? WHERE post = ? AND peer = ?",
-            rating,
-            is_open,
-            post,
-            peer,
-        )
-        self._context.emit("rating", peer)
-        if is_open != was_open:
-            self._context.emit("answers")
+        sql = "UPDATE ratings SET rating = ?, open_rating = ? WHERE post = ? AND peer = ?"
+        self._db.write(sql, rating, is_open, post.seq, peer)
+        self.changed(peer if is_open == was_open else None)

@@ -1,21 +1,24 @@
 """Our own reactions to others' posts. Each goes to the post's author, and to nobody else."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+import json
+from collections.abc import Mapping, Sequence
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.delivery.events import Happened, Signal
+from overlay.social.archive import Archive, HeldPost, clean_prefix, only_match
 from overlay.social.notifications import Notifications
 from overlay.social.own_ratings import OwnRatings
-from overlay.social.posts import Posts, clean_prefix, only_match, takes_back
-from overlay.social.reposts import Reposts
-from overlay.social.shelves import Held, Shelves
+from overlay.social.people import People
+from overlay.social.profile import OwnProfile
+from overlay.social.shares import Shares
+from overlay.social.threads import HeldReply, Threads
 from overlay.wire import limits
 from overlay.wire.errors import Code, Refused
 from overlay.wire.posts import check_reactions
 from overlay.wire.records import check_size, check_text
 from overlay.wire.rules.core import AUTHOR
-from overlay.wire.schema.core_pb2 import React, Reaction, Reply
+from overlay.wire.schema.core_pb2 import React, Reaction
 from recsys.errors import UserError
 
 
@@ -24,24 +27,24 @@ class Reactions:
         self,
         context: Context,
         delivery: Delivery,
-        posts: Posts,
-        shelves: Shelves,
-        reposts: Reposts,
+        people: People,
+        profile: OwnProfile,
+        archive: Archive,
+        threads: Threads,
+        shares: Shares,
         notifications: Notifications,
         kinds: Mapping[str, float],
     ) -> None:
-        self._context, self._db, self._delivery = context, context.db, delivery
-        self._posts, self._shelves, self._reposts, self._notifications = (
-            posts,
-            shelves,
-            reposts,
-            notifications,
-        )
+        self._context, self._db, self._delivery, self._people = context, context.db, delivery, people
+        self._profile, self._archive, self._threads, self._shares = profile, archive, threads, shares
+        self._notifications = notifications
         self.kinds = [kind for kind in kinds if kind != "reply"]
         self.own = OwnRatings(self._db, kinds)
-        self.before_first: Callable[[str], None] = lambda post: None
+        self.choosing: Signal[str] = Signal()  # with a post, just before our first reaction in its favour
         delivery.resolve(AUTHOR, self._is_author)
         delivery.outbox.on_settled(React, self._settled)
+        threads.added.listen(self._note_replies)
+        threads.removed.listen(self._note_replies)
 
     def add(self, prefix: str, kind: str = "like", text: str = "") -> str:
         """Like, comment on or share a post. Only its author learns of a like or a comment."""
@@ -52,16 +55,17 @@ class Reactions:
         if kind in ("like", "share") and text:
             raise UserError(f"A {kind} has no text. Use a comment for that.")
         check_size("comment", text, limits.MAX_REMARK)
-        held = self.find(prefix)
-        reactions, reaction = self.mine(held.id), Reaction(kind=kind, text=text)
+        post = self.find(prefix)
+        self._check_audience(post)
+        reactions, reaction = self.mine(post.id), Reaction(kind=kind, text=text)
         with self._db.transaction():
+            # Keeping a post starts to sync its thread, which a like must not set off for one that we hold.
+            post = post if post.seq else self._archive.keep(post)
             if kind == "share":
-                self._reposts.add(held)
-            self.note(held, kind)
-            self._send(
-                held.id, held.post.author, reactions if reaction in reactions else [*reactions, reaction]
-            )
-        return held.id
+                self._shares.add(post)
+            self.note(post, kind)
+            self._send(post.id, post.author, reactions if reaction in reactions else [*reactions, reaction])
+        return post.id
 
     def remove(self, prefix: str, kind: str | None = None) -> str:
         """Take back all our reactions to a post, or those of one kind."""
@@ -75,7 +79,7 @@ class Reactions:
             # A restore may have lost our record of a reaction that the author still holds.
             post = only_match(prefix, reacted, "post") if reacted else self._open_row(self.find(prefix))
             if kind in (None, "share"):
-                self._reposts.remove(post)
+                self._shares.remove(post)
             kept = [reaction for reaction in self.mine(post) if kind not in (None, reaction.kind)]
             self._send(post, self._db.value("SELECT author FROM my_reactions WHERE post = ?", post), kept)
         return post
@@ -84,99 +88,104 @@ class Reactions:
         body = self._db.value("SELECT reactions FROM my_reactions WHERE post = ?", post)
         return list(React.FromString(body).reactions) if body else []
 
-    def resolve(self, prefix: str) -> str:
-        """The whole id of a post that we hold, our own or another's."""
-        prefix = clean_prefix(prefix)
-        return only_match(
-            prefix, list({*self._shelves.matching(prefix), *self._posts.matching(prefix)}), "post"
-        )
+    def reacted(self, posts: Sequence[str]) -> set[str]:
+        """Those among `posts` to which a reaction or a reply of ours stands."""
+        sql = "SELECT post FROM json_each(?) CROSS JOIN my_reactions WHERE post = value AND active"
+        return set(self._db.column(sql, json.dumps(posts)))
 
-    def find(self, prefix: str) -> Held:
-        held = self._shelves.get(self.resolve(prefix))
-        if held is None or held.post.author == self._context.me:
+    def find(self, prefix: str) -> HeldPost:
+        post = self._archive.find(prefix)
+        if post.author == self._context.me:
             raise UserError("That post is your own. React to someone else's.")
-        return held
+        return post
 
-    def note(self, held: Held, kind: str = "reply") -> None:
-        """Call before a reaction or a reply to `held`."""
-        if not self._db.value("SELECT active FROM my_reactions WHERE post = ?", held.id):
+    def note(self, post: HeldPost, kind: str) -> None:
+        """Call before a reaction or a reply to `post`."""
+        if not self._db.value("SELECT active FROM my_reactions WHERE post = ?", post.id):
             if self.own.favours(kind):
-                self.before_first(held.id)
-            self._open_row(held)
-
-    def update(self, post: str) -> None:
-        """Call after one is added or taken back."""
-        author, active = self._db.row(
-            """UPDATE my_reactions SET resent = 0, active = length(reactions) > 0
-                   OR EXISTS (SELECT 1 FROM my_replies WHERE post = ?1 AND NOT withdrawn)
-               WHERE post = ?1 RETURNING author, active""",
-            post,
-        )
-        self._db.after_commit(lambda: self._remember(post, author, bool(active)))
-        self._context.emit("reacted", author, post)
+                self.choosing(post.id)
+            self._open_row(post)
 
     def resend(self, author: str) -> None:
         """For an author who was restored from a backup."""
         self._db.write("UPDATE my_reactions SET resent = 1 WHERE author = ?", author)
         for post, body in self._db.rows("SELECT post, reactions FROM my_reactions WHERE author = ?", author):
-            if not self._shelves.is_deleted(author, post):
-                reactions = React.FromString(body).reactions
-                react = React(post=post, reactions=reactions, uncounted=self._uncounted(post))
+            if not self._archive.is_deleted(author, post):
+                react = React(
+                    post=post, reactions=React.FromString(body).reactions, uncounted=self._uncounted(post)
+                )
                 self._delivery.send(author, react, post)
-
-    def report(self, author: str, message: React | Reply, refusal: Refused) -> bool:
-        """Tell the user of a refusal, if it cost them something that they wrote. Returns whether it did."""
-        if takes_back(message) or self._db.value(
-            "SELECT resent FROM my_reactions WHERE post = ?", message.post
-        ):
-            return False
-        what = "reply" if isinstance(message, Reply) else "reaction"
-        gone = refusal.code == Code.FORBIDDEN
-        why = "the post is deleted, or no longer yours to read" if gone else str(refusal).rstrip(".")
-        self._notifications.add("refused", author, message.post, f"Your {what} was not delivered: {why}.")
-        return True
 
     def _check_kind(self, kind: str) -> None:
         check_text("kind of reaction", kind)
         if kind not in self.kinds:
             raise UserError(f"'{kind}' is not a kind of reaction. Use {', '.join(self.kinds)}.")
 
-    def _open_row(self, held: Held) -> str:
+    def _check_audience(self, post: HeldPost) -> None:
+        """We keep posts whose audience we have left, and their author would refuse the reaction."""
+        if post.audience not in self._people.audiences(self._people.find_unblocked(post.author)):
+            name = self._people.label(post.author)
+            why = "are no longer both in that circle" if post.post.circle else "are no longer friends"
+            raise UserError(f"You and {name} {why}, so a reaction would not reach them.")
+
+    def _open_row(self, post: HeldPost) -> str:
         self._db.write(
-            "INSERT OR REPLACE INTO my_reactions VALUES (?, ?, ?, ?, 0, 0, x'')",
-            held.id, held.post.author, held.date, self._context.clock(),
+            "INSERT OR REPLACE INTO my_reactions VALUES (?, ?, ?, ?, 0, 0, 0, x'')",
+            post.id, post.author, post.date, self._context.clock(),
         )  # fmt: skip
-        return held.id
+        return post.id
 
     def _send(self, post: str, author: str, reactions: list[Reaction]) -> None:
         check_reactions(react := React(reactions=reactions, uncounted=self._uncounted(post)))
         saved = react.SerializeToString() if reactions else b""
-        self._db.write("UPDATE my_reactions SET reactions = ? WHERE post = ?", saved, post)
+        self._db.write("UPDATE my_reactions SET reactions = ?, resent = 0 WHERE post = ?", saved, post)
         react.post = post
         self._delivery.send(author, react, post)
-        self.update(post)
+        self._update(post, author)
+
+    def _note_replies(self, replies: Sequence[HeldReply]) -> None:
+        me = self._context.me
+        for id, author in {(each.post, each.author) for each in replies if each.writer == me != each.author}:
+            post = self._archive.get(id)
+            if post and not self._db.value("SELECT 1 FROM my_reactions WHERE post = ?", id):
+                self._open_row(post)
+            replied = bool(post and self._threads.has_replied(post, me))
+            self._db.write("UPDATE my_reactions SET replied = ? WHERE post = ?", replied, id)
+            self._update(id, author)
+
+    def _update(self, post: str, author: str) -> None:
+        self._db.write(
+            "UPDATE my_reactions SET active = replied OR length(reactions) > 0 WHERE post = ?", post
+        )
+        self._db.after_commit(lambda: self.own.refresh(author))
+        self._context.emit(Happened.REACTED, author, post)
 
     def _uncounted(self, post: str) -> bool:
-        """A reaction made while we were out of the tallies stays out, even if it is sent again later."""
+        """A reaction made while we were out of the tallies stays out, even if it is sent again later.
+
+        So does one made after a restore, before we can know whether we have opted out since the backup.
+        """
         saved = self._db.value("SELECT reactions FROM my_reactions WHERE post = ?", post)
-        return bool(self._db.setting("uncounted", 0)) or React.FromString(saved or b"").uncounted
+        return (
+            not self._profile.counted or self._delivery.restored or React.FromString(saved or b"").uncounted
+        )
 
-    def _remember(self, post: str, author: str, active: bool) -> None:
-        for shelf, row in self._shelves.places(post):
-            shelf.reacted[row] = active
-        self.own.refresh(author)
-
-    def _is_author(self, peer: str, message: Any) -> bool:
+    def _is_author(self, peer: str, react: React) -> bool:
         # A blocked author gets nothing new, but must still let go of what we take back.
-        if self._delivery.gate.is_blocked(peer) and not takes_back(message):
+        if self._people.is_blocked(peer) and react.reactions:
             return False
-        author = self._db.value("SELECT author FROM my_reactions WHERE post = ?", message.post)
-        if author is None and (held := self._shelves.get(message.post)):
-            author = held.post.author
+        author = self._db.value("SELECT author FROM my_reactions WHERE post = ?", react.post)
+        if author is None and (post := self._archive.get(react.post)):
+            author = post.author
         return bool(author == peer)
 
     def _settled(self, author: str, react: React, refusal: Refused | None) -> None:
-        if refusal:
-            self.report(author, react, refusal)
-            if refusal.code == Code.FORBIDDEN:
-                self._reposts.remove(react.post)  # the author would not confirm it, nor tell us of a deletion
+        """Tell the user of a refusal, if it cost them something that they wrote."""
+        if (
+            refusal
+            and react.reactions
+            and not self._db.value("SELECT resent FROM my_reactions WHERE post = ?", react.post)
+        ):
+            gone = refusal.code == Code.FORBIDDEN
+            why = "the post is deleted, or no longer yours to read" if gone else str(refusal).rstrip(".")
+            self._notifications.add("refused", author, react.post, f"Your reaction was not delivered: {why}.")

@@ -1,59 +1,66 @@
-"""Catching up after a restore from an old backup."""
+"""After a restore from an old backup. Records come back by sync, and private reactions from their senders."""
 
-from collections.abc import Callable, Sequence
+import time
 
 import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
-from overlay.social.friends import Friends
+from overlay.delivery.events import Event, Happened, skip_cursors
+from overlay.history.service import History, mark_stale
 from overlay.social.people import People
+from overlay.social.reactions import Reactions
+from overlay.social.tallies import freeze_tallies
 from overlay.store.database import Database
 from overlay.wire.errors import Code, Violation
-from overlay.wire.schema.core_pb2 import Answer, Resync
+from overlay.wire.schema.core_pb2 import Resync
 
 _PAUSE_SECONDS = 60  # between two resyncs for one friend, each of which can be thousands of messages
+_OWED = "resync_owed"
 
 
 def mark_restored(db: Database) -> None:
     """Make a backup's database safe to run. Call it before the peer first opens it."""
     with db.transaction():
-        # Friends may have seen these tallies since. Counting again, under new noise, would tell more.
-        db.write("UPDATE posts SET pending = 0, step_end = NULL")
+        freeze_tallies(db)
+        mark_stale(db)
+        skip_cursors(db, time.time())
         # These may have been overtaken since, and must then lose.
         db.write("UPDATE outbox SET reissues = 0, mailed = NULL")
-        # An invite that was open then may have been used since.
-        db.write("DELETE FROM invites WHERE used_by IS NULL")
         # These ratings may have gone into a pool's round since, and a second sum would single them out.
         db.write("INSERT OR IGNORE INTO pool_spent SELECT pool, item, 0 FROM pool_ratings")
         db.write("DELETE FROM pool_outgoing")  # or a certificate that left us out would free them again
         db.write("DELETE FROM devices")  # a phone may have been revoked since
         db.set_setting("restored", True)
+        db.set_setting(_OWED, True)
 
 
 class Recovery:
     def __init__(
-        self,
-        context: Context,
-        delivery: Delivery,
-        people: People,
-        friends: Friends,
-        resenders: Sequence[Callable[[str], None]],
+        self, context: Context, delivery: Delivery, history: History, people: People, reactions: Reactions
     ) -> None:
-        self._db, self._delivery, self._resenders = context.db, delivery, resenders
+        self._db, self._delivery, self._history = context.db, delivery, history
+        self._people, self._reactions = people, reactions
         self._resynced: dict[str, float] = {}
         delivery.handle(Resync, self._receive)
-        delivery.gate.on_forbidden(Resync, lambda peer, resync: friends.repeat_end(peer))
-        if self._db.setting("restored"):
+        context.events.on(self._ask_again, Happened.CAUGHT_UP)
+
+    def _ask_again(self, event: Event) -> None:
+        """Only once our posts are back, or we would refuse the reactions to them."""
+        if self._db.setting(_OWED):
             with self._db.transaction():
-                delivery.send(people.members(), Resync())
-                self._db.set_setting("restored", None)
+                waiting = {space.nonce.hex() for space in self._history.behind()}
+                asked = (
+                    peer
+                    for peer in self._people.members()
+                    if waiting.isdisjoint(self._people.audiences(peer))
+                )
+                self._delivery.send(asked, Resync())
+                self._db.set_setting(_OWED, bool(waiting))
 
     def _receive(self, peer: str, resync: Resync) -> None:
         if trio.current_time() < self._resynced.get(peer, -float("inf")) + _PAUSE_SECONDS:
             raise Violation(Code.RATE_LIMITED, "one resync a minute")
         with self._db.transaction():
-            for resend in self._resenders:
-                resend(peer)
-            self._delivery.outbox.send_fresh(peer, Answer)
+            self._reactions.resend(peer)
         self._resynced[peer] = trio.current_time()

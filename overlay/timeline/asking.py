@@ -6,16 +6,21 @@ import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
-from overlay.social.notifications import Notifications
-from overlay.social.people import People, tidy_name
-from overlay.social.shelves import Held, Shelves
+from overlay.history.service import History
+from overlay.social.acquaintances import PUBLIC
+from overlay.social.archive import Archive
+from overlay.social.audiences import space_for
+from overlay.social.people import People
+from overlay.social.preferences import Preferences
 from overlay.timeline.board import Boards
-from overlay.wire import limits
+from overlay.timeline.shelves import Shelves
 from overlay.wire.errors import Code, Refused, Unreachable, Violation, Withheld
-from overlay.wire.schema.core_pb2 import Ack, Answer, Ask, Browse
+from overlay.wire.schema.core_pb2 import Answer, Ask
+from overlay.wire.spaces import Space
 from recsys import p2pcf
 
 DEADLINE = 2.0
+_UNLISTED = "their peer does not list you as a friend"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,60 +40,75 @@ class Asking:
         self,
         context: Context,
         delivery: Delivery,
+        history: History,
+        preferences: Preferences,
         people: People,
+        archive: Archive,
         shelves: Shelves,
-        notifications: Notifications,
         boards: Boards,
     ) -> None:
-        self._context, self._delivery, self._people = context, delivery, people
-        self._shelves, self._notifications, self._boards = shelves, notifications, boards
+        self._context, self._delivery, self._history, self._preferences = (
+            context,
+            delivery,
+            history,
+            preferences,
+        )
+        self._people, self._archive, self._shelves, self._boards = people, archive, shelves, boards
         self._flights: dict[str, _Flight] = {}
-        delivery.handle(Answer, self._receive)
 
     async def refresh(self, deadline: float = DEADLINE) -> Round:
         """Ask the chosen friends, and wait until all have answered or `deadline` seconds have passed.
 
-        An answer that comes later still goes on its shelf.
+        Our servers are asked for new records meanwhile. An answer that comes later still counts.
         """
         now, board = self._context.clock(), self._boards.current()
-        chosen = p2pcf.select_friends(board.inbox.ties, now)
+        # A restored peer does not know whom it has blocked since, and an ask would show them that it is online.
+        chosen = p2pcf.select_friends(board.inbox.ties, now)[: None if self._history.caught_up else 0]
         flights = [self._start(board.sources[index]) for index in chosen.tolist()]
         self._boards.note_asked(chosen, now)
         with trio.move_on_after(deadline):
+            await self._history.look()
             for flight in flights:
                 if not flight.done.is_set():
                     await flight.done.wait()
+            if flights:  # a friend who has answered has also sent what they had just written
+                await self._history.look()
         return Round(len(flights), sum(flight.answered for flight in flights))
 
     async def ask(self, peer: str) -> None:
         """Fetch one friend's answer, or the public posts of someone whom we follow."""
-        shelf = self._shelves.by_source.get(peer)
-        friend = self._people.is_friend(peer)
-        request = Ask(have=shelf.answer.digest if shelf else b"") if friend else Browse()
+        if not self._people.is_friend(peer):
+            if not await self._history.sync_whole(space_for(self._preferences, peer, PUBLIC)):
+                raise Unreachable("Nobody who holds their posts can be reached now.")
+            return
         try:
-            answer = await self._delivery.request(peer, request, Answer)
+            answer = await self._delivery.request(
+                peer, Ask(have=self._shelves.answer(peer)[0].digest), Answer
+            )
         except Refused as refusal:
-            if refusal.code == Code.FORBIDDEN and friend:
-                self._shelves.drop(peer)
-                self._people.update(peer, problem="their peer does not list you as a friend")
+            if refusal.code == Code.FORBIDDEN:
+                self._people.known.update(peer, problem=_UNLISTED)
+                await self._history.sync(*self._shared_with(peer))  # a roster may say why
             raise
-        if answer.unchanged:
-            if shelf:
-                shelf.received = self._context.clock()
-        elif friend:
-            # A fetched answer is current even if the author's clock went back, unless a push overtook it.
-            current = self._shelves.by_source.get(peer)
-            if current in (None, shelf) or self._held_version(peer) < answer.version:
-                self._shelve(peer, answer)
-        elif self._people.field(peer, "followed"):
-            self._shelve_followed(peer, answer)
+        self._shelves.put(peer, answer)
+        if self._people.known.get(peer).problem == _UNLISTED:
+            self._people.known.update(peer, problem="")
+        if offered := [entry.post.hex() for entry in answer.entries]:
+            await self._fetch_missing(peer, offered)
 
-    async def browse(self, peer: str, browse: Browse) -> list[Held]:
-        answer = await self._delivery.request(peer, browse, Answer)
-        try:
-            return self._shelves.remember(peer, answer)
-        except Violation as error:
-            raise Unreachable(f"The reply was not valid: {error}.") from None
+    async def _fetch_missing(self, peer: str, offered: list[str]) -> None:
+        """Usually the servers have them. If not, the author does."""
+        if self._archive.lacking(offered):
+            await self._history.look()
+        for space in self._shared_with(peer):
+            if self._archive.lacking(offered):
+                await self._history.sync_with(peer, space)
+
+    def _shared_with(self, peer: str) -> list[Space]:
+        """The public one last, since another may tell us that it is worth following."""
+        return [
+            space_for(self._preferences, peer, audience) for audience in self._people.audiences(peer)[::-1]
+        ]
 
     def _start(self, peer: str) -> _Flight:
         """At most one ask is in flight to each friend, however many timelines wait for it."""
@@ -105,34 +125,3 @@ class Asking:
             pass
         finally:
             self._flights.pop(peer).done.set()
-
-    def _receive(self, peer: str, answer: Answer) -> Ack | None:
-        if (held := self._held_version(peer)) >= answer.version:
-            return Ack(version=held) if held > answer.version else None
-        if not answer.unchanged:
-            self._shelve(peer, answer)
-        return None
-
-    def _held_version(self, peer: str) -> int:
-        shelf = self._shelves.by_source.get(peer)
-        return shelf.answer.version if shelf else 0
-
-    def _shelve_followed(self, peer: str, answer: Answer) -> None:
-        for entry in answer.entries[: limits.MAX_ENTRIES]:  # only friends' scores count
-            entry.score = entry.popularity = entry.basis = 0
-        if self._shelves.put(peer, answer) and not self._people.field(peer, "profile_version"):
-            newest = self._shelves.by_source[peer].held(0).post
-            if newest.author == peer:
-                self._people.update(peer, name=tidy_name(newest.author_name))
-
-    def _shelve(self, peer: str, answer: Answer) -> None:
-        first = peer not in self._shelves.by_source
-        new = self._shelves.put(peer, answer)
-        if first and self._people.field(peer, "problem != ''"):
-            self._people.update(peer, problem="")
-        if shelf := self._shelves.by_source.get(peer):
-            for until, row in shelf.pins:
-                if shelf.ids[row] in new and until > self._context.clock() and not shelf.seen[row]:
-                    self._notifications.announce(peer, shelf.ids[row], shelf.held(row).post.text)
-        for post in new:
-            self._context.emit("post", peer, post)

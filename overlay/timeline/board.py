@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from overlay.delivery.context import Context
+from overlay.delivery.events import Happened
 from overlay.social.own_ratings import History
+from overlay.social.people import People
 from overlay.social.reactions import Reactions
-from overlay.social.shelves import Shelf, Shelves
+from overlay.timeline.shelves import Shelf, Shelves
 from recsys import p2pcf
 from recsys.p2pcf.arrays import Flags, Floats, Ints
 
@@ -38,31 +40,36 @@ class Board:
     def seen(self) -> Flags:
         return _joined([shelf.seen for shelf in self.shelves], np.zeros(0, dtype=bool))[self.open]
 
-    def row_of(self, places: list[tuple[Shelf, int]]) -> int | None:
-        """The inbox's row for a post that stands in these places."""
-        for shelf, row in places:
-            if shelf in self.shelves:
-                post = self.starts[self.shelves.index(shelf)] + row
-                found = int(np.searchsorted(self.open, post))
-                if found < len(self.open) and self.open[found] == post:
+    def row_of(self, post: str) -> int | None:
+        """The inbox's row for a post."""
+        for shelf, start in zip(self.shelves, self.starts, strict=False):
+            if (row := shelf.rows.get(post)) is not None:
+                found = int(np.searchsorted(self.open, start + row))
+                if found < len(self.open) and self.open[found] == start + row:
                     return found
         return None
+
+    def holds(self, post: str, author: str) -> bool:
+        """Whether ranking has had this post before it."""
+        return any(post in shelf.rows for shelf in self.shelves if shelf.source == author or shelf.reposts)
 
 
 class Boards:
     """Keeps the board until something on it changes."""
 
-    def __init__(self, context: Context, shelves: Shelves, reactions: Reactions) -> None:
+    def __init__(self, context: Context, people: People, shelves: Shelves, reactions: Reactions) -> None:
+        self._known, self._revisions = people.known, (-1, -1)
         self._context, self._db, self._shelves, self._reactions = context, context.db, shelves, reactions
         self._board: Board | None = None
         self._asked: dict[str, float] = dict(self._db.rows("SELECT peer, at FROM asked"))
         self._unsaved: set[str] = set()
-        context.events.on("shelf reacted person friendship", lambda event: self._discard())
+        context.events.on(lambda event: self._discard(), Happened.REACTED)
         context.every(_SAVE_SECONDS, self.save, first=_SAVE_SECONDS)
 
     def current(self) -> Board:
-        if self._board is None:
-            self._board = self._build()
+        revisions = self._known.revision, self._shelves.revision
+        if self._board is None or revisions != self._revisions:
+            self._board, self._revisions = self._build(), revisions
         return self._board
 
     def note_asked(self, chosen: Ints, now: float) -> None:
@@ -83,16 +90,11 @@ class Boards:
         self._board = None
 
     def _build(self) -> Board:
-        people = self._db.rows(
-            """SELECT peer, less FROM people WHERE NOT blocked
-               AND (followed OR EXISTS (SELECT 1 FROM members WHERE members.peer = people.peer))
-               ORDER BY rowid"""
-        )
-        sources, by_source = [peer for peer, _ in people], self._shelves.by_source
-        muted = set(self._db.column("SELECT peer FROM people WHERE muted"))
+        people, muted = self._known.sources(), self._known.having("muted")
+        sources = [peer for peer, _ in people]
         heard = {index: source for index, source in enumerate(sources) if source not in muted}
-        stocked = [index for index, source in heard.items() if source in by_source]
-        shelves = [by_source[sources[index]] for index in stocked]
+        stocked = [index for index, source in heard.items() if self._shelves.of(source).ids]
+        shelves = [self._shelves.of(sources[index]) for index in stocked]
         sizes = [len(shelf.ids) for shelf in shelves]
         starts = np.cumsum([0, *sizes]).tolist()
         listed = self._listed(shelves, starts, muted)
@@ -125,11 +127,9 @@ class Boards:
         return Board(sources, shelves, starts, less, shelf, dates, listed, rows, inbox)
 
     def _ties(self, sources: list[str]) -> p2pcf.Ties:
-        histories, by_source = self._reactions.own.histories(), self._shelves.by_source
+        histories = self._reactions.own.histories()
         mine = [histories.get(source, _NO_HISTORY) for source in sources]
-        since = [
-            by_source[source].answer.posts_since_first if source in by_source else 0 for source in sources
-        ]
+        since = [self._shelves.of(source).posts_since_first for source in sources]
         return p2pcf.Ties(
             reactions=np.array([history.posts for history in mine], dtype=np.int64),
             last_reaction=np.array([history.last for history in mine], dtype=np.float64),
@@ -137,18 +137,16 @@ class Boards:
             last_asked=np.array([self._asked.get(source, 0.0) for source in sources]),
         )
 
-    def _listed(self, shelves: list[Shelf], starts: list[int], muted: set[str]) -> Flags:
+    def _listed(self, shelves: list[Shelf], starts: list[int], muted: frozenset[str]) -> Flags:
         """A post and its shares appear once: the author's copy if we hold it, else the first sharer's."""
         listed = np.ones(starts[-1], dtype=bool)
-        hidden = {self._context.me, *muted}
-        sources = {shelf.source for shelf in shelves}
+        hidden = {self._context.me, *muted, *self._known.blocked()}
+        by_source = {shelf.source: shelf for shelf in shelves}
         taken: set[str] = set()
         for shelf, start in zip(shelves, starts, strict=False):
             for row, author in shelf.reposts.items():
                 post = shelf.ids[row]
-                original = author in sources and any(
-                    other.source == author for other, _ in self._shelves.places(post)
-                )
+                original = author in by_source and post in by_source[author].rows
                 listed[start + row] = not (original or author in hidden or post in taken)
                 taken.add(post)
         return listed

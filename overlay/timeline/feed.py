@@ -12,14 +12,15 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from overlay.delivery.context import Context
+from overlay.social.archive import Archive, HeldPost
+from overlay.social.circles.book import Book
 from overlay.social.people import People
-from overlay.social.posts import Posts
 from overlay.social.reactions import Reactions
-from overlay.social.shelves import Shelves
+from overlay.social.shares import Shares
 from overlay.timeline.asking import DEADLINE, Asking, Round
 from overlay.timeline.board import Board, Boards
 from overlay.timeline.items import Item, Items
-from overlay.wire import limits
+from overlay.timeline.shelves import Shelves
 from overlay.wire.records import check_text
 from recsys import p2pcf
 from recsys.errors import UserError
@@ -28,7 +29,6 @@ from recsys.p2pcf.arrays import Floats
 Order = Literal["ranked", "newest"]
 
 _OPEN_LISTS = 8
-_SEEN_SECONDS = 365 * limits.DAY
 _LESS = 1.5  # each "show less" divides an author's weight by e to this power
 
 
@@ -52,12 +52,25 @@ class _List:
     picks: list[_Pick] = field(default_factory=list)
 
 
+class Selection(NamedTuple):
+    """Which posts a timeline is limited to."""
+
+    circle: str | None  # its id
+    content_type: str | None
+
+    def admits(self, post: HeldPost) -> bool:
+        in_type = self.content_type in (None, post.content_type or "text/plain")
+        return in_type and self.circle in (None, post.audience)
+
+
 class Timeline:
     def __init__(
         self,
         context: Context,
         people: People,
-        posts: Posts,
+        archive: Archive,
+        shares: Shares,
+        book: Book,
         shelves: Shelves,
         reactions: Reactions,
         boards: Boards,
@@ -65,35 +78,51 @@ class Timeline:
         items: Items,
         ranker: p2pcf.Ranker,
     ) -> None:
-        self._context, self._db, self._people, self._posts = context, context.db, people, posts
-        self._shelves, self._reactions, self._boards = shelves, reactions, boards
-        self._asking, self._items, self.ranker = asking, items, ranker
+        self._context, self._db, self._people, self._archive = context, context.db, people, archive
+        self._shares, self._book, self._shelves, self._reactions = shares, book, shelves, reactions
+        self._boards, self._asking, self._items, self.ranker = boards, asking, items, ranker
         self._lists: OrderedDict[str, _List] = OrderedDict()
         self._state_name = f"ranker {ranker.name}"
-        reactions.before_first = self._learn
-        context.every(limits.DAY, self._forget_old, first=3600)
+        reactions.choosing.listen(self._learn)
 
-    async def fetch(self, limit: int = 20, order: Order = "ranked", deadline: float = DEADLINE) -> list[Item]:
+    async def fetch(
+        self,
+        limit: int = 20,
+        order: Order = "ranked",
+        deadline: float = DEADLINE,
+        *,
+        circle: str | None = None,
+        content_type: str | None = None,
+    ) -> list[Item]:
         """Ask friends, wait up to `deadline` seconds, and return the first page, now counted as seen."""
+        selection = self._selection(circle, content_type)
         await self.refresh(deadline)
-        items, _ = self._read(self._order(order), 0, limit)
+        items, _ = self._read(self._order(order, selection), 0, limit)
         self.mark_seen(item.id for item in items)
         return items
 
     async def refresh(self, deadline: float = DEADLINE) -> Round:
         return await self._asking.refresh(deadline)
 
-    def page(self, limit: int = 20, order: Order = "ranked", cursor: str | None = None) -> Page:
-        """From the cache, at once.
+    def page(
+        self,
+        limit: int = 20,
+        order: Order = "ranked",
+        cursor: str | None = None,
+        *,
+        circle: str | None = None,
+        content_type: str | None = None,
+    ) -> Page:
+        """From what we hold, at once. It can be limited to one circle, even a past one, or one content type.
 
         `ranked` holds posts not yet reacted to, those already seen last. `newest` holds all, and our own.
         """
         name, position = (secrets.token_hex(6), 0) if cursor is None else self._resume(cursor)
-        listing = self._lists.get(name) or self._order(order)
+        listing = self._lists.get(name) or self._order(order, self._selection(circle, content_type))
         items, position = self._read(listing, position, limit)
         if position >= len(listing.picks):
             return Page(items, None)
-        # A list keeps alive the answers that it was made from, so only a few are kept.
+        # A list keeps alive the columns that it was made from, so only a few are kept.
         self._lists[name] = listing
         if len(self._lists) > _OPEN_LISTS:
             self._lists.popitem(last=False)
@@ -108,29 +137,34 @@ class Timeline:
 
     def show_less(self, prefix: str) -> str:
         """Sink this post, and rank its author lower from now on. Nobody is told."""
-        held = self._reactions.find(prefix)
-        places = self._shelves.places(held.id)
-        sources = {shelf.source for shelf, _ in places}
+        post = self._reactions.find(prefix)
+        sharers = [sharer for sharer in self._shares.sharers(post) if self._people.is_friend(sharer)]
+        heard = self._people.is_friend(post.author) or self._people.known.get(post.author).followed
         with self._db.transaction():
-            for source in {held.post.author} & sources or sources:
-                self._people.update(source, less=self._people.field(source, "less") + 1)
-            return self.dismiss(held.id)
+            for source in [post.author] if heard else sharers:
+                self._people.show_less(source)
+            return self.dismiss(post.id)
 
     def dismiss(self, prefix: str) -> str:
         """Take a pinned post off the top."""
-        post = self._reactions.resolve(prefix)
+        post = self._archive.find(prefix).id
         self.mark_seen([post])
-        self._db.write("INSERT OR REPLACE INTO seen VALUES (?, ?, 1)", post, self._context.clock())
+        self._archive.mark_seen([post], dismissed=True)
         return post
 
-    def _order(self, order: Order) -> _List:
+    def _selection(self, circle: str | None, content_type: str | None) -> Selection:
+        if content_type is not None:
+            check_text("content type", content_type)
+        return Selection(None if circle is None else self._book.find(circle).id, content_type or None)
+
+    def _order(self, order: Order, selection: Selection) -> _List:
         check_text("order", order)
         if order not in get_args(Order):
             raise UserError(f"'{order}' is not an order. Use ranked or newest.")
-        board = self._boards.current()
-        pins = self._pins(board)
-        rest = self._ranked(board) if order == "ranked" else self._newest(board)
-        return _List(chain(pins.values(), (pick for pick in rest if pick.post not in pins)))
+        rest = (
+            self._ranked(self._boards.current(), selection) if order == "ranked" else self._newest(selection)
+        )
+        return _List(_once(chain(self._pins(selection), rest)))
 
     def _read(self, listing: _List, position: int, limit: int) -> tuple[list[Item], int]:
         """Items from `position` on, and the position after them."""
@@ -154,33 +188,48 @@ class Timeline:
         self._lists.move_to_end(name)
         return name, int(position)
 
-    def _pins(self, board: Board) -> dict[str, _Pick]:
-        now, pins = self._context.clock(), []
-        for shelf in board.shelves:
-            for until, row in shelf.pins:
-                # A stranger whom we follow cannot pin, and nobody can for longer than the limit.
-                if now < min(until, shelf.dates[row] + limits.PIN_SECONDS) and self._people.is_friend(
-                    shelf.source
-                ):
-                    pins.append((shelf.dates[row], shelf.ids[row], self._people.label(shelf.source)))
-        return {
-            post: _Pick(post, 0.0, f"Pinned by {name}")
-            for _, post, name in sorted(pins, reverse=True)
-            if not self._db.value("SELECT dismissed FROM seen WHERE post = ?", post)
-        }
+    def _pins(self, selection: Selection) -> list[_Pick]:
+        """A stranger whom we follow cannot pin, nor can someone who has left the post's audience."""
+        return [
+            _Pick(post.id, 0.0, f"Pinned by {self._people.label(post.author)}")
+            for post in self._archive.pinned()
+            if post.seen < 2
+            and selection.admits(post)
+            and self._people.is_friend(post.author)
+            and post.audience in self._people.audiences(post.author)
+        ]
 
-    def _ranked(self, board: Board) -> Iterator[_Pick]:
-        inbox, now, state = board.inbox, self._context.clock(), self._state()
+    def _ranked(self, board: Board, selection: Selection) -> Iterator[_Pick]:
+        """Ranking weighs each friend's offered posts. All the others follow them, newest first, so none is lost."""
+        scores, seen = self._scores(board), board.seen()
+        order = p2pcf.feed_order(scores, board.inbox.author, seen, min(self.ranker.per_page, 5))
+        lowest = float(np.min(scores, where=np.isfinite(scores), initial=np.inf)) if len(scores) else math.inf
+        for shown in (False, True):
+            rows = order if shown else islice(order, int((~seen).sum()))
+            for pick in self._explained(board, scores, rows):
+                if selection == (None, None) or (
+                    (post := self._archive.get(pick.post)) and selection.admits(post)
+                ):
+                    yield pick
+            for post in self._held(selection, seen=shown, own=False):
+                if not board.holds(post.id, post.author) and not self._reactions.reacted([post.id]):
+                    why = f"An earlier post by {self._people.label(post.author)}"
+                    yield _Pick(post.id, lowest if math.isfinite(lowest) else 0.0, why)
+
+    def _scores(self, board: Board) -> Floats:
         if not len(board.open):
-            return
-        scores = self.ranker.merge(inbox, now, state)
+            return np.zeros(0)
+        scores = self.ranker.merge(board.inbox, self._context.clock(), self._state())
         if board.less.any():
-            penalty = _LESS * board.less[inbox.author]
+            penalty = _LESS * board.less[board.inbox.author]
             # The paper's scores are products; the others' are sums of logarithms.
             scores = scores * np.exp(-penalty) if self.ranker.sees_private else scores - penalty
-        order = p2pcf.feed_order(scores, inbox.author, board.seen(), min(self.ranker.per_page, 5))
+        return scores
+
+    def _explained(self, board: Board, scores: Floats, order: Iterator[int]) -> Iterator[_Pick]:
+        now, state = self._context.clock(), self._state()
         while rows := list(islice(order, 24)):
-            for row, why in zip(rows, self.ranker.explain(inbox, rows, now, state), strict=True):
+            for row, why in zip(rows, self.ranker.explain(board.inbox, rows, now, state), strict=True):
                 shelf, place = board.place(int(board.open[row]))
                 if place in shelf.reposts:
                     why = "Shared by {author}"
@@ -192,31 +241,42 @@ class Timeline:
                     shelf.ids[place], score if math.isfinite(score) else 0.0, why.replace("{author}", name)
                 )
 
-    def _newest(self, board: Board) -> Iterator[_Pick]:
-        listed = board.listed.nonzero()[0]
-        order = p2pcf.feed_order(board.dates[listed], listed, np.zeros(len(listed), dtype=bool), per_page=10)
-        places = (board.place(int(listed[row])) for row in order)
-        theirs = ((float(shelf.dates[row]), shelf.ids[row]) for shelf, row in places)
-        for date, post in heapq.merge(theirs, self._own_newest(), key=lambda dated: -dated[0]):
+    def _newest(self, selection: Selection) -> Iterator[_Pick]:
+        held = ((post.date, post.id) for post in self._held(selection, seen=None, own=True))
+        for date, post in heapq.merge(held, self._shared(selection), key=lambda dated: -dated[0]):
             yield _Pick(post, date, "Newest first")
 
-    def _own_newest(self) -> Iterator[tuple[float, str]]:
-        before = ""
-        while posts := self._posts.newest(None, 24, before):
-            yield from ((post.created, post.id) for post in posts)
-            before = posts[-1].id
+    def _held(self, selection: Selection, seen: bool | None, own: bool) -> Iterator[HeldPost]:
+        """Strangers' public posts that we only looked at are left out."""
+        known, me = self._people.known, self._context.me
+        return self._archive.newest(
+            audiences=None if selection.circle is None else [selection.circle],
+            content_type=selection.content_type,
+            seen=seen,
+            hidden=[*known.blocked(), *known.having("muted"), *([] if own else [me])],
+            public_by=[me, *known.members(), *known.having("followed")],
+        )
+
+    def _shared(self, selection: Selection) -> Iterator[tuple[float, str]]:
+        """Strangers' posts, each at the time when a friend shared it."""
+        known = self._people.known
+        for share in self._shares.newest() if selection.circle is None else ():
+            heard = (
+                share.author == self._context.me
+                or known.is_friend(share.author)
+                or share.author in known.having("followed")
+            )
+            if not heard and known.is_friend(share.sharer) and share.sharer not in known.having("muted"):
+                post = self._archive.get(share.post)
+                if post and post.author == share.author and post.post.public and selection.admits(post):
+                    yield share.shared, share.post
 
     def _item(self, pick: _Pick) -> Item | None:
-        """None if the post has gone, or its author was muted, since the list was made."""
-        held = self._shelves.get(pick.post)
-        if held and held.post.author != self._context.me:
-            if self._people.field(held.post.author, "muted"):
-                return None
-            item = self._items.held(held)
-        elif own := self._posts.get(pick.post):
-            item = self._items.own(own)
-        else:
+        """None if the post has gone, or its author was muted or blocked, since the list was made."""
+        post, known = self._archive.get(pick.post), self._people.known
+        if post is None or known.is_blocked(post.author) or post.author in known.having("muted"):
             return None
+        item = self._items.of(post)
         item.score, item.why = pick.score, pick.why
         return item
 
@@ -226,13 +286,15 @@ class Timeline:
 
     def _learn(self, post: str) -> None:
         board = self._boards.current()
-        row = board.row_of(self._shelves.places(post))
+        row = board.row_of(post)
         if row is not None:
             state = self.ranker.learn(board.inbox, row, self._context.clock(), self._state())
             self._db.set_setting(self._state_name, np.asarray(state, "<f8").tobytes())
 
-    def _forget_old(self) -> None:
-        old = self._db.column("SELECT post FROM seen WHERE at < ?", self._context.clock() - _SEEN_SECONDS)
-        self._db.write_many(
-            "DELETE FROM seen WHERE post = ?", [(post,) for post in old if not self._shelves.places(post)]
-        )
+
+def _once(picks: Iterable[_Pick]) -> Iterator[_Pick]:
+    listed: set[str] = set()
+    for pick in picks:
+        if pick.post not in listed:
+            listed.add(pick.post)
+            yield pick

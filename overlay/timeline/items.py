@@ -3,16 +3,17 @@
 from dataclasses import dataclass, field
 
 from overlay.delivery.context import Context
-from overlay.social.people import People, audience_of
-from overlay.social.posts import OwnPost, Posts
+from overlay.history.service import History
+from overlay.social.archive import HeldPost
+from overlay.social.people import People
 from overlay.social.ratings import Ratings
 from overlay.social.reactions import Reactions
-from overlay.social.replies import Replies
-from overlay.social.shelves import Held, Shelves
+from overlay.social.shares import Shares
+from overlay.social.threads import HeldReply, Threads
 from overlay.timeline.links import Link, find_links
-from overlay.wire import limits
-from overlay.wire.records import content_id
-from overlay.wire.schema.core_pb2 import Post, Remark, Signed
+from overlay.wire.schema.social_pb2 import Edit, Remark
+
+_LATEST_REPLIES = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class ItemReply:
     writer_name: str
     text: str
     created: float
-    waiting: bool  # ours, and not yet taken by the post's author
+    waiting: bool  # ours, and not yet taken by any other holder
     links: list[Link]
 
 
@@ -56,6 +57,8 @@ class Item:
     my_reactions: list[ItemReaction]
     shared_by: list[str]  # the names of friends who shared it
     pinned_until: float | None
+    edited: float | None = None  # when its text was last changed
+    waiting: bool = False  # ours, and not yet taken by any other holder
     received: dict[str, int] = field(default_factory=dict)  # by kind, on posts of our own
     score: float = 0.0
     why: str = ""
@@ -66,61 +69,59 @@ class Items:
     def __init__(
         self,
         context: Context,
+        history: History,
         people: People,
-        posts: Posts,
+        threads: Threads,
+        shares: Shares,
         ratings: Ratings,
-        shelves: Shelves,
         reactions: Reactions,
-        replies: Replies,
     ) -> None:
-        self._context, self._people, self._posts, self._ratings = context, people, posts, ratings
-        self._shelves, self._reactions, self._replies = shelves, reactions, replies
+        self._context, self._history, self._people, self._threads = context, history, people, threads
+        self._shares, self._ratings, self._reactions = shares, ratings, reactions
 
-    def own(self, post: OwnPost, whole: bool = False) -> Item:
-        entry = self._posts.entry(post, limits.MAX_REPLIES) if whole else self._posts.entry(post)
-        item = self.held(Held(post.id, Post.FromString(post.body), entry, post.created))
-        item.received = dict(self._ratings.counts(post.seq))
-        return item
+    def of(self, held: HeldPost, whole: bool = False, matching: HeldReply | None = None) -> Item:
+        """With its latest few replies, or with the `whole` thread. Those by people whom we block are left out.
 
-    def held(self, held: Held) -> Item:
-        post, now, label = held.post, self._context.clock(), self._people.label
-        waiting, withdrawn = self._replies.unconfirmed(held.id)
-        passed_on = [self._reply(signed, waiting=False) for signed in held.entry.replies]
-        replies = {
-            reply.id: reply for reply in (*(self._reply(signed, True) for signed in waiting), *passed_on)
-        }
-        shown = sorted(
-            (reply for reply in replies.values() if reply.id not in withdrawn),
-            key=lambda reply: reply.waiting,
+        A reply that is `matching` a search is shown too, however old it is.
+        """
+        post, now, people = held.post, self._context.clock(), self._people
+        edit = None if held.edit is None else Edit.FromString(held.edit)
+        text, blocked, mine = (
+            edit.text if edit else post.text,
+            people.known.blocked(),
+            held.author == self._context.me,
         )
+        replies = self._threads.under(held, blocked, -1 if whole else _LATEST_REPLIES)
+        complete = whole or len(replies) < _LATEST_REPLIES
+        if matching and matching not in replies:
+            replies.insert(0, matching)
         return Item(
             id=held.id,
-            author=post.author,
-            author_name=label(post.author, post.author_name),
-            text=post.text,
-            links=find_links(post.text),
-            created=min(post.created / 1000, held.date),
-            audience=audience_of(post),
-            content_type=post.content_type or "text/plain",
-            pictures=[
-                ItemPicture(picture.id, picture.alt, picture.width, picture.height)
-                for picture in post.pictures
-            ],
-            replies=shown,
-            reply_count=max(held.entry.reply_count - len(passed_on), 0) + len(shown),
+            author=held.author,
+            author_name=people.label(held.author, post.author_name),
+            text=text,
+            links=find_links(text),
+            created=held.date,
+            audience=held.audience,
+            content_type=held.content_type or "text/plain",
+            pictures=[ItemPicture(each.id, each.alt, each.width, each.height) for each in post.pictures],
+            replies=[self._reply(reply, now) for reply in replies],
+            reply_count=len(replies) if complete else self._threads.count(held, blocked),
             my_reactions=[
-                ItemReaction(reaction.kind, reaction.text, find_links(reaction.text))
-                for reaction in self._reactions.mine(held.id)
+                ItemReaction(each.kind, each.text, find_links(each.text))
+                for each in self._reactions.mine(held.id)
             ],
-            shared_by=[
-                label(shelf.source) for shelf, row in self._shelves.places(held.id) if row in shelf.reposts
-            ],
-            pinned_until=post.pinned_until / 1000 if post.pinned_until / 1000 > now else None,
+            shared_by=[people.label(each) for each in self._shares.sharers(held) if people.is_friend(each)]
+            if post.public
+            else [],
+            pinned_until=held.pinned_until if (held.pinned_until or 0) > now else None,
+            edited=min(edit.edited / 1000, now) if edit else None,
+            waiting=mine and self._history.is_waiting(held.record),
+            received=dict(self._ratings.counts(held.seq)) if mine else {},
         )
 
-    def _reply(self, signed: Signed, waiting: bool) -> ItemReply:
-        remark = Remark.FromString(signed.body)
-        name = self._people.label(remark.writer, remark.writer_name)
-        created = min(remark.created / 1000, self._context.clock())
-        links = find_links(remark.text)
-        return ItemReply(content_id(signed.body), remark.writer, name, remark.text, created, waiting, links)
+    def _reply(self, reply: HeldReply, now: float) -> ItemReply:
+        remark = Remark.FromString(reply.remark)
+        name, created = self._people.label(reply.writer, remark.writer_name), min(reply.created / 1000, now)
+        waiting = reply.writer == self._context.me and self._history.is_waiting(reply.record)
+        return ItemReply(reply.id, reply.writer, name, remark.text, created, waiting, find_links(remark.text))

@@ -1,22 +1,25 @@
-"""Reading outside the timeline: one person's posts, a whole thread, a picture, and whom to follow."""
+"""Reading outside the timeline: one person's posts, a whole thread, a search, a picture, and whom to follow."""
 
-from contextlib import suppress
+from itertools import islice
 
 import trio
 
 from overlay.delivery.context import Context
-from overlay.delivery.delivery import Delivery
+from overlay.history.service import History
+from overlay.social.acquaintances import PUBLIC
+from overlay.social.archive import Archive, HeldPost
+from overlay.social.circles.book import Book
 from overlay.social.people import People
 from overlay.social.pictures import Pictures
-from overlay.social.posts import Posts
-from overlay.social.reactions import Reactions
-from overlay.social.shelves import Held, Shelves
-from overlay.timeline.asking import DEADLINE, Asking
+from overlay.social.threads import Threads
+from overlay.social.words import Words, is_reply
+from overlay.timeline.asking import DEADLINE
 from overlay.timeline.feed import Page
 from overlay.timeline.items import Item, Items
-from overlay.wire.errors import Refused, Unreachable, Violation
-from overlay.wire.records import check_text
-from overlay.wire.schema.core_pb2 import Browse, Post
+from overlay.wire import limits
+from overlay.wire.kinds import Sort
+from overlay.wire.records import check_size, check_text
+from overlay.wire.spaces import space_of
 from recsys import p2pcf
 from recsys.errors import UserError
 
@@ -25,83 +28,109 @@ class Reading:
     def __init__(
         self,
         context: Context,
-        delivery: Delivery,
+        history: History,
         people: People,
-        posts: Posts,
+        archive: Archive,
+        threads: Threads,
+        words: Words,
+        book: Book,
         pictures: Pictures,
-        shelves: Shelves,
-        reactions: Reactions,
-        asking: Asking,
         items: Items,
     ) -> None:
-        self._context, self._delivery, self._people, self._posts = context, delivery, people, posts
-        self._pictures, self._shelves, self._reactions = pictures, shelves, reactions
-        self._asking, self._items = asking, items
-
-    async def posts_by(self, who: str | None = None, cursor: str | None = None) -> Page:
-        """One person's posts, or our own, newest first. If they are away, those that we hold."""
-        if cursor is not None:
-            check_text("cursor", cursor)
-        if who is None or who == self._context.me:
-            own = self._posts.newest(None, p2pcf.ANSWER_POSTS, cursor or "")
-            more = len(own) == p2pcf.ANSWER_POSTS
-            return Page([self._items.own(post) for post in own], own[-1].id if more else None)
-        peer = self._people.find_unblocked(who)
-        posts = await self._browse(peer, Browse(before=cursor or ""))
-        if posts is not None:
-            more = len(posts) == p2pcf.ANSWER_POSTS or sum(held.entry.ByteSize() for held in posts) > 800_000
-            return Page([self._items.held(held) for held in posts], posts[-1].id if more else None)
-        if cursor:
-            raise Unreachable(f"Older posts need {self._people.label(peer)} to be online. Try again later.")
-        shelf = self._shelves.by_source.get(peer)
-        cached = (
-            [shelf.held(row) for row in range(len(shelf.ids)) if row not in shelf.reposts] if shelf else []
+        self._me, self._history, self._people, self._archive = context.me, history, people, archive
+        self._threads, self._words, self._book, self._pictures, self._items = (
+            threads,
+            words,
+            book,
+            pictures,
+            items,
         )
-        return Page([self._items.held(held) for held in sorted(cached, key=lambda held: -held.date)], None)
+
+    async def posts_by(
+        self, who: str | None = None, cursor: str | None = None, *, content_type: str | None = None
+    ) -> Page:
+        """One person's posts, or our own, newest first. A stranger's public ones are fetched first."""
+        for what, text in (("cursor", cursor), ("content type", content_type)):
+            if text is not None:
+                check_text(what, text)
+        author = self._me if who is None or who == self._me else self._people.find_unblocked(who)
+        before = self._archive.get(cursor) if cursor else None
+        if cursor and before is None:
+            raise UserError("That page of posts is out of date. Load the first page again.")
+        if author != self._me and not cursor:
+            with trio.move_on_after(2 * DEADLINE):
+                await (self._history.look() if self._people.is_friend(author) else self._fetch_public(author))
+        newest = self._archive.newest(author=author, content_type=content_type or None, before=before)
+        posts = list(islice(newest, p2pcf.ANSWER_POSTS + 1))
+        page = posts[: p2pcf.ANSWER_POSTS]
+        return Page([self._items.of(post) for post in page], page[-1].id if len(posts) > len(page) else None)
 
     async def thread(self, prefix: str) -> Item:
-        """A post with all its replies, or with the latest few if its author is away."""
-        post = self._reactions.resolve(prefix)
-        if own := self._posts.get(post):
-            return self._items.own(own, whole=True)
-        held = self._reactions.find(post)
-        if held.entry.reply_count > len(held.entry.replies) or held.entry.shared:
-            whole = await self._browse(held.post.author, Browse(post=post))
-            if whole == []:
-                self._shelves.remove(post)
-                raise UserError("That post has been deleted, or is no longer yours to read.")
-            held = next((found for found in whole or () if found.id == post), held)
-        return self._items.held(held)
+        """A post with all its replies, whether or not its author is online."""
+        post = self._shown(prefix)
+        # We get news of a stranger's post only while we show an interest in it.
+        if post.audience == PUBLIC and not self._history.follows(space := self._archive.space_of(post)):
+            post = self._archive.keep(post)
+            with trio.move_on_after(2 * DEADLINE):
+                await self._history.sync(space)
+            if (current := self._archive.get(post.id)) is None:
+                raise UserError("That post has been deleted.")
+            post = current
+        return self._items.of(post, whole=True)
+
+    def find(self, words: str, *, circle: str | None = None, limit: int = 20) -> list[Item]:
+        """Posts whose text, or one of whose replies, holds all the words, by the newest match. Nothing is sent.
+
+        Case and accents are ignored. A word that ends in * matches all that start with it.
+        """
+        check_text("search", words)
+        check_size("search", words, limits.MAX_TEXT)
+        if not isinstance(limit, int) or limit < 1:
+            raise UserError("A page holds at least one post. Give a higher limit.")
+        found: dict[str, Item] = {}
+        for key in self._words.find(words, "" if circle is None else self._book.find(circle).id):
+            reply = self._threads.by_key(key) if is_reply(key) else None
+            post = self._archive.get(reply.post) if reply else self._archive.by_key(key)
+            if post is None or post.id in found or self._people.is_blocked(post.author):
+                continue
+            if reply and (self._people.is_blocked(reply.writer) or not reply.is_under(post)):
+                continue
+            item = found[post.id] = self._items.of(post, matching=reply)
+            item.why = (
+                f"Found in a reply by {self._people.label(reply.writer)}" if reply else "Found in the post"
+            )
+            if len(found) == limit:
+                break
+        return list(found.values())
 
     async def picture(self, prefix: str, picture_id: str) -> bytes:
         """WebP."""
         check_text("picture's id", picture_id)
-        post_id = self._reactions.resolve(prefix)
-        own = self._posts.get(post_id)
-        post = Post.FromString(own.body) if own else self._reactions.find(post_id).post
-        for picture in post.pictures:
+        post = self._shown(prefix)
+        for picture in post.post.pictures:
             if picture.id == picture_id:
-                return await self._pictures.read(post_id, post, picture)
+                return await self._pictures.read(post, picture)
         raise UserError("That post has no such picture. Load it again.")
 
     async def follow(self, who: str) -> str:
-        """Add someone's public posts to the timeline. They learn only that we read them."""
+        """Add someone's public posts to the timeline. They and their servers learn only that we read them."""
         peer = self._people.find_unblocked(who)
-        self._people.update(peer, followed=True)
-        with trio.move_on_after(5 * DEADLINE), suppress(Unreachable, Refused, Violation):
-            await self._asking.ask(peer)
-        self._delivery.directory.keep(peer)
+        self._people.follow(peer, True)
+        with trio.move_on_after(5 * DEADLINE):
+            await self._fetch_public(peer)
         return peer
 
     def unfollow(self, who: str) -> str:
-        peer = self._people.find(who)
-        with self._context.db.transaction():
-            self._people.update(peer, followed=False)
-            if not self._people.is_friend(peer):
-                self._shelves.drop(peer)
+        self._people.follow(peer := self._people.find(who), False)
         return peer
 
-    async def _browse(self, peer: str, browse: Browse) -> list[Held] | None:
-        with trio.move_on_after(2 * DEADLINE), suppress(Unreachable, Refused):
-            return await self._asking.browse(peer, browse)
-        return None
+    async def _fetch_public(self, author: str) -> None:
+        await self._history.sync_whole(space_of(Sort.PUBLIC, author))
+
+    def _shown(self, prefix: str) -> HeldPost:
+        post = self._archive.find(prefix)
+        if self._people.is_blocked(post.author):
+            raise UserError(
+                f"That post is by {self._people.label(post.author)}, whom you blocked. Unblock them to see it."
+            )
+        return post

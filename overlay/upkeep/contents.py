@@ -8,7 +8,8 @@ from typing import Any
 from overlay.store.database import Database
 from overlay.wire.circles import circle_name
 from overlay.wire.records import content_id
-from overlay.wire.schema.core_pb2 import Answer, Picture, Post, React, Remark, Signed
+from overlay.wire.schema.core_pb2 import Answer, React, Signed
+from overlay.wire.schema.social_pb2 import Picture, Post, Remark
 
 Rows = Iterator[tuple[object, ...]]
 

@@ -7,7 +7,8 @@ import secrets
 from dataclasses import dataclass
 
 from overlay.delivery.context import Context
-from overlay.social.people import tidy_name
+from overlay.delivery.events import Happened
+from overlay.social.acquaintances import tidy_name
 from overlay.web.access import same_secret
 from recsys.errors import UserError
 
@@ -50,7 +51,7 @@ class Devices:
             self._db.set_setting("device_origin", origin)
             self._db.set_setting(PORT_SETTING, origin and self.port)  # the proxy must find us after a restart
             self._db.write("DELETE FROM devices")
-            self._context.emit("device")
+            self._context.emit(Happened.DEVICE)
         self.origin, self._pairing = origin, None
 
     def all(self) -> list[Device]:
@@ -76,7 +77,7 @@ class Devices:
         row = secrets.token_hex(4), tidy_name(name)[:_MAX_NAME] or "Phone", _hash(token), now, now
         self._db.write("INSERT INTO devices VALUES (?, ?, ?, ?, ?)", *row)
         self._pairing = None
-        self._context.emit("device")
+        self._context.emit(Happened.DEVICE)
         return token
 
     def revoke(self, which: str) -> Device:
@@ -88,7 +89,7 @@ class Devices:
             problem = "More than one device is" if found else "No device is"
             raise UserError(f"{problem} called '{which}'. Give an id from 'overlay-peer device list'.")
         self._db.write("DELETE FROM devices WHERE id = ?", found[0].id)
-        self._context.emit("device")
+        self._context.emit(Happened.DEVICE)
         return found[0]
 
     def caller(self, token: str) -> str | None:

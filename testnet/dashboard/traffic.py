@@ -9,6 +9,7 @@ from typing import Any
 
 import trio
 
+from overlay.delivery.events import Happened
 from overlay.delivery.gate import Passage
 from overlay.peer import Peer
 from testnet.network import Testnet
@@ -69,7 +70,7 @@ class Traffic:
 
     def _watch(self, name: str, peer: Peer) -> None:
         peer.delivery.gate.taps.append(partial(self._note, peer.peer_id))
-        peer.context.events.on("friendship", lambda event: self._read_friends(peer))
+        peer.context.events.on(lambda event: self._read_friends(peer), Happened.FRIENDSHIP)
         self._read_friends(peer)
 
     def _read_friends(self, peer: Peer) -> None:

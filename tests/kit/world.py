@@ -1,8 +1,15 @@
 """Many peers on the in-memory network and a virtual clock."""
 
+import shutil
+import sqlite3
+from contextlib import closing
+
 import trio
 
 from overlay import open_peer
+from overlay.social.recovery import mark_restored
+from overlay.store.database import Database
+from overlay.store.home import DATABASE, KEY
 from tests.kit.memory import MemoryNetwork
 
 EPOCH = 1_800_000_000
@@ -45,6 +52,33 @@ class World:
     async def settle(self, seconds=0.5):
         """Let everything that can happen within `seconds` of virtual time happen."""
         await trio.sleep(seconds)
+
+    def copy_home(self, peer, name):
+        """The home as it is now, under another name, whether or not its peer runs."""
+        (copy := self.folder / name).mkdir()
+        shutil.copy(peer.home / KEY, copy)
+        with (
+            closing(sqlite3.connect(peer.home / DATABASE)) as source,
+            closing(sqlite3.connect(copy / DATABASE)) as target,
+        ):
+            source.backup(target)
+        return copy
+
+    def restore(self, copy, name):
+        """Put a copy in the place of a stopped peer's home, as `restore` does but without a passphrase."""
+        shutil.rmtree(home := self.folder / name, ignore_errors=True)
+        shutil.copytree(copy, home)
+        with closing(Database(home / DATABASE)) as db:
+            mark_restored(db)
+
+    async def club(self, organiser, *members, circle="Choir"):
+        """Peers in one circle, with the organiser first."""
+        peers = [await self.start(name) for name in (organiser, *members)]
+        peers[0].circles.create(circle)
+        for peer in peers[1:]:
+            await peer.friends.accept(peers[0].circles.invite(circle))
+        await self.settle()
+        return peers
 
     async def befriend(self, peer, *others):
         for other in others:

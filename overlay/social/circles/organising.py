@@ -1,150 +1,194 @@
-"""The organiser's side: the invite, admitting and removing, and signing each new roster."""
+"""An organiser's side: the invite, admitting, and keeping the circle on servers that answer."""
 
 import secrets
-from collections.abc import Mapping
+
+import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
-from overlay.social.circles.rosters import Rosters, Standing
-from overlay.social.friends import Friends
-from overlay.social.people import People, tidy_name
+from overlay.delivery.events import Happened
+from overlay.history.service import History
+from overlay.social.acquaintances import tidy_name
+from overlay.social.circles.book import Book, Entry
+from overlay.social.invites import Invites
+from overlay.social.people import People
+from overlay.social.preferences import Preferences
 from overlay.wire import limits
-from overlay.wire.cards import sign_token
-from overlay.wire.circles import MAX_MEMBERS, check_member_token, new_charter, sign_roster
+from overlay.wire.cards import split_address
+from overlay.wire.circles import MAX_MEMBERS, check_member_token, new_charter
 from overlay.wire.errors import Code, Violation
+from overlay.wire.identity import public_key
 from overlay.wire.invites import write_invite
+from overlay.wire.kinds import Kind
 from overlay.wire.records import check_size
 from overlay.wire.rules.circles import NEWCOMER
-from overlay.wire.schema.circles_pb2 import (
-    CircleCheck,
-    CircleEnd,
-    CircleJoin,
-    CircleMember,
-    CircleNames,
-    CirclePeek,
-    CircleRoster,
-    Roster,
-)
-from overlay.wire.schema.core_pb2 import Ack
+from overlay.wire.schema.circles_pb2 import CircleJoin, CircleMember, CircleNames, CirclePeek
+from overlay.wire.schema.history_pb2 import RosterChange
+from overlay.wire.schema.social_pb2 import Contact, Introduction
+
+_SYNC_SECONDS = 6  # twice this is less than a newcomer waits
+_TENDING_SECONDS = 120
 
 
 class Organising:
     def __init__(
-        self, context: Context, delivery: Delivery, people: People, friends: Friends, rosters: Rosters
+        self,
+        context: Context,
+        delivery: Delivery,
+        history: History,
+        preferences: Preferences,
+        people: People,
+        invites: Invites,
+        book: Book,
     ) -> None:
-        self._context, self._db, self._delivery = context, context.db, delivery
-        self._people, self._friends, self._rosters = people, friends, rosters
+        self._context, self._db, self._me, self._delivery = context, context.db, context.me, delivery
+        self._history, self._preferences, self._people = history, preferences, people
+        self._invites, self._book = invites, book
         delivery.resolve(NEWCOMER, self._is_newcomer)
         delivery.handle(CirclePeek, self._answer_peek)
         delivery.handle(CircleJoin, self._admit)
-        delivery.gate.on_forbidden(CircleCheck, self._repeat_end)
+        context.events.on(lambda event: self._tend_all(), Happened.MAILBOXES)
+        context.every(_TENDING_SECONDS, self._tend_all, first=15)
 
-    def create(self, name: str) -> str:
-        me = self._context.me
+    def create(self, name: str) -> Entry:
         with self._db.transaction():
-            circle = self._rosters.add(me, new_charter(name)).id
-            self._rosters.update(circle, state="member")
-            self.publish(circle, {me: CircleMember(peer_id=me, token=self._rosters.own_token(circle))})
-        return circle
+            entry = Entry(
+                self._me, new_charter(name), stage="joined", was_member=True, hints=self._own_servers()
+            )
+            self._tend(self._book.save(entry))
+        return entry
 
-    def invite(self, standing: Standing) -> str:
-        """Each call gives our current addresses, and the same secret until it is revoked."""
-        invite = self._friends.new_invite()
-        invite.circle, invite.secret = standing.charter, standing.secret or invite.secret
-        invite.token = sign_token(self._context.identity, nonce=self._token_nonce(invite.secret))
-        self._rosters.update(standing.id, secret=invite.secret)
+    def invite(self, entry: Entry) -> str:
+        """Each call gives our current addresses, and the same secret until any organiser revokes it."""
+        roster = self._history.roster(entry.space)
+        if not (secret := self.secret(entry)):
+            secret = secrets.token_bytes(16)
+            self._preferences.set(
+                f"circle invite/{entry.id}", {"secret": secret.hex(), "revocations": roster.revocations}
+            )
+        invite = self._invites.new(secret)
+        invite.circle, invite.founder = entry.charter, "" if entry.founder == self._me else entry.founder
+        invite.servers[:] = list(dict.fromkeys([*roster.servers, *invite.servers]))[: limits.MAX_ADDRS]
         return write_invite(self._context.identity, invite)
 
-    def revoke(self, circle: str) -> None:
-        self._rosters.update(circle, secret=b"")
+    def secret(self, entry: Entry) -> bytes:
+        """That of our own invite, if it is good."""
+        saved, roster = self._preferences.get(f"circle invite/{entry.id}"), self._history.roster(entry.space)
+        good = saved and saved["revocations"] >= roster.revocations and self._me in roster.organisers
+        return bytes.fromhex(saved["secret"]) if good else b""
 
-    def remove(self, standing: Standing, peer: str) -> None:
-        joined = standing.listed[peer].joined
+    def revoke(self, entry: Entry) -> None:
         with self._db.transaction():
-            self._rosters.part(standing.id, peer, joined + 1, barred=standing.secret)
-            version = self.publish(standing.id, self._rosters.members(standing.id))
-            self._delivery.send(
-                peer, CircleEnd(version=version, circle=standing.id, joined=joined), standing.id
-            )
+            self._preferences.set(f"circle invite/{entry.id}", None)
+            self.change(entry, Kind.REVOKE)
 
-    def close(self, standing: Standing) -> None:
-        with self._db.transaction():
-            version = self._version_after(standing)
-            for peer, member in standing.listed.items():
-                if peer != self._context.me:
-                    end = CircleEnd(version=version, circle=standing.id, joined=member.joined, closed=True)
-                    self._delivery.send(peer, end, standing.id)
-            self.revoke(standing.id)
-            self._rosters.end(standing.id, "left", version)
-
-    def publish(self, circle: str, members: Mapping[str, CircleMember], newcomer: str = "") -> int:
-        """Sign a roster of `members`, with their latest cards, and send it to them. Returns its version."""
-        standing, me = self._rosters[circle], self._context.me
-        roster = Roster(organiser=me, charter=standing.charter, members=members.values())
-        roster.version = self._version_after(standing)
-        for member in roster.members:
-            member.card = self._delivery.directory.signed_card(member.peer_id) or member.card
-            if member.peer_id == me:
-                member.name = self._people.label(me)
-        signed = sign_roster(self._context.identity, roster)
-        message = CircleRoster(circle=circle, roster=signed)
-        # Under a subject of its own no later roster replaces it, so it stays ahead of our posts.
-        self._delivery.send([newcomer] if newcomer else [], message, f"{circle}/welcome")
-        self._delivery.send(members.keys() - {me, newcomer}, message, circle)
-        self._rosters.take(circle, signed)
-        return roster.version
-
-    def _repeat_end(self, peer: str, check: CircleCheck) -> None:
-        """A former member who was restored from a backup needs our word, since a refusal ends nothing."""
-        standing = self._rosters.get(check.circle)
-        if standing is None or standing.organiser != self._context.me:
-            return
-        closed, parted = standing.state == "left", self._rosters.parting(standing.id, peer)[0]
-        # A closed circle keeps no roster, but we still hold a mailbox token from each of its members.
-        known = self._delivery.directory.token(peer) if closed else parted and peer not in standing.listed
-        if known and not self._delivery.outbox.holds(peer, CircleEnd, standing.id):
-            joined = limits.MAX_VERSION if closed else parted - 1
-            end = CircleEnd(version=standing.version, circle=standing.id, joined=joined, closed=closed)
-            self._delivery.send(peer, end, standing.id)
-
-    def _version_after(self, standing: Standing) -> int:
-        return max(self._context.next_version(), standing.version + 1)
-
-    def _token_nonce(self, secret: bytes) -> bytes:
-        """One invite has one token, and so one quota in our mailboxes."""
-        return self._context.identity.derive(f"circle invite/{secret.hex()}")[:8]
+    def change(self, entry: Entry, kind: Kind, person: str = "") -> None:
+        self._history.write(entry.space, kind, RosterChange(person=public_key(person) if person else b""))
 
     def _is_newcomer(self, peer: str, message: CirclePeek | CircleJoin) -> bool:
-        standing = self._rosters.get(message.circle)
-        if standing is None or standing.organiser != self._context.me or not message.secret:
+        entry = self._book.get(message.circle)
+        if entry is None or not entry.was_member or not message.secret:
             return False
-        if standing.state != "member":
+        roster = self._history.roster(entry.space)
+        if self._history.is_stale(entry.space):
+            raise Violation(Code.UNAVAILABLE, "this peer was restored, and has not caught up")
+        if self._me != entry.founder and not any(
+            each.person == self._me and each.kind == Kind.PROMOTE for each in roster.valid
+        ):
+            return False
+        if roster.closed:
             raise Violation(Code.BAD_INVITE, "the circle was closed")
-        if peer in standing.listed:
+        if peer in roster.members:
             return True
-        if not secrets.compare_digest(message.secret, standing.secret):
+        if self._me not in roster.organisers:
+            raise Violation(Code.BAD_INVITE, "its issuer no longer organises the circle")
+        if not secrets.compare_digest(message.secret, self.secret(entry)):
             raise Violation(Code.BAD_INVITE, "it was revoked")
-        if self._rosters.parting(standing.id, peer)[1] == standing.secret:
+        # An invite that a removal left standing must not bring the same person straight back.
+        ending = roster.ended_by.get(peer)
+        if (
+            ending
+            and ending.writer != peer
+            and not any(each.kind == Kind.REVOKE and each.step > ending.step for each in roster.valid)
+        ):
             raise Violation(Code.BAD_INVITE, "you were removed from the circle")
-        if len(standing.listed) >= MAX_MEMBERS:
+        if len(roster.members) >= MAX_MEMBERS:
             raise Violation(Code.BAD_INVITE, f"the circle is full, with {MAX_MEMBERS} members")
         return True
 
-    def _answer_peek(self, peer: str, peek: CirclePeek) -> CircleNames:
-        listed = self._rosters[peek.circle].listed.values()
-        return CircleNames(members=[CircleMember(peer_id=each.peer_id, name=each.name) for each in listed])
+    async def _current(self, peer: str, message: CirclePeek | CircleJoin) -> Entry:
+        """Another organiser may have revoked the invite, so we look for news and then judge it again."""
+        entry = self._book.get(message.circle)
+        assert entry  # the gate has checked
+        with trio.move_on_after(_SYNC_SECONDS):
+            await self._history.sync(entry.space)
+        self._is_newcomer(peer, message)
+        return entry
 
-    def _admit(self, peer: str, join: CircleJoin) -> Ack | None:
-        check_size("name", join.name, limits.MAX_NAME)
-        check_member_token(join.token, peer)
-        members = self._rosters.members(join.circle)
-        if peer in members and join.version <= members[peer].joined:
-            return Ack(version=members[peer].joined)
-        if join.version < (parted := self._rosters.parting(join.circle, peer)[0]):
-            return Ack(version=parted)
-        members[peer] = CircleMember(
-            peer_id=peer, name=tidy_name(join.name), joined=join.version, token=join.token
+    async def _answer_peek(self, peer: str, peek: CirclePeek) -> CircleNames:
+        roster = self._history.roster((await self._current(peer, peek)).space)
+        names = {each: self._people.known.get(each).name for each in roster.members} | {
+            self._me: self._people.label(self._me)
+        }
+        return CircleNames(
+            members=[
+                CircleMember(peer_id=each, name=names[each], organiser=each in roster.organisers)
+                for each in roster.members
+            ]
         )
+
+    async def _admit(self, peer: str, join: CircleJoin) -> None:
+        check_size("name", join.name, limits.MAX_NAME)
+        check_size("request", join.request, limits.MAX_SLOT)
+        check_member_token(join.token, peer)
+        space = (await self._current(peer, join)).space
+        roster = self._history.roster(space)
+        # A copy of the request may come out of a second mailbox after its sender has joined and left again.
+        repeated = any(
+            (each.kind, each.person, each.body.request) == (Kind.ADD, peer, join.request)
+            for each in roster.valid
+        )
+        if peer in roster.members or repeated:
+            return
+        contact = Contact(card=self._delivery.directory.signed_card(peer) or b"", token=join.token)
         with self._db.transaction():
-            self.publish(join.circle, members, newcomer=peer)
-        return None
+            self._people.hear_name(peer, join.name)
+            self._history.write(space, Kind.ADD, RosterChange(person=public_key(peer), request=join.request))
+            self._history.write(
+                space,
+                Kind.INTRODUCTION,
+                Introduction(person=peer, name=tidy_name(join.name), contact=contact),
+            )
+        with trio.move_on_after(_SYNC_SECONDS):
+            await self._history.sealed()
+
+    def _own_servers(self) -> list[str]:
+        own = self._delivery.directory.own
+        ourselves = [f"{address}/p2p/{self._me}" for address in own.addrs[:1]] if own.server else []
+        return [*ourselves, *self._delivery.mail.mailboxes][: limits.CIRCLE_SERVERS]
+
+    def _tend_all(self) -> None:
+        for entry in self._book.all("member") if self._history.caught_up else ():
+            if self._me in self._history.roster(entry.space).organisers and not self._history.is_stale(
+                entry.space
+            ):
+                self._tend(entry)
+
+    def _tend(self, entry: Entry) -> None:
+        """Put our own servers in the place of any that has stopped answering, and in any vacancy."""
+        named, live, ours = (
+            {split_address(address)[0]: address for address in addresses}
+            for addresses in (
+                self._history.roster(entry.space).servers,
+                self._delivery.servers.live,
+                self._own_servers(),
+            )
+        )
+        failing = self._delivery.mail.failures
+        working = [server for server in named if not self._history.is_down(server)]
+        spare = [server for server in ours if not failing[server] and not self._history.is_down(server)]
+        # A dead one stays until another can take its place: it may be we who are cut off.
+        chosen = list(dict.fromkeys([*working, *spare, *named]))[: limits.CIRCLE_SERVERS]
+        if set(chosen) != named.keys():
+            addresses = [(ours | named | live)[server] for server in chosen]
+            self._history.write(entry.space, Kind.SERVERS, RosterChange(servers=addresses))

@@ -3,34 +3,29 @@
 from dataclasses import dataclass
 
 from overlay.delivery.context import Context
-from overlay.delivery.delivery import Delivery
-from overlay.social.circles.checking import Checking
+from overlay.history.service import History
+from overlay.social.acquaintances import tidy_name
+from overlay.social.circles.book import CURRENT, PAST, Book, Entry
 from overlay.social.circles.joining import Joining
 from overlay.social.circles.organising import Organising
-from overlay.social.circles.rosters import Rosters, Standing
-from overlay.social.friends import Friends
-from overlay.social.notifications import Notifications
-from overlay.social.people import People, Person, tidy_name
-from overlay.social.posts import Posts
+from overlay.social.people import People, Person
 from overlay.wire import limits
+from overlay.wire.kinds import Kind
 from overlay.wire.records import check_size, check_text
-from overlay.wire.schema.circles_pb2 import CircleLeave
-from overlay.wire.schema.core_pb2 import Ack
 from recsys.errors import UserError
-
-_TAG = 6  # characters of an id that tell two circles with one name apart
 
 
 @dataclass(frozen=True, slots=True)
 class Circle:
     id: str
     name: str  # with a tag, if another of our circles has the same
-    state: str  # member, or pending until the organiser has answered
-    organiser: str
+    state: str  # member, or pending until the inviter has answered; or left, removed or closed
+    organiser: str  # the most senior
     organiser_name: str
-    mine: bool
+    mine: bool  # we are one of its organisers
     members: int  # ourselves included
-    inviting: bool  # a circle of ours whose invite is good
+    inviting: bool  # our invite to it is good
+    organisers: list[str]  # the most senior first
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,160 +39,185 @@ class Member:
 @dataclass(frozen=True, slots=True)
 class Preview:
     name: str
-    organiser: str
+    organiser: str  # the one who gave the invite
     organiser_name: str
-    members: list[Member] | None  # None while the organiser is away
+    members: list[Member] | None  # None while that organiser is away
 
 
 class Circles:
     def __init__(
         self,
         context: Context,
-        delivery: Delivery,
+        history: History,
         people: People,
-        friends: Friends,
-        posts: Posts,
-        notifications: Notifications,
+        book: Book,
+        joining: Joining,
+        organising: Organising,
     ) -> None:
-        self._context, self._db, self._people = context, context.db, people
-        if self._db.setting("restored"):
-            # The invite may have been revoked since the backup, and the roster may have changed.
-            sql = "UPDATE circles SET restored = (state = 'member'), secret = iif(organiser = ?, x'', secret)"
-            self._db.write(sql, context.me)
-        self._rosters = rosters = Rosters(context, delivery, people, friends, notifications)
-        self._organising = Organising(context, delivery, people, friends, rosters)
-        self._joining = Joining(context, delivery, people, friends, rosters)
-        self._checking = Checking(context, delivery, people, rosters)
-        self.start = self._checking.start
-        posts.find_circle = lambda which: self._joined(which).id
-        delivery.handle(CircleLeave, self._receive_leave)
+        self._db, self._me, self._history, self._people = context.db, context.me, history, people
+        self._book, self._joining, self._organising = book, joining, organising
 
     def all(self) -> list[Circle]:
-        return [self._describe(standing) for standing in self._current()]
+        return [self._describe(entry) for entry in self._book.all(*CURRENT)]
+
+    def past(self) -> list[Circle]:
+        """Those that we have left, were removed from, or that were closed. They can still be read."""
+        return [self._describe(entry) for entry in self._book.all(*PAST)]
 
     def get(self, which: str) -> Circle:
-        return self._describe(self._find(which))
+        return self._describe(self._book.find(which))
 
     def create(self, name: str) -> Circle:
         check_text("circle's name", name)
         check_size("circle's name", name := tidy_name(name), limits.MAX_NAME)
         if not name:
             raise UserError("The circle's name is empty. Give one that its members will know.")
-        if self._named(name):
+        if self._book.is_taken(name):
             raise UserError(f"You are already in a circle called {name}. Choose another name.")
-        return self.get(self._organising.create(name))
+        return self._describe(self._organising.create(name))
 
     def invite(self, which: str) -> str:
         """Text that admits any number of people, until it is revoked."""
-        return self._organising.invite(self._organised(which, "invite people"))
+        entry = self._organised(which, "invite people")
+        if self._history.is_stale(entry.space):  # or we might hand out one that was revoked since the backup
+            raise UserError(
+                f"This peer was restored, and has not caught up on {entry.name}. Try again once it has."
+            )
+        return self._organising.invite(entry)
 
     def revoke(self, which: str) -> Circle:
-        """Every invite given so far stops working. The members stay."""
-        self._organising.revoke(circle := self._organised(which, "revoke its invite").id)
-        return self.get(circle)
+        """Every invite given so far, by any organiser, stops working. The members stay."""
+        self._organising.revoke(entry := self._organised(which, "revoke its invite"))
+        return self._describe(entry)
 
     async def preview(self, invite: str) -> Preview:
-        """Ask an invite's organiser who is in the circle. `friends.accept` joins it."""
-        standing, listed = await self._joining.peek(invite)
-        members = None if listed is None else [self._member(standing, m.peer_id, m.name) for m in listed]
-        return Preview(standing.name, standing.organiser, self._people.label(standing.organiser), members)
+        """Ask an invite's issuer who is in the circle. `friends.accept` joins it."""
+        entry, listed = await self._joining.peek(invite)
+        members = (
+            None
+            if listed is None
+            else [self._member(each.peer_id, each.organiser, each.name) for each in listed]
+        )
+        return Preview(entry.name, entry.inviter, self._people.label(entry.inviter), members)
 
     def members(self, which: str) -> list[Member]:
-        """The organiser first, and then in the order in which they joined."""
-        standing = self._joined(which)
-        return [
-            self._member(standing, peer, m.name) for peer, m in self._rosters.members(standing.id).items()
-        ]
+        """The organisers first, and then in the order in which they joined."""
+        entry = self._book.writable(which)
+        organisers = self._organisers(entry)
+        return [self._member(peer, peer in organisers) for peer in self._members(entry)]
 
     def remove(self, which: str, who: str, keep_invite: bool = False) -> Person:
         """The invite is revoked too, unless it is kept: with it, they could return under a new identity."""
-        standing, peer = self._organised(which, "remove members"), self._people.find(who)
-        if peer not in standing.listed:
-            raise UserError(f"{self._people.label(peer)} is not in {standing.name}. Check its members.")
+        entry = self._organised(which, "remove members")
+        self._check_junior(entry, peer := self._one_of(entry, self._people.find(who)), "remove")
         with self._db.transaction():
-            self._organising.remove(standing, peer)
+            self._organising.change(entry, Kind.REMOVE, peer)
             if not keep_invite:
-                self._organising.revoke(standing.id)
+                self._organising.revoke(entry)
+        return self._people.get(peer)
+
+    def promote(self, which: str, who: str) -> Person:
+        """Make a member an organiser, junior to those who already are."""
+        entry = self._organised(which, "name organisers")
+        peer = self._one_of(entry, self._people.find_or_me(who))
+        if peer not in self._organisers(entry):
+            self._organising.change(entry, Kind.PROMOTE, peer)
+        return self._people.get(peer)
+
+    def demote(self, which: str, who: str) -> Person:
+        """Make a junior organiser an ordinary member again, or step down. To hand over, promote someone first."""
+        entry = self._organised(which, "change its organisers")
+        peer = self._one_of(entry, self._people.find_or_me(who))
+        if peer not in self._organisers(entry):
+            raise UserError(f"{self._people.label(peer)} is not an organiser of {entry.name}.")
+        if self._organisers(entry) == [peer]:
+            raise UserError(f"You are the only organiser of {entry.name}. Promote another member first.")
+        self._check_junior(entry, peer, "demote")
+        self._organising.change(entry, Kind.DEMOTE, peer)
         return self._people.get(peer)
 
     def leave(self, which: str) -> Circle:
-        """Also takes back a request to join."""
-        standing = self._find(which)
-        if standing.organiser == self._context.me:
-            if len(standing.listed) > 1:
-                raise UserError(
-                    f"You organise {standing.name}, so it cannot go on without you. "
-                    "To end it for everyone, use 'overlay-peer circle close'."
-                )
-            return self.close(standing.id)
-        self._joining.leave(standing)
-        return self._describe(self._rosters[standing.id])
+        """Also takes back a request to join. What we have read stays."""
+        entry = self._book.find(which)
+        if self._book.state(entry) == "pending" or self._me not in self._history.roster(entry.space).known:
+            self._joining.withdraw(entry)
+        elif self._organisers(self._book.writable(entry.id)) != [self._me]:
+            self._organising.change(entry, Kind.REMOVE, self._me)
+        elif len(self._members(entry)) == 1:
+            return self.close(entry.id)
+        else:
+            raise UserError(
+                f"You are the only organiser of {entry.name}, so it cannot go on without you. "
+                "Promote another member first, or close it for everyone."
+            )
+        return self._describe(self._book.get(entry.id) or entry)
 
     def close(self, which: str) -> Circle:
-        """End a circle of ours for all its members."""
-        self._organising.close(standing := self._organised(which, "close it"))
-        return self._describe(self._rosters[standing.id])
+        """End a circle for all its members, who can still read it."""
+        entry = self._organised(which, "close it")
+        if (senior := self._organisers(entry)[0]) != self._me:
+            raise UserError(
+                f"Only {self._people.label(senior)}, its senior organiser, can close {entry.name}. Ask them."
+            )
+        self._organising.change(entry, Kind.CLOSE)
+        return self._describe(entry)
 
-    def _receive_leave(self, peer: str, leave: CircleLeave) -> Ack | None:
-        standing = self._rosters[leave.circle]
-        if leave.version <= (joined := standing.listed[peer].joined):
-            return Ack(version=joined)
-        with self._db.transaction():
-            self._rosters.part(standing.id, peer, leave.version)
-            if standing.organiser == self._context.me:
-                self._organising.publish(standing.id, self._rosters.members(standing.id))
-            else:
-                self._rosters.befriend(standing.id)
-        return None
+    def _organisers(self, entry: Entry) -> list[str]:
+        return list(self._history.roster(entry.space).organisers)
 
-    def _current(self) -> list[Standing]:
-        return self._rosters.all("member", "pending")
+    def _members(self, entry: Entry) -> list[str]:
+        roster = self._history.roster(entry.space)
+        if self._book.state(entry) != "member":
+            return []
+        listed = (
+            roster.members if self._me in roster.known else [*self._people.known.listed(entry.id), self._me]
+        )
+        return list(dict.fromkeys([*roster.organisers, *listed]))
 
-    def _named(self, name: str) -> list[Standing]:
-        return [standing for standing in self._current() if standing.name.casefold() == name.casefold()]
+    def _organised(self, which: str, deed: str) -> Entry:
+        entry = self._book.find(which)
+        if self._book.state(entry) in PAST:
+            self._book.writable(entry.id)
+        if self._me not in (organisers := self._organisers(entry)):
+            names = " or ".join(map(self._people.label, organisers[:3])) or "an organiser"
+            raise UserError(
+                f"Only {names}, who organise{'s' * (len(organisers) < 2)} {entry.name}, can {deed}. Ask them."
+            )
+        return entry
 
-    def _find(self, which: str) -> Standing:
-        check_text("circle's name", which)
-        tag = which.rpartition("#")[2].strip()
-        found = [
-            each for each in self._current() if which == each.id or ("#" in which and tag == each.id[:_TAG])
-        ]
-        found = found or self._named(tidy_name(which))
-        if not found:
-            raise UserError(f"You are in no circle called '{which}'. 'overlay-peer circle list' shows yours.")
-        if len(found) > 1:
-            names = " or ".join(f"'{self._describe(standing).name}'" for standing in found[:5])
-            raise UserError(f"'{which}' could be {names}. Add the tag.")
-        return found[0]
+    def _one_of(self, entry: Entry, peer: str) -> str:
+        if peer not in self._members(entry):
+            raise UserError(f"{self._people.label(peer)} is not in {entry.name}. Check its members.")
+        return peer
 
-    def _joined(self, which: str) -> Standing:
-        standing = self._find(which)
-        if standing.state != "member":
-            organiser = self._people.label(standing.organiser)
-            raise UserError(f"You are not in {standing.name} yet. Wait until {organiser}'s peer is online.")
-        return standing
+    def _check_junior(self, entry: Entry, peer: str, deed: str) -> None:
+        """Or whoever was removed could answer by removing the one who did it."""
+        organisers = self._organisers(entry)
+        if peer in organisers[: organisers.index(self._me)]:
+            name = self._people.label(peer)
+            raise UserError(
+                f"{name} has organised {entry.name} for longer than you, so you cannot {deed} them."
+            )
 
-    def _organised(self, which: str, deed: str) -> Standing:
-        standing = self._find(which)
-        if standing.organiser != self._context.me:
-            organiser = self._people.label(standing.organiser)
-            raise UserError(f"Only {organiser}, who organises {standing.name}, can {deed}. Ask them.")
-        return standing
-
-    def _describe(self, standing: Standing) -> Circle:
-        shared = any(other.id != standing.id for other in self._named(standing.name))
-        mine = standing.organiser == self._context.me
+    def _describe(self, entry: Entry) -> Circle:
+        state, organisers = self._book.state(entry), self._organisers(entry)
+        senior = entry.inviter if state == "pending" else next(iter(organisers), entry.founder)
         return Circle(
-            id=standing.id,
-            name=f"{standing.name} #{standing.id[:_TAG]}" if shared else standing.name,
-            state=standing.state,
-            organiser=standing.organiser,
-            organiser_name=self._people.label(standing.organiser),
-            mine=mine,
-            members=len(self._rosters.members(standing.id)),
-            inviting=mine and bool(standing.secret),
+            id=entry.id,
+            name=self._book.label(entry),
+            state=state or "left",
+            organiser=senior,
+            organiser_name=self._people.label(senior),
+            mine=self._me in organisers,
+            members=len(self._members(entry)),
+            inviting=bool(self._organising.secret(entry)),
+            organisers=organisers if state == "member" else [],
         )
 
-    def _member(self, standing: Standing, peer: str, claimed: str) -> Member:
-        name = self._people.label(peer, claimed[: limits.MAX_NAME])
-        return Member(peer, name, peer == standing.organiser, self._people.is_blocked(peer))
+    def _member(self, peer: str, organiser: bool, claimed: str = "") -> Member:
+        return Member(
+            peer,
+            self._people.label(peer, claimed[: limits.MAX_NAME]),
+            organiser,
+            self._people.is_blocked(peer),
+        )

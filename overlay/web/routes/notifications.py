@@ -8,7 +8,6 @@ from fastapi import APIRouter, Query
 from overlay.social.notifications import ANNOUNCED, Notification
 from overlay.timeline.links import Link, find_links
 from overlay.web.routes.given import Limit, ThePeer
-from overlay.wire.schema.core_pb2 import Post
 
 router = APIRouter(tags=["notifications"])
 
@@ -27,8 +26,8 @@ async def latest(
 ) -> list[Notice]:
     """Newest first. `before` is the id of the last one on the previous page."""
     found = peer.notifications.latest(limit, before)
-    posts = (peer.posts.get(post) for post in {each.post for each in found})
-    excerpts = {post.id: Post.FromString(post.body).text[:_EXCERPT] for post in posts if post}
+    posts = (peer.archive.get(post) for post in {each.post for each in found})
+    excerpts = {post.id: post.text[:_EXCERPT] for post in posts if post and post.author == peer.peer_id}
     return [Notice(**asdict(each), excerpt=excerpts.get(each.post, ""), links=_links(each)) for each in found]
 
 

@@ -68,7 +68,7 @@ async def picture(peer: ThePeer, post: str, picture: str) -> Response:
 @router.get("/avatars/{peer_id}", response_class=Response, responses=_WEBP)
 async def avatar(peer: ThePeer, peer_id: str) -> Response:
     """Status 204 if that person has no picture, or none that is safe to show."""
-    if not is_showable(data := peer.people.avatar(peer_id)):
+    if not is_showable(data := peer.profile.avatar(peer_id)):
         data = b""
     return Response(data, 200 if data else 204, media_type=MEDIA_TYPE)
 

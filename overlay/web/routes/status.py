@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, HTTPException, Request, Response
 
-from overlay.social.people import PERSONAL
+from overlay.social.acquaintances import PERSONAL
 from overlay.web.access import same_secret
 from overlay.web.routes.given import Form, ThePeer
 
@@ -66,10 +66,10 @@ async def status(peer: ThePeer) -> Status:
         peer_id=peer.peer_id,
         name=peer.profile.name,
         addrs=peer.addrs,
-        outbox=outbox.untaken(),
-        unacknowledged=len(outbox),
+        outbox=outbox.untaken() + (waiting := peer.history.waiting()),
+        unacknowledged=len(outbox) + waiting,
         friends=len(peer.people.members()),
-        personal_friends=bool(peer.people.members(PERSONAL, limit=1)),
+        personal_friends=bool(peer.people.members(PERSONAL)),
         unread=peer.notifications.unread(),
         server=peer.server,
         servers=len(peer.delivery.servers.live),
@@ -79,7 +79,7 @@ async def status(peer: ThePeer) -> Status:
 
 @router.get("/profile")
 async def profile(peer: ThePeer) -> Profile:
-    has_avatar = bool(peer.people.avatar(peer.peer_id))
+    has_avatar = bool(peer.profile.avatar(peer.peer_id))
     return Profile(peer.peer_id, peer.profile.name, has_avatar, peer.profile.counted)
 
 

@@ -1,0 +1,356 @@
+"""Every post that we hold, our own included, as the records add up: edited, pinned, or gone."""
+
+import json
+from collections import OrderedDict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from overlay.delivery.context import Context
+from overlay.delivery.events import Happened, Signal
+from overlay.history.service import History
+from overlay.history.statements import Statement
+from overlay.social.acquaintances import PUBLIC
+from overlay.social.audiences import audience_in, audience_of, space_for
+from overlay.social.preferences import Preferences
+from overlay.social.words import Words
+from overlay.wire import limits
+from overlay.wire.errors import Violation
+from overlay.wire.kinds import Kind
+from overlay.wire.posts import check_time, read_post
+from overlay.wire.records import check_size, check_text, content_id, parse
+from overlay.wire.schema.social_pb2 import Edit, Pin, Post
+from overlay.wire.spaces import Space, mark
+from recsys.errors import UserError
+
+_GLIMPSED_BYTES = 8 * limits.MIB
+_PAGE = 64
+
+
+class HeldPost(NamedTuple):
+    """A row of `posts`."""
+
+    seq: int
+    id: str
+    record: int
+    author: str
+    audience: str
+    date: float
+    content_type: str  # empty for plain text
+    pinned_until: float | None
+    seen: int
+    edit: bytes | None
+    body: bytes
+
+    @property
+    def post(self) -> Post:
+        """As it was first written."""
+        return Post.FromString(self.body)
+
+    @property
+    def text(self) -> str:
+        return self.post.text if self.edit is None else Edit.FromString(self.edit).text
+
+    @property
+    def thread(self) -> bytes:
+        return thread_mark(self.author, self.id)
+
+
+def thread_mark(author: str, post: str) -> bytes:
+    """Every record about a post carries it, so that the author's deletion erases them all."""
+    return mark(author, bytes.fromhex(post))
+
+
+class Archive:
+    def __init__(self, context: Context, history: History, preferences: Preferences, words: Words) -> None:
+        self._context, self._db, self._history = context, context.db, history
+        self._preferences, self._words = preferences, words
+        # Posts from searches, held so that one can react to them. On disk they would show what we searched for.
+        self._glimpsed: OrderedDict[str, HeldPost] = OrderedDict()
+        self._glimpsed_bytes = 0
+        self.arrived: Signal[Sequence[HeldPost]] = Signal()
+        self.revised: Signal[HeldPost] = Signal()
+        self.gone: Signal[HeldPost] = Signal()  # deleted, or outside a cut
+        history.reads(Kind.POST, self._take_posts, self._lose_posts)
+        history.reads(Kind.DELETE, self._take_deletions)
+        for kind in (Kind.EDIT, Kind.PIN):
+            history.reads(kind, self._take_revisions, self._lose_revisions)
+
+    def get(self, post: str) -> HeldPost | None:
+        return next(iter(self._select("id = ?", post)), None) or self._glimpsed.get(post)
+
+    def by_key(self, seq: int) -> HeldPost | None:
+        return next(iter(self._select("seq = ?", seq)), None)
+
+    def find(self, prefix: str, author: str | None = None, what: str = "post") -> HeldPost:
+        """By an id, or by a unique prefix of one."""
+        prefix = clean_prefix(prefix)
+        found = self._select(
+            "id BETWEEN ?1 AND ?1 || 'g' AND +author = coalesce(?2, author) LIMIT 2", prefix, author
+        )
+        glimpsed = [
+            each
+            for id, each in self._glimpsed.items()
+            if id.startswith(prefix) and author in (None, each.author)
+        ]
+        by_id = {each.id: each for each in (*glimpsed, *found)}
+        return by_id[only_match(prefix, list(by_id), what)]
+
+    def space_of(self, post: HeldPost) -> Space:
+        return space_for(self._preferences, post.author, post.audience)
+
+    def is_deleted(self, author: str, post: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM tombstones WHERE thread = ?", thread_mark(author, post)))
+
+    def newest(
+        self,
+        *,
+        author: str | None = None,
+        audiences: Collection[str] | None = None,
+        content_type: str | None = None,
+        seen: bool | None = None,
+        hidden: Collection[str] = (),
+        public_by: Collection[str] | None = None,
+        before: HeldPost | None = None,
+    ) -> Iterator[HeldPost]:
+        """Newest first, and read as they are asked for.
+
+        None by a `hidden` author is listed, nor a public post whose author is not in `public_by`, if that is given.
+        """
+        terms: dict[str, object] = {}
+        if author is not None:
+            terms["author = ?"] = author
+        if audiences is not None and len(audiences) == 1:
+            terms[f"{'+' * (author is not None)}audience = ?"] = next(iter(audiences))
+        elif audiences is not None:
+            terms["+audience IN (SELECT value FROM json_each(?))"] = json.dumps(list(audiences))
+        if content_type is not None:
+            plain = content_type in ("", "text/plain")
+            terms["content_type IN ('', ?)" if plain else "content_type != '' AND content_type = ?"] = (
+                content_type or "text/plain"
+            )
+        if seen is not None:
+            terms["seen > ?" if seen else "seen = 0 AND seen = ?"] = 0
+        if hidden:
+            terms["+author NOT IN (SELECT value FROM json_each(?))"] = json.dumps(list(hidden))
+        if public_by is not None:
+            terms["(+audience != 'public' OR +author IN (SELECT value FROM json_each(?)))"] = json.dumps(
+                list(public_by)
+            )
+        condition = " AND ".join([*terms, "(date, seq) < (?, ?) ORDER BY date DESC, seq DESC LIMIT ?"])
+        last = (before.date, before.seq) if before else (float("inf"), 0)
+        while page := self._select(condition, *terms.values(), *last, _PAGE):
+            yield from page
+            if len(page) < _PAGE:
+                return
+            last = page[-1].date, page[-1].seq
+
+    def summaries(self, author: str, posts: Sequence[str], limit: int) -> list[tuple[str, float, int]]:
+        """The id, date and `seen` of an author's `posts`, and of up to `limit` that are newer than all of those."""
+        named = self._db.rows(
+            "SELECT posts.id, date, seen FROM json_each(?) CROSS JOIN posts WHERE posts.id = value AND +author = ?",
+            json.dumps(posts), author,
+        )  # fmt: skip
+        since = max((date for _, date, _ in named), default=-1)
+        sql = "SELECT id, date, seen FROM posts WHERE author = ? AND date >= ? ORDER BY date DESC, seq DESC LIMIT ?"
+        return list(dict.fromkeys([*self._db.rows(sql, author, since, limit), *named]))
+
+    def lacking(self, posts: Sequence[str]) -> bool:
+        sql = "SELECT 1 FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM posts WHERE posts.id = value)"
+        return bool(self._db.value(sql, json.dumps(posts)))
+
+    def pinned(self) -> list[HeldPost]:
+        """Newest first, within what each author may pin."""
+        now, by_author = self._context.clock(), dict[str, int]()
+        pins = []
+        for post in sorted(self._select("pinned_until > ?", now), key=lambda post: -(post.pinned_until or 0)):
+            by_author[post.author] = count = by_author.get(post.author, 0) + 1
+            if count <= limits.MAX_PINS and (
+                post.author == self._context.me or now < post.date + limits.PIN_SECONDS
+            ):
+                pins.append(post)
+        return sorted(pins, key=lambda post: (post.date, post.seq), reverse=True)
+
+    def count(self, author: str) -> int:
+        return int(self._db.value("SELECT count(*) FROM posts WHERE author = ?", author))
+
+    def mark_seen(self, posts: Iterable[str], dismissed: bool = False) -> None:
+        with self._db.transaction(durable=dismissed):
+            rows = [(1 + dismissed, post) for post in posts]
+            self._db.write_many("UPDATE posts SET seen = ?1 WHERE id = ?2 AND seen < ?1", rows)
+
+    def glimpse(self, body: bytes, edit: bytes | None = None) -> HeldPost | None:
+        """Hold a public post, whose signature has been checked, for a while. None if it was deleted."""
+        post, id = read_post(body), content_id(body)
+        if self.is_deleted(post.author, id):
+            return None
+        self._forget_glimpse(id)
+        self._glimpsed[id] = self._row(0, id, 0, post, body, self._context.clock())._replace(edit=edit)
+        self._glimpsed_bytes += len(body)
+        while self._glimpsed_bytes > _GLIMPSED_BYTES:
+            self._forget_glimpse(next(iter(self._glimpsed)))
+        return self.get(id)
+
+    def keep(self, post: HeldPost) -> HeldPost:
+        """We have done something with a post, so we keep it. If it is public, its thread is kept current too."""
+        with self._db.transaction():
+            if not post.seq:
+                self.add([(0, post.id, post.post, post.body)])
+            if post.audience == PUBLIC:
+                self._history.want_thread(self.space_of(post), post.thread)
+        return self.get(post.id) or post
+
+    def add(self, posts: Sequence[tuple[int, str, Post, bytes]], local: bool = False) -> None:
+        """Each is a record's number, or 0, and the post's id, content and bytes."""
+        ids = json.dumps([id for _, id, _, _ in posts])
+        held = set(
+            self._db.column("SELECT posts.id FROM json_each(?) CROSS JOIN posts WHERE posts.id = value", ids)
+        )
+        again = [(record, id) for record, id, _, _ in posts if record and id in held]
+        self._db.write_many("UPDATE posts SET record = ? WHERE id = ?", again)
+        if not (new := list({each[1]: each for each in posts if each[1] not in held}.values())):
+            return
+        now = self._context.clock()
+        keys = self._words.keys([min(post.created / 1000, now) for _, _, post, _ in new], replies=False)
+        rows = [
+            self._row(key, id, record, post, body, now)
+            for key, (record, id, post, body) in zip(keys, new, strict=True)
+        ]
+        self._db.write_many("INSERT INTO posts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._words.add(
+            [
+                (row.seq, _searched(each[2], each[2].text), row.audience)
+                for row, each in zip(rows, new, strict=True)
+            ]
+        )
+        self._context.events.emit(
+            Happened.POSTED if local else Happened.POST, [(row.author, row.id) for row in rows]
+        )
+        sql = "SELECT DISTINCT post FROM json_each(?) CROSS JOIN revisions WHERE post = value"
+        revised = {id: self._revise(id, tell=False) for id in self._db.column(sql, ids) if id not in held}
+        self.arrived([revised.get(row.id) or row for row in rows] if revised else rows)
+
+    def _row(self, key: int, id: str, record: int, post: Post, body: bytes, now: float) -> HeldPost:
+        date, until = min(post.created / 1000, now), post.pinned_until / 1000 or None
+        return HeldPost(
+            key, id, record, post.author, audience_of(post), date, post.content_type, until, 0, None, body
+        )
+
+    def _select(self, condition: str, *values: object) -> list[HeldPost]:
+        return list(map(HeldPost._make, self._db.rows(f"SELECT * FROM posts WHERE {condition}", *values)))
+
+    def _take_posts(self, space: Space, statements: Sequence[Statement]) -> None:
+        audience, sound = audience_in(space), []
+        for record, writer, body, header, _, _ in statements:
+            try:
+                post, id = read_post(body), content_id(body)
+            except Violation:
+                continue
+            # Holders erase by the header alone, so a post whose header did not match could never be deleted.
+            if (post.author, audience_of(post), header.marks[:]) == (
+                writer,
+                audience,
+                [thread_mark(writer, id)],
+            ):
+                if not post.pictures or [each.id for each in post.pictures] == [
+                    each.hex() for each in header.files
+                ]:
+                    sound.append((record, id, post, body))
+        self.add(sound, statements[0].local)
+
+    def _lose_posts(self, space: Space, records: Sequence[int]) -> None:
+        """Its writer keeps a post that others no longer see."""
+        condition = "audience = ? AND author != ? AND record IN (SELECT value FROM json_each(?))"
+        for post in self._select(condition, audience_in(space), self._context.me, json.dumps(records)):
+            self._remove(post)
+
+    def _take_deletions(self, space: Space, statements: Sequence[Statement]) -> None:
+        for statement in statements:
+            topic, writer = statement.header.topic, statement.writer
+            if statement.header.marks != [thread := mark(writer, topic)]:
+                continue  # it is a reply's
+            self._db.write("INSERT OR IGNORE INTO tombstones VALUES (?)", thread)
+            where = topic.hex(), writer, audience_in(space)
+            self._db.write("DELETE FROM revisions WHERE post = ? AND author = ? AND audience = ?", *where)
+            for post in self._select("id = ? AND +author = ? AND +audience = ?", *where):
+                self._remove(post)
+            if (glimpsed := self._glimpsed.get(topic.hex())) and glimpsed.author == writer:
+                self._forget_glimpse(glimpsed.id)
+
+    def _remove(self, post: HeldPost) -> None:
+        self._db.write("DELETE FROM posts WHERE seq = ?", post.seq)
+        self._words.remove([(post.seq, _searched(post.post, post.text), post.audience)])
+        self.gone(post)
+        self._context.emit(Happened.DELETED, post.author, post.id)
+
+    def _take_revisions(self, space: Space, statements: Sequence[Statement]) -> None:
+        changed = set()
+        for statement in statements:
+            header, writer = statement.header, statement.writer
+            if header.marks == [mark(writer, header.topic)] and _is_sound(header.kind, statement.body):
+                self._db.write(
+                    "INSERT OR REPLACE INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    statement.record, header.topic.hex(), writer, audience_in(space), header.kind, statement.rank, statement.body,
+                )  # fmt: skip
+                changed.add(header.topic.hex())
+        for post in sorted(changed):
+            self._revise(post)
+
+    def _lose_revisions(self, space: Space, records: Sequence[int]) -> None:
+        sql = "DELETE FROM revisions WHERE record IN (SELECT value FROM json_each(?)) AND author != ? RETURNING post"
+        for post in set(self._db.column(sql, json.dumps(records), self._context.me)):
+            self._revise(post)
+
+    def _revise(self, id: str, tell: bool = True) -> HeldPost | None:
+        """Let the author's latest edit and pin stand."""
+        if not (found := self._select("id = ?", id)):
+            return None
+        old, post = found[0], found[0].post
+        sql = "SELECT body FROM revisions WHERE post = ? AND author = ? AND audience = ? AND kind = ? ORDER BY rank DESC LIMIT 1"
+        edit, pin = (
+            self._db.value(sql, id, old.author, old.audience, kind) for kind in (Kind.EDIT, Kind.PIN)
+        )
+        until = (post.pinned_until if pin is None else Pin.FromString(pin).until) / 1000 or None
+        if (new := old._replace(edit=edit, pinned_until=until)) == old:
+            return old
+        self._db.write("UPDATE posts SET edit = ?, pinned_until = ? WHERE seq = ?", edit, until, old.seq)
+        if new.text != old.text:
+            self._words.remove([(old.seq, _searched(post, old.text), old.audience)])
+            self._words.add([(old.seq, _searched(post, new.text), old.audience)])
+        if tell:
+            self.revised(new)
+            self._context.emit(Happened.EDITED, old.author, id)
+        return new
+
+    def _forget_glimpse(self, post: str) -> None:
+        if glimpsed := self._glimpsed.pop(post, None):
+            self._glimpsed_bytes -= len(glimpsed.body)
+
+
+def _searched(post: Post, text: str) -> str:
+    return "\n".join([text, *(picture.alt for picture in post.pictures)]) if post.pictures else text
+
+
+def _is_sound(kind: int, body: bytes) -> bool:
+    try:
+        revision: Any = parse(Edit, body) if kind == Kind.EDIT else parse(Pin, body)
+        check_time(revision.edited if kind == Kind.EDIT else revision.until)
+        check_size("text", getattr(revision, "text", ""), limits.MAX_TEXT)
+    except Violation:
+        return False
+    return True
+
+
+def clean_prefix(prefix: str) -> str:
+    check_text("id", prefix)
+    check_size("id", prefix, limits.MAX_NAME)
+    if not (prefix := prefix.strip().lower()):
+        raise UserError("The post's id is empty. Give its first few characters.")
+    return prefix
+
+
+def only_match(prefix: str, matches: Sequence[str], what: str) -> str:
+    if not matches:
+        raise UserError(f"No {what} has an id that starts with '{prefix}'. Check it against your timeline.")
+    if len(matches) > 1:
+        raise UserError(f"More than one {what} has an id that starts with '{prefix}'. Give more of it.")
+    return matches[0]

@@ -1,0 +1,122 @@
+"""The circles that we have had to do with, and what each is to us now."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from overlay.history.service import History
+from overlay.social.acquaintances import tidy_name
+from overlay.social.audiences import circle_space
+from overlay.social.people import People
+from overlay.social.preferences import Preferences
+from overlay.wire.circles import circle_id, circle_name
+from overlay.wire.records import check_text
+from overlay.wire.spaces import Space
+from recsys.errors import UserError
+
+CURRENT = "member", "pending"
+PAST = "left", "removed", "closed"
+_TAG = 6  # characters of an id that tell two circles with one name apart
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What our own space says of one circle. Whether we are in it is for its roster to say."""
+
+    founder: str
+    charter: str
+    stage: str = "seen"  # or pending, joined, refused, or withdrawn if we took back our request
+    inviter: str = ""
+    secret: str = ""  # of the invite that we accepted, in hex
+    request: str = ""  # in hex
+    problem: str = ""
+    hints: list[str] = field(default_factory=list)  # servers and peers that may hold it
+    was_member: bool = False
+
+    @property
+    def id(self) -> str:
+        return circle_id(self.founder, self.charter)
+
+    @property
+    def name(self) -> str:
+        return tidy_name(circle_name(self.charter))
+
+    @property
+    def space(self) -> Space:
+        return circle_space(self.founder, self.id)
+
+
+def read_entry(saved: dict[str, Any]) -> Entry:
+    return Entry(**{name: value for name, value in saved.items() if name in Entry.__annotations__})
+
+
+class Book:
+    def __init__(self, me: str, history: History, preferences: Preferences, people: People) -> None:
+        self._me, self._history, self._preferences, self._people = me, history, preferences, people
+
+    def get(self, circle: str) -> Entry | None:
+        saved = self._preferences.get(f"circle/{circle}")
+        return read_entry(saved) if saved else None
+
+    def save(self, entry: Entry, **changes: Any) -> Entry:
+        if (entry := replace(entry, **changes)) != self.get(entry.id):
+            self._preferences.set(f"circle/{entry.id}", asdict(entry))
+        return entry
+
+    def state(self, entry: Entry) -> str:
+        """One of `CURRENT` or `PAST`, or empty for a circle that we were never in."""
+        roster = self._history.roster(entry.space)
+        if self._me in roster.members and entry.stage != "withdrawn":
+            return "member"
+        if entry.stage == "pending":
+            return "pending"
+        if not entry.was_member:
+            return ""
+        if self._me not in roster.known:  # we hold too little of the roster, as after a restore or an upgrade
+            return "member" if entry.stage == "joined" else "left"
+        ending = roster.ended_by.get(self._me)
+        if entry.stage == "withdrawn" or (ending and ending.writer == self._me == ending.person):
+            return "left"
+        return "closed" if roster.may_read(self._me) else "removed"
+
+    def all(self, *states: str) -> list[Entry]:
+        entries = map(read_entry, self._preferences.under("circle").values())
+        return [entry for entry in entries if self.state(entry) in states]
+
+    def label(self, entry: Entry) -> str:
+        """Its name, with a tag if another has the same. A circle that we are in outranks those that we have left."""
+        rivals = self._named(entry.name, CURRENT if self.state(entry) in CURRENT else (*CURRENT, *PAST))
+        return (
+            f"{entry.name} #{entry.id[:_TAG]}"
+            if any(other.id != entry.id for other in rivals)
+            else entry.name
+        )
+
+    def find(self, which: str) -> Entry:
+        """By its id, its name in any letter case, or its name with its tag."""
+        check_text("circle's name", which)
+        tag = which.rpartition("#")[2].strip() if "#" in which else None
+        found = [each for each in self.all(*CURRENT, *PAST) if which == each.id or tag == each.id[:_TAG]]
+        found = found or self._named(tidy_name(which), CURRENT) or self._named(tidy_name(which), PAST)
+        if not found:
+            raise UserError(f"You are in no circle called '{which}'. 'overlay-peer circle list' shows yours.")
+        if len(found) > 1:
+            names = " or ".join(f"'{self.label(entry)}'" for entry in found[:5])
+            raise UserError(f"'{which}' could be {names}. Add the tag.")
+        return found[0]
+
+    def writable(self, which: str) -> Entry:
+        """A circle that we are in."""
+        entry = self.find(which)
+        if (state := self.state(entry)) == "pending":
+            inviter = self._people.label(entry.inviter)
+            raise UserError(f"You are not in {entry.name} yet. Wait until {inviter}'s peer is online.")
+        if state != "member":
+            why = f"{entry.name} is closed" if state == "closed" else f"You are no longer in {entry.name}"
+            raise UserError(f"{why}. You can still read it, but not change anything there.")
+        return entry
+
+    def is_taken(self, name: str) -> bool:
+        return bool(self._named(name, CURRENT))
+
+    def _named(self, name: str, states: tuple[str, ...]) -> list[Entry]:
+        return [entry for entry in self.all(*states) if entry.name.casefold() == name.casefold()]

@@ -1,0 +1,58 @@
+"""What every invite holds, and learning from one how to reach its issuer."""
+
+from contextlib import suppress
+
+from overlay.delivery.context import Context
+from overlay.delivery.delivery import Delivery
+from overlay.social.people import People
+from overlay.wire.cards import sign_token
+from overlay.wire.errors import Violation
+from overlay.wire.invites import pointed_at, read_invite
+from overlay.wire.schema.core_pb2 import Invite
+from recsys.errors import UserError
+
+_SERVERS = 3
+
+
+class Invites:
+    def __init__(self, context: Context, delivery: Delivery, people: People) -> None:
+        self._context, self._delivery, self._people = context, delivery, people
+
+    def new(self, secret: bytes) -> Invite:
+        """All that a newcomer needs to reach us."""
+        delivery, own, identity = self._delivery, self._delivery.directory.own, self._context.identity
+        servers = [f"{address}/p2p/{own.peer_id}" for address in own.addrs] if own.server else []
+        return Invite(
+            card=delivery.directory.signed,
+            name=self._people.label(self._context.me),
+            servers=servers + (delivery.servers.live or delivery.servers.known())[:_SERVERS],
+            secret=secret,
+            # One invite has one token, and so one quota in our mailboxes, however often it is printed.
+            token=sign_token(identity, nonce=identity.derive(f"circle invite/{secret.hex()}")[:8]),
+        )
+
+    async def meet(self, text: str) -> tuple[Invite, str]:
+        """Learn how to reach an invite's issuer and their servers. Returns the invite and the issuer."""
+        invite, card = read_invite(text)
+        peer, delivery = card.peer_id, self._delivery
+        if peer == self._context.me:
+            raise UserError("That is your own invite. Send it to a friend, who then accepts it.")
+        if self._people.is_blocked(peer):
+            raise UserError(
+                f"That invite is from {self._people.label(peer)}, whom you blocked. Unblock them first."
+            )
+        if delivery.restored:
+            raise UserError("This peer was restored, and has not caught up. Accept the invite once it has.")
+        with self._context.db.transaction():
+            delivery.servers.allow(pointed_at([*card.addrs, *card.mailboxes, *invite.servers]))
+            delivery.servers.add(invite.servers)
+            delivery.directory.learn(invite.card, peer)
+            delivery.directory.keep(peer, b"" if self._people.is_friend(peer) else invite.token)
+            self._people.hear_name(peer, invite.name)
+        # Someone who had only the invite needs a mailbox now: they may be asleep when the answer comes.
+        await delivery.open_mailbox()
+        return invite, peer
+
+    def keep_token(self, peer: str, token: bytes) -> None:
+        with suppress(Violation):
+            self._delivery.directory.keep(peer, token)

@@ -1,0 +1,59 @@
+"""What we have chosen: friends, blocks, circles and settings. It is kept in our own space, so a restore brings it back.
+
+A name is a subject, such as "blocked", and perhaps a slash and a key, such as a peer id. The last value written
+for a name stands, so each choice that can be made alone has a name of its own.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from overlay.delivery.context import Context
+from overlay.history.service import History
+from overlay.history.statements import Statement
+from overlay.wire.kinds import Kind
+from overlay.wire.schema.social_pb2 import Setting
+from overlay.wire.spaces import Space
+
+# Called inside the transaction, with the key, the new value, and whether this home has just chosen it.
+Follower = Callable[[str, Any, bool], None]
+
+
+class Preferences:
+    def __init__(self, context: Context, history: History) -> None:
+        self._db, self._identity, self._history = context.db, context.identity, history
+        self._followers: dict[str, list[Follower]] = {}
+        history.reads(Kind.SETTING, self._take)
+
+    def follow(self, subject: str, follower: Follower) -> None:
+        self._followers.setdefault(subject, []).append(follower)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        saved = self._db.value("SELECT value FROM preferences WHERE name = ?", name)
+        return default if saved is None or (value := json.loads(saved)) is None else value
+
+    def under(self, subject: str) -> dict[str, Any]:
+        """By key, in the order in which each was first set."""
+        sql = "SELECT name, value FROM preferences WHERE name > ?1 || '/' AND name < ?1 || '0' ORDER BY rowid"
+        return {name.partition("/")[2]: json.loads(value) for name, value in self._db.rows(sql, subject)}
+
+    def set(self, name: str, value: object) -> None:
+        """`value` is anything that JSON can hold.
+
+        It is written even if we hold the same, since a copy of this home may have chosen otherwise meanwhile.
+        """
+        # Holders see the topic, so it is keyed with a secret: they could otherwise guess whom we block.
+        topic = self._identity.derive(f"setting/{name}")[:16]
+        setting = Setting(name=name, value=json.dumps(value).encode())
+        self._history.write(self._history.own, Kind.SETTING, setting, topic=topic)
+
+    def _take(self, space: Space, statements: Sequence[Statement]) -> None:
+        for statement in statements:
+            setting = Setting.FromString(statement.body)
+            if self._db.write(
+                "INSERT INTO preferences VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2",
+                setting.name, setting.value.decode(),
+            ):  # fmt: skip
+                subject, _, key = setting.name.partition("/")
+                for follower in self._followers.get(subject, ()):
+                    follower(key, json.loads(setting.value), statement.local)

@@ -1,0 +1,191 @@
+"""For each friend, the posts that ranking considers, with the numbers that the friend has given for them.
+
+They are the posts of the friend's latest answer, and any newer ones that have come since. Those have no score,
+and their popularity is the tally that the friend last uploaded, with the replies that we can count ourselves.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from overlay.delivery.context import Context
+from overlay.delivery.events import Event, Happened
+from overlay.history.service import History
+from overlay.history.statements import Statement
+from overlay.social.archive import Archive
+from overlay.social.people import People
+from overlay.social.reactions import Reactions
+from overlay.social.shares import Shares
+from overlay.social.tallies import read_tallies
+from overlay.social.threads import HeldReply, Threads
+from overlay.wire import limits
+from overlay.wire.errors import Code, Violation
+from overlay.wire.kinds import Kind
+from overlay.wire.records import check_count
+from overlay.wire.schema.core_pb2 import Answer
+from overlay.wire.spaces import ID_BYTES, Space
+from recsys import p2pcf
+
+_SHARES = 10  # of one friend's, the latest
+
+
+class Shelf:
+    """One source's posts, as the columns that ranking reads."""
+
+    def __init__(self, source: str, rows: Sequence[tuple[str, float, int]], reacted: set[str]) -> None:
+        self.source = source
+        self.ids = [post for post, _, _ in rows]
+        self.rows = {post: row for row, post in enumerate(self.ids)}
+        self.dates = np.array([date for _, date, _ in rows], dtype=np.float64)
+        self.seen = np.array([seen > 0 for _, _, seen in rows], dtype=bool)
+        self.reacted = np.array([post in reacted for post in self.ids], dtype=bool)
+        self.numbers = np.zeros((len(rows), 3))  # score, popularity and basis
+        self.reposts: dict[int, str] = {}  # the author of each row that the source has only shared
+        self.posts_since_first = 0
+
+
+class Shelves:
+    def __init__(
+        self,
+        context: Context,
+        history: History,
+        people: People,
+        archive: Archive,
+        threads: Threads,
+        shares: Shares,
+        reactions: Reactions,
+        shared_score: float,
+    ) -> None:
+        self._context, self._db, self._people, self._archive = context, context.db, people, archive
+        self._threads, self._shares, self._reactions, self._shared_score = (
+            threads,
+            shares,
+            reactions,
+            shared_score,
+        )
+        self._shelves: dict[str, Shelf] = {}
+        self._answers: dict[str, tuple[Answer, float]] = {}
+        self._sharers: dict[
+            str, set[str]
+        ] = {}  # by author: the sources whose shelves wait for or hold their posts
+        self.revision = 0
+        history.reads(Kind.TALLIES, self._take_tallies)
+        shares.changed.listen(self._forget)
+        threads.added.listen(self._replied)
+        threads.removed.listen(self._replied)
+        context.events.on(
+            self._touched, Happened.POST, Happened.DELETED, Happened.REACTED, Happened.FRIENDSHIP
+        )
+        context.db.on_rollback(self._shelves.clear)
+
+    def of(self, source: str) -> Shelf:
+        if source not in self._shelves:
+            self._shelves[source] = self._build(source)
+        return self._shelves[source]
+
+    def answer(self, source: str) -> tuple[Answer, float]:
+        """A friend's latest answer and when it came, or an empty one."""
+        if source not in self._answers:
+            saved, received = self._db.row(
+                "SELECT answer, received FROM answers WHERE source = ?", source
+            ) or (b"", 0)
+            self._answers[source] = Answer.FromString(saved), received
+        return self._answers[source]
+
+    def put(self, source: str, answer: Answer) -> None:
+        """Raises `Violation` if the answer is past the limits."""
+        now = self._context.clock()
+        if answer.unchanged:
+            before, received = self.answer(source)
+            self._answers[source] = before, now
+            if any(at > received for at, _ in self._tallies(source)):
+                self._forget(source)
+            return
+        check_count("posts in one answer", len(answer.entries), limits.MAX_ENTRIES)
+        kept = Answer(digest=answer.digest[:32], posts_since_first=answer.posts_since_first)
+        for entry in answer.entries:
+            if len(entry.post) != ID_BYTES:
+                raise Violation(Code.MALFORMED, "a post's id has 16 bytes")
+            kept.entries.add(
+                post=entry.post, score=entry.score, popularity=entry.popularity, basis=entry.basis
+            )
+        with self._db.transaction(durable=False):
+            self._db.write(
+                "INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", source, now, kept.SerializeToString()
+            )
+        self._answers[source] = kept, now
+        self._forget(source)
+
+    def mark_seen(self, posts: Iterable[str]) -> None:
+        """Posts that were shown sink in later timelines."""
+        unseen = [post for post in map(self._archive.get, posts) if post and not post.seen]
+        if unseen:
+            self._archive.mark_seen(post.id for post in unseen)
+        for post in unseen:
+            for shelf in filter(
+                None, map(self._shelves.get, [post.author, *self._sharers.get(post.author, ())])
+            ):
+                if (row := shelf.rows.get(post.id)) is not None:
+                    shelf.seen[row] = True
+
+    def _build(self, source: str) -> Shelf:
+        friend = self._people.is_friend(source)
+        answer, received = self.answer(source) if friend else (Answer(), 0)
+        scored = {entry.post.hex(): (entry.score, entry.popularity, entry.basis) for entry in answer.entries}
+        rows = self._archive.summaries(source, list(scored), p2pcf.ANSWER_POSTS)
+        own, reposts = len(rows), {}
+        for share in self._shares.by(source, _SHARES) if friend else ():
+            self._sharers.setdefault(share.author, set()).add(source)
+            post = self._archive.get(share.post)
+            if post and post.seq and post.post.public and post.author == share.author != source:
+                reposts[len(rows)] = post.author
+                rows.append((post.id, share.shared, post.seen))
+        shelf = Shelf(source, rows, self._reactions.reacted([post for post, _, _ in rows]))
+        shelf.reposts, shelf.posts_since_first = reposts, answer.posts_since_first
+        shelf.numbers[own:, 0] = self._shared_score
+        if friend and own:
+            self._fill(shelf, own, scored, received)
+        return shelf
+
+    def _fill(
+        self, shelf: Shelf, own: int, scored: dict[str, tuple[float, float, int]], received: float
+    ) -> None:
+        tallies, newer = dict[str, int](), set[str]()
+        for at, saved in self._tallies(shelf.source):
+            tallies |= (uploaded := read_tallies(saved))
+            newer |= uploaded.keys() if at > received else set()
+        counted = [post for post in shelf.ids[:own] if post in newer or post not in scored]
+        repliers = self._threads.repliers(shelf.source, counted) if counted else {}
+        shelf.numbers[:own] = [scored.get(post, (0, 0, 0)) for post in shelf.ids[:own]]
+        for post in counted:
+            numbers = shelf.numbers[shelf.rows[post]]
+            numbers[1] = popularity = max(tallies.get(post, 0) + repliers.get(post, 0), 0)
+            if numbers[2] != p2pcf.Basis.SIMILAR:
+                numbers[2] = p2pcf.Basis.POPULAR if popularity else p2pcf.Basis.NONE
+
+    def _tallies(self, source: str) -> list[tuple[float, bytes]]:
+        return self._db.rows(
+            "SELECT received, tallies FROM heard_tallies WHERE source = ? ORDER BY received", source
+        )
+
+    def _take_tallies(self, space: Space, statements: Sequence[Statement]) -> None:
+        for statement in statements:
+            with suppress(Violation):
+                if statement.writer != self._context.me and read_tallies(statement.body):
+                    row = statement.writer, space.id, self._context.clock(), statement.body
+                    self._db.write("INSERT OR REPLACE INTO heard_tallies VALUES (?, ?, ?, ?)", *row)
+                    self._forget(statement.writer)
+
+    def _replied(self, replies: Sequence[HeldReply]) -> None:
+        for author in {reply.author for reply in replies}:
+            self._forget(author)
+
+    def _touched(self, event: Event) -> None:
+        self._forget(event.peer)
+        for sharer in self._sharers.pop(event.peer, ()):
+            self._forget(sharer)
+
+    def _forget(self, source: str) -> None:
+        if self._shelves.pop(source, None):
+            self.revision += 1
