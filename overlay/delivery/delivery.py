@@ -70,7 +70,9 @@ class Delivery:
         context.spawn(self._follow_addresses)
 
     async def start_mail(self) -> None:
-        """Call after the first sync, since a letter may concern a friend or a post that only the sync brings."""
+        """Call after the first sync, since a letter may concern a friend or a post that only the
+        sync brings.
+        """
         collected = trio.Event()
         self._context.spawn(self._collect_first, collected)
         with trio.move_on_after(0 if self.restored else _FIRST_MAIL_SECONDS):
@@ -78,7 +80,10 @@ class Delivery:
 
     @property
     def restored(self) -> bool:
-        """True from a restore until `resume`. Meanwhile no mail is read or sent, and no friend is answered."""
+        """True from a restore until `resume`.
+
+        Meanwhile no mail is read or sent, and no friend is answered.
+        """
         return self.gate.restored
 
     def resume(self) -> None:

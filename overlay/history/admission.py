@@ -68,7 +68,9 @@ def quota(held: Held, person: str) -> int:
 
 
 def within_quotas(store: Store, held: Held, records: Sequence[Parsed], spare: float = 1.0) -> list[Parsed]:
-    """A writer stops short of the quota by `spare`, so that no holder refuses what they were told was saved."""
+    """A writer stops short of the quota by `spare`, so that no holder refuses what they were told
+    was saved.
+    """
     used, owner = Counter(store.used(held)), held.space.owner
     open_to_all = held.space.sort is Sort.PUBLIC
     strangers = used.total() - used[owner]

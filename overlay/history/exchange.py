@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 from overlay.delivery.delivery import Delivery
 from overlay.history.files import Files
@@ -124,7 +124,8 @@ class Reconciliation:
 
     def _add_gifts(self, request: Exchange) -> None:
         if self._held.stale:
-            # An empty holder that we had filled from our backup would next time pass for one that is up to date.
+            # An empty holder that we had filled from our backup would next time pass for one
+            # that is up to date.
             self._gifts.clear()
         room = limits.MAX_PAGE
         while self._gifts and room > 0:
@@ -162,7 +163,8 @@ class Reconciliation:
         self._answered_keys = {copies.key for copies in reply.copies}
         self._fetch += [wanted for wanted in reply.unsent[: limits.MAX_ITEMS] if read_item(wanted)]
         for span in reply.ranges:
-            # Only within what we asked about, so that a holder cannot have us hash the same records again and again.
+            # Only within what we asked about, so that a holder cannot have us hash the same
+            # records again and again.
             if any(asked.start <= span.start < span.end <= asked.end for asked in request.ranges):
                 self._follow(span)
         if self._server:
@@ -190,14 +192,17 @@ class Reconciliation:
         if root == EMPTY:
             self._gifts.append((0, END, set()))
             return
-        # Records that were written at about the same time cross near the end, so that gets a range of its own.
+        # Records that were written at about the same time cross near the end, so that gets a
+        # range of its own.
         last = self._view.last_step(FIRST_POSITION, END)
         recent = max(((last or 0) << 32) // LEAF * LEAF, FIRST_POSITION)
         bounds = sorted({0, FIRST_POSITION, recent, END})
-        self._ranges += [self._view.describe(*span) for span in zip(bounds, bounds[1:], strict=False)]
+        self._ranges += [self._view.describe(*span) for span in pairwise(bounds)]
 
     def _proof(self) -> list[tuple[int, int, set[bytes]]]:
-        """What a holder takes from someone it does not admit: a roster that it may lack, and our deletions."""
+        """What a holder takes from someone it does not admit: a roster that it may lack, and our
+        deletions.
+        """
         held = self._held
         if held.space.sort is Sort.OWN:
             return [(0, END, set())] if not held.readable else []

@@ -56,7 +56,8 @@ class Files:
         """The files looked at least recently make room."""
         self._db.write(
             """INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)
-               ON CONFLICT DO UPDATE SET kept = excluded.kept, space = excluded.space WHERE excluded.kept > kept""",
+               ON CONFLICT DO UPDATE SET kept = excluded.kept, space = excluded.space
+               WHERE excluded.kept > kept""",
             short_hash(data), held.n, kept, self._context.clock(), len(data), data,
         )  # fmt: skip
         if kept is Kept.CACHED:

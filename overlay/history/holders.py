@@ -114,7 +114,8 @@ class Holders:
         if self._me not in roster.members or not found:
             return _by_peer(hint for hint in held.hints if "/" in hint) | found
         if self._me in roster.organisers:
-            # A server that the circle has left may come back, and members who slept must hear of the move there.
+            # A server that the circle has left may come back, and members who slept must hear
+            # of the move there.
             named = (change.body.servers for change in roster.valid if change.kind == Kind.SERVERS)
             return self._live(peer for servers in named for peer in _by_peer(servers)) | found
         return found

@@ -55,7 +55,10 @@ class Intake:
         copies: Sequence[KeyCopies] = (),
         durable: bool = False,
     ) -> Taken:
-        """Keep what is new and sound among `given`. `source` is the peer who handed it over, which may be us."""
+        """Keep what is new and sound among `given`.
+
+        `source` is the peer who handed it over, which may be us.
+        """
         taken = Taken()
         if not (given or copies):
             return taken

@@ -184,7 +184,10 @@ class Keys:
         return self._audience.personal_friends() if held.space.owner == self._me else []
 
     def seal(self, held: Held, key: Key, readers: Iterable[str]) -> KeyCopies | None:
-        """Copies for those of `readers` whom the key's writer did not leave out. They come from `readers()`."""
+        """Copies for those of `readers` whom the key's writer did not leave out.
+
+        They come from `readers()`.
+        """
         graph = self._store.roster(held).graph
         # The key may have been made to shut out someone of whose removal we have not heard.
         if graph and not all(head in graph.changes for head in key.note.roster):

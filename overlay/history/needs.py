@@ -1,4 +1,5 @@
-"""What a server keeps beside records: sealed copies of keys, and a list of the copies and files that it lacks.
+"""What a server keeps beside records: sealed copies of keys, and a list of the copies and files that it
+lacks.
 
 Whoever syncs is shown that list and supplies what they can, so any holder repairs a server.
 """

@@ -85,7 +85,8 @@ class View:
 
     def last_step(self, start: int, end: int) -> int | None:
         last = self._db.value(
-            f"SELECT position FROM {self._among} AND position >= ? AND position < ? ORDER BY position DESC LIMIT 1",
+            f"""SELECT position FROM {self._among} AND position >= ? AND position < ?
+                ORDER BY position DESC LIMIT 1""",
             start, end,
         )  # fmt: skip
         return None if last is None else int(last >> 32)
@@ -106,7 +107,9 @@ class View:
         return span
 
     def tails(self) -> list[Range]:
-        """What lies past our last roster record and past our last other one, which is where news usually is."""
+        """What lies past our last roster record and past our last other one, which is where news
+        usually is.
+        """
         tails = []
         for start, end in ((0, FIRST_POSITION), (FIRST_POSITION, END)):
             last = self.last_step(start, end)

@@ -1,4 +1,6 @@
-"""History, assembled. A service writes with `write`, reads with `reads`, and names no table of this package."""
+"""History, assembled. A service writes with `write`, reads with `reads`, and names no table of this
+package.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -189,7 +191,8 @@ class History:
         hints: Sequence[str] | None = None,
         stale: bool = False,
     ) -> None:
-        """Sync a space from now on. `hints` are peer ids and servers' addresses at which a circle may be found.
+        """Sync a space from now on. `hints` are peer ids and servers' addresses at which a circle may be
+        found.
 
         `stale` says that we were in it before a restore, and so must not go by the little that we hold.
         """
@@ -243,14 +246,16 @@ class History:
 
     def learn_keys(self, space: Space, secrets: Iterable[bytes]) -> None:
         held = self._readable(space)
-        if any([self._keys.learn(held, space.owner, secret) for secret in secrets]):
+        if sum(self._keys.learn(held, space.owner, secret) for secret in secrets):
             self._statements.read_again(held)
         self.sync_again(space)
 
     # Syncing
 
     async def sync(self, *spaces: Space) -> None:
-        """Sync these spaces now, or all that we follow, and wait until that has ended one way or the other."""
+        """Sync these spaces now, or all that we follow, and wait until that has ended one way or
+        the other.
+        """
         wanted = [self._readable(space) for space in spaces] or self._syncing.wanted()
         for done in [self._syncing.poke(held) for held in wanted]:
             await done.wait()
@@ -276,7 +281,8 @@ class History:
     async def sealed(self) -> None:
         """Wait for the syncs that are sealing or sending what we have just written."""
         if self._syncing.busy:
-            drafting = "n IN (SELECT space FROM records WHERE state = 0 AND state < 3 UNION SELECT space FROM unsent)"
+            drafting = """n IN (SELECT space FROM records
+                          WHERE state = 0 AND state < 3 UNION SELECT space FROM unsent)"""
             await self._syncing.running(self._store.where(drafting))
 
     @property
@@ -296,7 +302,10 @@ class History:
         return [held.space for held in self._store.where("stale")]
 
     def stop_waiting(self) -> None:
-        """Go on from the backup as it is, for when no holder is left. What was changed since then is not known."""
+        """Go on from the backup as it is, for when no holder is left.
+
+        What was changed since then is not known.
+        """
         for held in self._store.where("stale"):
             self._ready(held)
             self._poke(held)

@@ -142,7 +142,9 @@ class Statements:
         return rows[-1][0] if len(rows) == _PAGE else None
 
     def _redrafted(self, held: Held, record: Parsed) -> bool:
-        """Whether a draft is about to replace this record of ours, which would otherwise undo it meanwhile."""
+        """Whether a draft is about to replace this record of ours, which would otherwise undo it
+        meanwhile.
+        """
         if merge_of(record.kind) is not Merge.REPLACES:
             return False
         rivals = self._store.in_thread(held, thread_of(record) or 0, record.kind)

@@ -55,7 +55,9 @@ class Syncing:
         ready: Callable[[Held], None],
         crowded: Callable[[Held], None],
     ) -> None:
-        """`ready` is called when a space has caught up, and `crowded` when its holders have no room for it."""
+        """`ready` is called when a space has caught up, and `crowded` when its holders have no room
+        for it.
+        """
         self._context, self._me, self._tools, self._store = context, context.me, tools, tools.store
         self._holders, self._writing, self._audience = holders, writing, audience
         self._ready, self._crowded = ready, crowded
@@ -95,7 +97,8 @@ class Syncing:
     def wanted(self) -> list[Held]:
         """Our own space comes first, since it says which others we want."""
         return self._store.where(
-            """followed OR n IN (SELECT space FROM unsent) OR n IN (SELECT space FROM threads WHERE wanted > ?)""",
+            """followed
+               OR n IN (SELECT space FROM unsent) OR n IN (SELECT space FROM threads WHERE wanted > ?)""",
             self._context.clock() - _THREAD_SECONDS,
         )
 
@@ -291,7 +294,10 @@ class Syncing:
         return dict(outcomes)
 
     async def look_up_owner(self, held: Held) -> None:
-        """A friend's card comes in their space. Anyone else may have moved to other servers without a word."""
+        """A friend's card comes in their space.
+
+        Anyone else may have moved to other servers without a word.
+        """
         owner, directory = held.space.owner, self._tools.delivery.directory
         if held.space.sort is Sort.CIRCLE or owner == self._me:
             return

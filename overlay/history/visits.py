@@ -118,7 +118,8 @@ class Visits:
 
     def _unsent(self, held: Held) -> list[tuple[int, int, bytes]]:
         return self._tools.store.db.rows(
-            "SELECT n, position, id FROM unsent JOIN records ON n = record WHERE unsent.space = ? ORDER BY position",
+            """SELECT n, position, id FROM unsent JOIN records ON n = record
+               WHERE unsent.space = ? ORDER BY position""",
             held.n,
         )
 

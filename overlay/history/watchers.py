@@ -1,4 +1,6 @@
-"""A holder's memory of who watches which spaces, so that a sync that finds nothing new costs one short request."""
+"""A holder's memory of who watches which spaces, so that a sync that finds nothing new costs one
+short request.
+"""
 
 import os
 import random

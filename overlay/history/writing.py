@@ -80,7 +80,9 @@ class Writing:
         return grant.epoch > roster.revoked.get(grant.tag, -1)
 
     def is_understood(self, held: Held) -> bool:
-        """A roster or key record of an unknown kind may have shut someone out, so we must not write past it."""
+        """A roster or key record of an unknown kind may have shut someone out, so we must not write
+        past it.
+        """
         unknown = (
             "SELECT 1 FROM records WHERE space = ? AND state = 2 AND state < 3 AND kind > ? AND kind < ?"
         )

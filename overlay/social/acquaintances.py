@@ -95,7 +95,8 @@ class Acquaintances:
         """Friends and followed authors, each with how often we asked to see less of them."""
         return self._db.rows(
             """SELECT peer, less FROM people WHERE NOT blocked
-               AND (followed OR EXISTS (SELECT 1 FROM members WHERE members.peer = people.peer)) ORDER BY rowid"""
+               AND (followed OR EXISTS (SELECT 1 FROM members WHERE members.peer = people.peer))
+               ORDER BY rowid"""
         )
 
     def everyone(self) -> list[str]:

@@ -64,7 +64,8 @@ class Archive:
     def __init__(self, context: Context, history: History, preferences: Preferences, words: Words) -> None:
         self._context, self._db, self._history = context, context.db, history
         self._preferences, self._words = preferences, words
-        # Posts from searches, held so that one can react to them. On disk they would show what we searched for.
+        # Posts from searches, held so that one can react to them. On disk they would show what
+        # we searched for.
         self._glimpsed: OrderedDict[str, HeldPost] = OrderedDict()
         self._glimpsed_bytes = 0
         self.arrived: Signal[Sequence[HeldPost]] = Signal()
@@ -114,7 +115,8 @@ class Archive:
     ) -> Iterator[HeldPost]:
         """Newest first, and read as they are asked for.
 
-        None by a `hidden` author is listed, nor a public post whose author is not in `public_by`, if that is given.
+        None by a `hidden` author is listed, nor a public post whose author is not in `public_by`, if that is
+        given.
         """
         terms: dict[str, object] = {}
         if author is not None:
@@ -145,13 +147,17 @@ class Archive:
             last = page[-1].date, page[-1].seq
 
     def summaries(self, author: str, posts: Sequence[str], limit: int) -> list[tuple[str, float, int]]:
-        """The id, date and `seen` of an author's `posts`, and of up to `limit` that are newer than all of those."""
+        """The id, date and `seen` of an author's `posts`, and of up to `limit` that are newer than
+        all of those.
+        """
         named = self._db.rows(
-            "SELECT posts.id, date, seen FROM json_each(?) CROSS JOIN posts WHERE posts.id = value AND +author = ?",
+            """SELECT posts.id, date, seen FROM json_each(?) CROSS JOIN posts
+               WHERE posts.id = value AND +author = ?""",
             json.dumps(posts), author,
         )  # fmt: skip
         since = max((date for _, date, _ in named), default=-1)
-        sql = "SELECT id, date, seen FROM posts WHERE author = ? AND date >= ? ORDER BY date DESC, seq DESC LIMIT ?"
+        sql = """SELECT id, date, seen FROM posts
+                 WHERE author = ? AND date >= ? ORDER BY date DESC, seq DESC LIMIT ?"""
         return list(dict.fromkeys([*self._db.rows(sql, author, since, limit), *named]))
 
     def lacking(self, posts: Sequence[str]) -> bool:
@@ -191,7 +197,10 @@ class Archive:
         return self.get(id)
 
     def keep(self, post: HeldPost) -> HeldPost:
-        """We have done something with a post, so we keep it. If it is public, its thread is kept current too."""
+        """We have done something with a post, so we keep it.
+
+        If it is public, its thread is kept current too.
+        """
         with self._db.transaction():
             if not post.seq:
                 self.add([(0, post.id, post.post, post.body)])
@@ -246,15 +255,12 @@ class Archive:
             except Violation:
                 continue
             # Holders erase by the header alone, so a post whose header did not match could never be deleted.
-            if (post.author, audience_of(post), header.marks[:]) == (
-                writer,
-                audience,
-                [thread_mark(writer, id)],
-            ):
-                if not post.pictures or [each.id for each in post.pictures] == [
-                    each.hex() for each in header.files
-                ]:
-                    sound.append((record, id, post, body))
+            marked = header.marks[:] == [thread_mark(writer, id)]
+            shown = not post.pictures or [each.id for each in post.pictures] == [
+                each.hex() for each in header.files
+            ]
+            if post.author == writer and audience_of(post) == audience and marked and shown:
+                sound.append((record, id, post, body))
         self.add(sound, statements[0].local)
 
     def _lose_posts(self, space: Space, records: Sequence[int]) -> None:
@@ -289,14 +295,16 @@ class Archive:
             if header.marks == [mark(writer, header.topic)] and _is_sound(header.kind, statement.body):
                 self._db.write(
                     "INSERT OR REPLACE INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?)",
-                    statement.record, header.topic.hex(), writer, audience_in(space), header.kind, statement.rank, statement.body,
+                    statement.record, header.topic.hex(), writer, audience_in(space),
+                    header.kind, statement.rank, statement.body,
                 )  # fmt: skip
                 changed.add(header.topic.hex())
         for post in sorted(changed):
             self._revise(post)
 
     def _lose_revisions(self, space: Space, records: Sequence[int]) -> None:
-        sql = "DELETE FROM revisions WHERE record IN (SELECT value FROM json_each(?)) AND author != ? RETURNING post"
+        sql = """DELETE FROM revisions
+                 WHERE record IN (SELECT value FROM json_each(?)) AND author != ? RETURNING post"""
         for post in set(self._db.column(sql, json.dumps(records), self._context.me)):
             self._revise(post)
 
@@ -305,7 +313,8 @@ class Archive:
         if not (found := self._select("id = ?", id)):
             return None
         old, post = found[0], found[0].post
-        sql = "SELECT body FROM revisions WHERE post = ? AND author = ? AND audience = ? AND kind = ? ORDER BY rank DESC LIMIT 1"
+        sql = """SELECT body FROM revisions WHERE post = ? AND author = ? AND audience = ? AND kind = ?
+                 ORDER BY rank DESC LIMIT 1"""
         edit, pin = (
             self._db.value(sql, id, old.author, old.audience, kind) for kind in (Kind.EDIT, Kind.PIN)
         )

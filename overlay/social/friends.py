@@ -1,7 +1,7 @@
 """Making and ending friendships.
 
-Each side gives the other a pass to its friends space. Passes are numbered by epoch, and an `Unfriend` says which
-epochs it ends, so no late or repeated message can undo a newer one.
+Each side gives the other a pass to its friends space. Passes are numbered by epoch, and an `Unfriend` says
+which epochs it ends, so no late or repeated message can undo a newer one.
 """
 
 import base64
@@ -128,7 +128,9 @@ class Friends:
         return peer
 
     def block(self, who: str) -> str:
-        """End the friendship, refuse all that they send, hide what they wrote, and leave them out of our keys."""
+        """End the friendship, refuse all that they send, hide what they wrote, and leave them out
+        of our keys.
+        """
         peer = self._people.find(who)
         with self._db.transaction():
             self._preferences.set(f"blocked/{peer}", True)
@@ -137,7 +139,10 @@ class Friends:
         return peer
 
     def unblock(self, who: str) -> str:
-        """What they wrote shows again. A personal friendship needs a new invite; one through a circle resumes."""
+        """What they wrote shows again.
+
+        A personal friendship needs a new invite; one through a circle resumes.
+        """
         peer = self._people.find(who)
         with self._db.transaction():
             self._preferences.set(f"blocked/{peer}", False)
@@ -155,7 +160,9 @@ class Friends:
             self._preferences.set(f"friend/{peer}", asdict(bond))
 
     def _next_epoch(self, bond: Bond) -> int:
-        """From the clock where it can be, so that a home that was restored and is still behind gives a higher one."""
+        """From the clock where it can be, so that a home that was restored and is still behind
+        gives a higher one.
+        """
         return max(self._context.next_version(), bond.mine + 1)
 
     def _pass(self, peer: str) -> bytes:
@@ -299,7 +306,9 @@ class Friends:
                 self._end(peer, tell=False)
 
     def _apply(self, peer: str, value: Any, local: bool) -> None:
-        """Make the audience and the spaces match a bond, whether this home changed it or a sync brought it."""
+        """Make the audience and the spaces match a bond, whether this home changed it or a sync
+        brought it.
+        """
         bond, known, history = self._bond(peer), self._people.known, self._history
         self._tallies.close_due()  # with the audience that they had
         known.update(peer, pending=bond.offered and not bond.personal)

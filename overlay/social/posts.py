@@ -52,8 +52,8 @@ class Posts:
     ) -> str:
         """Write a post for personal friends, for a circle by name or id, or for everyone. Returns its id.
 
-        An app can give its own `key` and date. Publishing a key again makes no second post: it returns the same
-        id, and edits the post if the text is new. A post that has been deleted stays deleted.
+        An app can give its own `key` and date. Publishing a key again makes no second post: it returns the
+        same id, and edits the post if the text is new. A post that has been deleted stays deleted.
         """
         check_text("content type", content_type)
         check_text("circle's name", "" if circle is None else circle)

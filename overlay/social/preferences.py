@@ -1,7 +1,9 @@
-"""What we have chosen: friends, blocks, circles and settings. It is kept in our own space, so a restore brings it back.
+"""What we have chosen: friends, blocks, circles and settings.
 
-A name is a subject, such as "blocked", and perhaps a slash and a key, such as a peer id. The last value written
-for a name stands, so each choice that can be made alone has a name of its own.
+It is kept in our own space, so a restore brings it back.
+
+A name is a subject, such as "blocked", and perhaps a slash and a key, such as a peer id. The last value
+written for a name stands, so each choice that can be made alone has a name of its own.
 """
 
 import json
@@ -51,7 +53,8 @@ class Preferences:
         for statement in statements:
             setting = Setting.FromString(statement.body)
             if self._db.write(
-                "INSERT INTO preferences VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2",
+                """INSERT INTO preferences VALUES (?1, ?2)
+                   ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2""",
                 setting.name, setting.value.decode(),
             ):  # fmt: skip
                 subject, _, key = setting.name.partition("/")

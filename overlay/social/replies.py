@@ -44,7 +44,8 @@ class Replies:
         check_size("reply", text, limits.MAX_REMARK)
         post, me = self._archive.find(prefix), self._context.me
         self._check_open(post)
-        # Only the writer applies this limit. A reader that did would destroy replies that crossed on their way.
+        # Only the writer applies this limit. A reader that did would destroy replies that
+        # crossed on their way.
         if self._threads.count(post) >= limits.MAX_REPLIES:
             raise UserError(
                 f"That post has {limits.MAX_REPLIES:,} replies, and takes no more. Write a new post."

@@ -35,7 +35,10 @@ def system_noise(post: str, step: int) -> int:
 
 
 def freeze_tallies(db: Database) -> None:
-    """Another home may have closed these steps too. Friends could average two draws of noise, and learn more."""
+    """Another home may have closed these steps too.
+
+    Friends could average two draws of noise, and learn more.
+    """
     db.write("UPDATE tallies SET pending = 0, step_end = NULL WHERE step_end IS NOT NULL")
 
 
@@ -70,7 +73,10 @@ class Tallies:
         context.every(600, self._upload, first=15)
 
     def open(self, post: str, audience: str, created: float) -> None:
-        """Start counting for a post that this home publishes. A back-dated one starts at the step of its age."""
+        """Start counting for a post that this home publishes.
+
+        A back-dated one starts at the step of its age.
+        """
         step = p2pcf.step_at(created, self._context.clock())
         sql = "INSERT INTO tallies (post, audience, created, step, step_end) VALUES (?, ?, ?, ?, ?)"
         self._db.write(sql, post, audience, created, step, p2pcf.step_end(created, step))
@@ -132,12 +138,17 @@ class Tallies:
         self._next_due = math.inf if due is None else due
 
     def _freeze_copy(self) -> None:
-        """A restore has frozen its old posts already, and what it fetches says nothing about those written since."""
+        """A restore has frozen its old posts already, and what it fetches says nothing about those
+        written since.
+        """
         if not self._history.behind():
             freeze_tallies(self._db)
 
     def _upload(self) -> None:
-        """For friends who are never online with us. What is sent, and when, follows from closed steps alone."""
+        """For friends who are never online with us.
+
+        What is sent, and when, follows from closed steps alone.
+        """
         now = self._context.clock()
         if (
             not self._history.caught_up

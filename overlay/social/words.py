@@ -1,4 +1,6 @@
-"""The index that `find` searches: the words of every post and reply, in any script, without case or accents."""
+"""The index that `find` searches: the words of every post and reply, in any script, without case or
+accents.
+"""
 
 import re
 import unicodedata
@@ -70,7 +72,9 @@ class Words:
             self._purge()
 
     def keys(self, dates: Sequence[float], replies: bool) -> list[int]:
-        """New keys. Each begins with its date, so that the index yields the newest matches without sorting."""
+        """New keys. Each begins with its date, so that the index yields the newest matches without
+        sorting.
+        """
         first = self._db.setting("last_key", 0) + 1
         self._db.set_setting("last_key", first + len(dates) - 1)
         mask = (1 << _COUNTER_BITS) - 1
@@ -105,7 +109,9 @@ class Words:
             before = keys[-1]
 
     def _purge(self) -> None:
-        """SQLite only marks a removed entry, whose words stay in the file until the index has been rewritten."""
+        """SQLite only marks a removed entry, whose words stay in the file until the index has been
+        rewritten.
+        """
         if self._merging:
             return
         removals = self._db.setting(_UNMERGED)

@@ -62,7 +62,8 @@ class Asking:
         Our servers are asked for new records meanwhile. An answer that comes later still counts.
         """
         now, board = self._context.clock(), self._boards.current()
-        # A restored peer does not know whom it has blocked since, and an ask would show them that it is online.
+        # A restored peer does not know whom it has blocked since, and an ask would show them
+        # that it is online.
         chosen = p2pcf.select_friends(board.inbox.ties, now)[: None if self._history.caught_up else 0]
         flights = [self._start(board.sources[index]) for index in chosen.tolist()]
         self._boards.note_asked(chosen, now)

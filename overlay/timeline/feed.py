@@ -200,7 +200,10 @@ class Timeline:
         ]
 
     def _ranked(self, board: Board, selection: Selection) -> Iterator[_Pick]:
-        """Ranking weighs each friend's offered posts. All the others follow them, newest first, so none is lost."""
+        """Ranking weighs each friend's offered posts.
+
+        All the others follow them, newest first, so none is lost.
+        """
         scores, seen = self._scores(board), board.seen()
         order = p2pcf.feed_order(scores, board.inbox.author, seen, min(self.ranker.per_page, 5))
         lowest = float(np.min(scores, where=np.isfinite(scores), initial=np.inf)) if len(scores) else math.inf

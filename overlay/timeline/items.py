@@ -80,7 +80,9 @@ class Items:
         self._shares, self._ratings, self._reactions = shares, ratings, reactions
 
     def of(self, held: HeldPost, whole: bool = False, matching: HeldReply | None = None) -> Item:
-        """With its latest few replies, or with the `whole` thread. Those by people whom we block are left out.
+        """With its latest few replies, or with the `whole` thread.
+
+        Those by people whom we block are left out.
 
         A reply that is `matching` a search is shown too, however old it is.
         """

@@ -1,4 +1,6 @@
-"""Reading outside the timeline: one person's posts, a whole thread, a search, a picture, and whom to follow."""
+"""Reading outside the timeline: one person's posts, a whole thread, a search, a picture, and whom
+to follow.
+"""
 
 from itertools import islice
 
@@ -79,7 +81,9 @@ class Reading:
         return self._items.of(post, whole=True)
 
     def find(self, words: str, *, circle: str | None = None, limit: int = 20) -> list[Item]:
-        """Posts whose text, or one of whose replies, holds all the words, by the newest match. Nothing is sent.
+        """Posts whose text, or one of whose replies, holds all the words, by the newest match.
+
+        Nothing is sent.
 
         Case and accents are ignored. A word that ends in * matches all that start with it.
         """
@@ -130,7 +134,6 @@ class Reading:
     def _shown(self, prefix: str) -> HeldPost:
         post = self._archive.find(prefix)
         if self._people.is_blocked(post.author):
-            raise UserError(
-                f"That post is by {self._people.label(post.author)}, whom you blocked. Unblock them to see it."
-            )
+            name = self._people.label(post.author)
+            raise UserError(f"That post is by {name}, whom you blocked. Unblock them to see it.")
         return post

@@ -1,7 +1,8 @@
 """For each friend, the posts that ranking considers, with the numbers that the friend has given for them.
 
-They are the posts of the friend's latest answer, and any newer ones that have come since. Those have no score,
-and their popularity is the tally that the friend last uploaded, with the replies that we can count ourselves.
+They are the posts of the friend's latest answer, and any newer ones that have come since. Those have no
+score, and their popularity is the tally that the friend last uploaded, with the replies that we can count
+ourselves.
 """
 
 from collections.abc import Iterable, Sequence

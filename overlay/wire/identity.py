@@ -26,7 +26,9 @@ class Identity:
 
     @cached_property
     def device_box(self) -> primitives.Box:
-        """Opens the copies of keys, which are sealed to our id because their giver may hold no card of ours."""
+        """Opens the copies of keys, which are sealed to our id because their giver may hold no card
+        of ours.
+        """
         return self._signer.box()
 
     def derive(self, purpose: str) -> bytes:

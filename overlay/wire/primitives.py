@@ -1,4 +1,7 @@
-"""The cryptographic primitives of the protocol. A platform that lacks these libraries replaces this module."""
+"""The cryptographic primitives of the protocol.
+
+A platform that lacks these libraries replaces this module.
+"""
 
 from collections.abc import Callable
 

@@ -83,7 +83,10 @@ class Book:
         return [entry for entry in entries if self.state(entry) in states]
 
     def label(self, entry: Entry) -> str:
-        """Its name, with a tag if another has the same. A circle that we are in outranks those that we have left."""
+        """Its name, with a tag if another has the same.
+
+        A circle that we are in outranks those that we have left.
+        """
         rivals = self._named(entry.name, CURRENT if self.state(entry) in CURRENT else (*CURRENT, *PAST))
         return (
             f"{entry.name} #{entry.id[:_TAG]}"

@@ -93,7 +93,8 @@ class Membership:
     def _note_role(self, entry: Entry, roster: Roster) -> None:
         about_us = [each for each in roster.valid if each.person == self._me]
         if not about_us or (by := about_us[-1].writer) != self._me:
-            text = f"You are {'now' if self._me in roster.organisers else 'no longer'} an organiser of {entry.name}."
+            now = "now" if self._me in roster.organisers else "no longer"
+            text = f"You are {now} an organiser of {entry.name}."
             self._notifications.add("circle", by if about_us else entry.founder, text=text)
 
     def _note_end(self, entry: Entry, roster: Roster) -> None:

@@ -125,7 +125,10 @@ class Circles:
         return self._people.get(peer)
 
     def demote(self, which: str, who: str) -> Person:
-        """Make a junior organiser an ordinary member again, or step down. To hand over, promote someone first."""
+        """Make a junior organiser an ordinary member again, or step down.
+
+        To hand over, promote someone first.
+        """
         entry = self._organised(which, "change its organisers")
         peer = self._one_of(entry, self._people.find_or_me(who))
         if peer not in self._organisers(entry):
