@@ -105,7 +105,7 @@ class Peer:
             context, delivery, people, profile, archive, threads, shares, notifications, kinds
         )
         self.replies = Replies(context, history, preferences, people, archive, threads, book, reactions)
-        Notices(context, people, archive, threads, book, notifications)
+        Notices(context, history, people, archive, threads, book, notifications)
         Recovery(context, delivery, history, people, reactions)
 
         self.answers = Answers(context, delivery, history, people, archive, ratings, tallies, ranker, rng)

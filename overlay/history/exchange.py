@@ -39,6 +39,7 @@ class Tools:
 class Outcome:
     admitted: bool = False  # the holder let us read the space
     stocked: bool = False  # and had something in it before we gave
+    dismissed: bool = False  # it did not, and showed us the records by which we are out
     full: bool = False  # it had no room for something that we gave
     needs: int = 0  # the last of its needs that we have looked at
 
@@ -159,6 +160,7 @@ class Reconciliation:
         outcome, held = self._outcome, self._held
         outcome.stocked |= not outcome.admitted and reply.root not in (b"", EMPTY)
         outcome.admitted, outcome.full = bool(reply.root), outcome.full or reply.full
+        outcome.dismissed = not reply.root and bool(reply.records)
         taken = self._tools.intake.take(held, reply.records, self._peer, reply.copies[: 4 * limits.MAX_KEYS])
         self._answered_keys = {copies.key for copies in reply.copies}
         self._fetch += [wanted for wanted in reply.unsent[: limits.MAX_ITEMS] if read_item(wanted)]
@@ -201,15 +203,15 @@ class Reconciliation:
 
     def _proof(self) -> list[tuple[int, int, set[bytes]]]:
         """What a holder takes from someone it does not admit: a roster that it may lack, and our
-        deletions.
+        last words.
         """
         held = self._held
         if held.space.sort is Sort.OWN:
             return [(0, END, set())] if not held.readable else []
-        unsent = self._tools.store.db.column(
-            "SELECT position FROM unsent JOIN records ON n = record WHERE unsent.space = ? AND kind = ?",
-            held.n, Kind.DELETE,
-        )  # fmt: skip
+        sql = (
+            "SELECT position FROM unsent JOIN records ON n = record WHERE unsent.space = ? ORDER BY position"
+        )
+        unsent = self._tools.store.db.column(sql, held.n)
         roster = [(0, FIRST_POSITION, set[bytes]())] if held.space.sort is Sort.CIRCLE else []
         return [*roster, *((at, at + 1, set[bytes]()) for at in unsent)]
 

@@ -132,13 +132,11 @@ class History:
             for file in files:
                 self.keep_file(space, marks[0], file, own=True)
             number = self._writing.draft(held, header, data)
-            # Nobody else can remove anyone from a space of our own, so only our own space can hold news.
-            if (
-                space.sort is not Sort.CIRCLE
-                and space.owner == self._me
-                and self._syncing.own_tried
-                and self.caught_up
-            ):
+            # Nobody else can remove anyone from a space of our own, so it need not wait for a sync. A removal
+            # does, or its cut would miss the replies that are waiting at our servers.
+            ours = space.sort is not Sort.CIRCLE and space.owner == self._me
+            removing = any(change.draft for change in self._store.changes(held).values())
+            if ours and not removing and self._syncing.own_tried and self.caught_up:
                 self._writing.seal(held)
             self._poke(held)
         return number
@@ -174,12 +172,17 @@ class History:
     def waiting(self) -> int:
         """Our records that no other holder has taken, in spaces that have one."""
         counts = self._db.rows(
-            """SELECT id, count(*) FROM spaces JOIN (
-                   SELECT space FROM unsent UNION ALL SELECT space FROM records WHERE state = 0 AND state < 3
+            """SELECT id, total(signed), total(NOT signed) FROM spaces JOIN (
+                   SELECT space, 1 AS signed FROM unsent
+                   UNION ALL SELECT space, 0 FROM records WHERE state = 0 AND state < 3
                ) ON n = space GROUP BY n"""
         )
-        spaces = ((self._store.find(space), count) for space, count in counts)
-        return sum(count for held, count in spaces if held and self._has_audience(held))
+        waiting = 0
+        for space, unsent, drafts in counts:
+            if (held := self._store.find(space)) and self._has_audience(held):
+                out = not held.followed or self._me in self._store.roster(held).ended_by
+                waiting += int(unsent if out and not self._will_seal(held) else unsent + drafts)
+        return waiting
 
     # Following
 
@@ -354,9 +357,12 @@ class History:
 
     def _has_audience(self, held: Held) -> bool:
         holders = self._holders
-        if not self._writing.may_write(held) and not held.followed:
-            return False
         return bool(holders.servers(held) or (holders.peers(held) and not holders.hosts(held)))
+
+    def _will_seal(self, held: Held) -> bool:
+        """Whether drafts that wait here will be sealed although we are out, or follow only some threads."""
+        ending = self._store.roster(held).ended_by.get(self._me)
+        return ending.draft if ending else self._writing.may_write(held)
 
     def _changed(self, held: Held, records: Sequence[Parsed], source: str) -> None:
         self._watchers.changed(held, records, source)

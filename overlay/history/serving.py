@@ -1,13 +1,13 @@
 """A holder's side of a sync: take what is given, then say where the two still differ."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.history import admission
 from overlay.history.audience import Audience
 from overlay.history.files import Files, Kept
-from overlay.history.holders import Holders
+from overlay.history.holders import Holders, read_pass
 from overlay.history.intake import Intake
 from overlay.history.keys import Keys
 from overlay.history.needs import Needs
@@ -19,7 +19,7 @@ from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.kinds import Kind, Sort
 from overlay.wire.records import check_count, check_size
-from overlay.wire.schema.history_pb2 import Exchange, Exchanged, File, GetFile, PutFile, Range
+from overlay.wire.schema.history_pb2 import Exchange, Exchanged, File, GetFile, PutFile
 from overlay.wire.spaces import FIRST_POSITION, ID_BYTES, Parsed, mark, read_space, short_hash
 
 
@@ -79,7 +79,7 @@ class Serving:
             self._visited(held)
             raise Violation(Code.UNAVAILABLE, "this peer was restored, and has not caught up")
         if not self._holders.may_read(peer, held, shown):
-            reply.records.extend(self._farewell(peer, held, exchange.ranges))
+            reply.records.extend(self._farewell(peer, held, exchange))
             return reply
         self._watchers.admitted(peer, held)
         self._answer(peer, held, exchange, reply)
@@ -111,10 +111,14 @@ class Serving:
     def _always_taken(self, peer: str, held: Held, given: list[bytes]) -> list[bytes]:
         if held.space.sort is Sort.OWN:  # a friend who kept it for us, and whom our backup does not know
             return given if held.space.owner == self._me else []
+        # Someone who leaves may hand over their leaving ahead of the last records that it names.
+        cut = self._store.roster(held).cuts.get(peer)
+        owing = bool(cut and cut - {record.id for _, _, record in self._store.by_writer(held, peer)})
         return [
             record.data
             for record in admission.well_formed(held, given)
-            if record.kind < Kind.KEY or (record.kind == Kind.DELETE and self._hits(held, record))
+            if record.kind < Kind.KEY
+            or (self._hits(held, record) if record.kind == Kind.DELETE else owing and record.writer == peer)
         ]
 
     def _hits(self, held: Held, deletion: Parsed) -> bool:
@@ -126,18 +130,23 @@ class Serving:
         found = self._store.select(condition, thread_number(marks[0]), Kind.POST, held.n, erased)
         return any(erased in record.header.marks and record.body for _, _, record in found)
 
-    def _farewell(self, peer: str, held: Held, ranges: Sequence[Range]) -> list[bytes]:
+    def _farewell(self, peer: str, held: Held, exchange: Exchange) -> list[bytes]:
         """Signed records, since a mere refusal must not make anyone believe that they were removed."""
-        records, room = [], limits.MAX_PAGE
-        if shown := self._store.roster(held).farewell(peer):
-            # A long roster takes several syncs. Each begins a little before the last record that they hold.
-            first = min((span.start for span in ranges), default=0) - (limits.MAX_KEYS << 32)
-            for _, record, _, data in View(self._store, held).records(
-                max(min(first, FIRST_POSITION), 0), FIRST_POSITION
-            ):
-                if record in shown and (room := room - len(data)) >= 0:
-                    records.append(data)
-        return records
+        roster = self._store.roster(held)
+        shown = roster.farewell(peer)
+        if held.space.sort is Sort.FRIENDS and (grant := read_pass(held.space, peer, exchange.proof)):
+            shown = {
+                each.id for each in roster.valid if each.kind == Kind.REMOVE and each.body.tag == grant.tag
+            }
+        # A long roster takes several syncs. Each begins a little before the last record that they hold.
+        first = min((span.start for span in exchange.ranges), default=0) - (limits.MAX_KEYS << 32)
+        page = _Page()
+        for _, record, kind, data in (
+            View(self._store, held).records(max(first, 0), FIRST_POSITION) if shown else ()
+        ):
+            if record in shown:
+                page.add(kind, data)
+        return page.records
 
     def _answer(self, peer: str, held: Held, exchange: Exchange, reply: Exchanged) -> None:
         view, page = View(self._store, held, exchange.thread), _Page()

@@ -260,8 +260,14 @@ class Syncing:
             return len(answers) == len(outcomes)
         if held.space.sort is not Sort.CIRCLE or self._holders.hosts(held):
             return True  # no removal can have been made without us
-        sole = list(self._store.roster(held).organisers) in ([self._me], []) and held.space.owner == self._me
-        return sole or any(outcome.admitted for outcome in answers)
+        if any(outcome.admitted for outcome in answers):
+            return True
+        # With no holder in reach there is nobody to write for, but a founder must be able to admit the first.
+        roster = self._store.roster(held)
+        admitting = len(roster.members) == 1 or any(
+            each.draft and each.kind == Kind.ADD for each in roster.valid
+        )
+        return admitting and list(roster.organisers) in ([self._me], []) and held.space.owner == self._me
 
     async def _meet_all(
         self, held: Held, peers: Addresses, servers: Addresses, look: bool = True

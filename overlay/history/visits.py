@@ -94,7 +94,7 @@ class Visits:
                     standing.outcome = await exchange.run(fresh if state.root != held.root else [], behind)
                 standing.settled = state, held.root
                 if unsent and not standing.outcome.full:
-                    self._mark_sent(unsent, standing.outcome.admitted)
+                    self._mark_sent(unsent, standing.outcome.admitted or standing.outcome.dismissed)
             elif state.root == held.root and unsent:
                 self._mark_sent(unsent, True)
             return standing.outcome
@@ -123,8 +123,8 @@ class Visits:
             held.n,
         )
 
-    def _mark_sent(self, unsent: list[tuple[int, int, bytes]], admitted: bool) -> None:
-        if admitted:
+    def _mark_sent(self, unsent: list[tuple[int, int, bytes]], taken: bool) -> None:
+        if taken:
             with self._tools.store.db.transaction(durable=False):
                 self._tools.store.db.write_many(
                     "DELETE FROM unsent WHERE record = ?", [row[:1] for row in unsent]

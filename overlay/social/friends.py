@@ -322,7 +322,9 @@ class Friends:
                 history.follow(space, pass_=base64.b64decode(bond.proof))
                 history.learn_keys(space, map(base64.b64decode, bond.keys))
             return
-        history.unfollow(space)
+        if history.follows(space):
+            history.unfollow(space)
+            history.sync_again(space)  # to learn which of our replies their removal lets stand
         tag = pass_tag(self._context, peer)
         if not bond.offered and history.roster(history.friends).revoked.get(tag, -1) < bond.mine:
             history.write(

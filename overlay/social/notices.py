@@ -4,11 +4,15 @@ from collections.abc import Sequence
 
 from overlay.delivery.context import Context
 from overlay.delivery.events import Event, Happened
+from overlay.history.roster import Roster
+from overlay.history.service import History
 from overlay.social.archive import Archive, HeldPost
 from overlay.social.circles.book import Book
 from overlay.social.notifications import Notifications
 from overlay.social.people import People
 from overlay.social.threads import HeldReply, Threads
+from overlay.wire.kinds import Sort
+from overlay.wire.spaces import Space
 
 _AT_ONCE = 200  # notifications for one batch of replies, such as a restore brings; the latest are kept
 
@@ -17,6 +21,7 @@ class Notices:
     def __init__(
         self,
         context: Context,
+        history: History,
         people: People,
         archive: Archive,
         threads: Threads,
@@ -24,6 +29,7 @@ class Notices:
         notifications: Notifications,
     ) -> None:
         self._context, self._people, self._book, self._notifications = context, people, book, notifications
+        self._history = history
         archive.arrived.listen(self._announce)
         archive.revised.listen(self._revise)
         archive.gone.listen(
@@ -31,6 +37,7 @@ class Notices:
         )
         threads.added.listen(self._replied)
         threads.removed.listen(self._unreplied)
+        history.reads_rosters(self._regroup)
         context.events.on(self._lapsed, Happened.LAPSED)
         context.events.on(self._no_room, Happened.NO_ROOM)
 
@@ -56,6 +63,16 @@ class Notices:
         for reply in replies:
             if reply.author == self._context.me:
                 self._notifications.withdraw("reply", reply.writer, reply.post, reply.text)
+
+    def _regroup(self, space: Space, before: Roster, after: Roster) -> None:
+        """A reply can cross the end of a friendship on its way."""
+        ours = space.owner == self._context.me
+        ended = space.sort is Sort.FRIENDS and not ours and before.revoked != after.revoked
+        if ended and not self._history.may_write(space) and (stranded := self._history.stranded(space)):
+            what = "reply" if stranded == 1 else f"{stranded:,} replies"
+            name = self._people.label(space.owner)
+            text = f"Your friendship with {name} has ended, so only you see your last {what} to them."
+            self._notifications.add("refused", space.owner, text=text)
 
     def _lapsed(self, event: Event) -> None:
         if entry := self._book.get(event.post):

@@ -8,33 +8,11 @@ from overlay.social.images import prepare_picture
 from overlay.wire import limits
 from overlay.wire.kinds import Kind
 from recsys.errors import UserError
+from tests.history.reading import held, later, names, replies
 from tests.kit.world import stored_bytes, texts
 from tests.web.site import photo
 
 DAY = limits.DAY
-
-
-def held(peer, **options):
-    return [item.text for item in peer.timeline.page(100_000, "newest", **options).items]
-
-
-async def replies(peer, post):
-    return [reply.text for reply in (await peer.reading.thread(post)).replies]
-
-
-def names(peer, circle="Choir"):
-    return sorted(member.name for member in peer.circles.members(circle))
-
-
-async def later(world, seconds):
-    """Move every clock on, without living through the time between."""
-    for home in world.folder.iterdir():
-        world.skew[home.name] = world.skew.get(home.name, 0) + seconds
-
-
-@pytest.fixture
-async def server(world):
-    return await world.start("server", server=True)
 
 
 @pytest.mark.parametrize("servers", [0, 1, 2])
