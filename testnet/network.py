@@ -104,9 +104,9 @@ class Testnet:
                 await self._spare_files()
 
     async def settle(self, peers: Sequence[Peer] | None = None, patience: float = 120) -> None:
-        """Wait until every message, or every one from `peers`, has been taken by its recipient or a mailbox.
+        """Wait until every message and record, or every one from `peers`, has been taken and no sync runs.
 
-        Gives up once `patience` seconds pass in which the number of waiting messages does not change.
+        Gives up once `patience` seconds pass in which the number of those that wait does not change.
         """
         watched = self._up if peers is None else peers
         last, since = 0, trio.current_time()
@@ -114,7 +114,7 @@ class Testnet:
             if waiting != last:
                 last, since = waiting, trio.current_time()
             elif trio.current_time() - since > patience:
-                raise UserError(f"{waiting:,} messages could not be delivered. Try fewer peers.")
+                raise UserError(f"{waiting:,} messages and records could not be delivered. Try fewer peers.")
             await trio.sleep(0.002 + len(watched) / 10_000)
 
     async def _run(self, name: str, seat: _Seat, options: dict[str, Any], task_status: Any) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from overlay.peer import Peer
-from overlay.wire.schema.core_pb2 import Browse
 from recsys import p2pcf
 from testnet.community import Community, Event, Friendship, Post, Reaction
 from testnet.network import Testnet, open_testnet
@@ -17,7 +16,7 @@ from testnet.progress import progress
 
 PATIENCE = 120  # all peers share one thread, so an answer can take far longer than between real machines
 _MAX_WAVES = 12
-_PUSHES = 8000  # in each wave, an author sends every friend a new answer
+_PUSHES = 8000  # in each wave, a server tells every friend of each author's new records
 
 
 class Clock:
@@ -73,7 +72,7 @@ class Stage:
             advance(1)
 
         async def post_and_react(author: str) -> None:
-            """Grouped by author, so that connections are reused and one answer carries many changes."""
+            """Grouped by author, so that connections are reused and one sync carries many records."""
             events = by_author[author]
             if posts := [event for event in events if isinstance(event, Post)]:
                 self._publish(net.peers[author], posts)
@@ -103,9 +102,9 @@ class Stage:
 
 
 async def react(peer: Peer, author: str, post: str, kind: str, text: str) -> None:
-    """A reaction of any kind. A post that was in no answer, being old or a stranger's, is fetched first."""
-    if peer.shelves.get(post) is None:
-        await peer.asking.browse(author, Browse(post=post))
+    """A reaction of any kind. A stranger's post, or one that is still on its way, is fetched first."""
+    if peer.archive.get(post) is None:
+        await peer.asking.ask(author)
     with peer.context.db.transaction(durable=False):
         if kind == "reply":
             peer.replies.add(post, text)

@@ -42,7 +42,7 @@ async def _find_again(peer: Peer) -> bool:
     """Forget one friend's address, and say whether the DHT then led to them."""
     live = peer.delivery.live
     before = live.counts["found_by_dht"]
-    for friend in peer.people.members(limit=1):
+    for friend in peer.people.members()[:1]:
         await live.hang_up(friend)
         peer.delivery.directory.forget_address(friend)
         try:

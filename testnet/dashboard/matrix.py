@@ -1,18 +1,17 @@
 """One peer's rating matrix, beside what a friend who asks is told."""
 
 from collections import Counter, defaultdict
+from itertools import islice
 from typing import Any
 
 from overlay.peer import Peer
-from overlay.wire.records import content_id
-from overlay.wire.schema.core_pb2 import Post
 
 _POSTS, _FRIENDS = 8, 10
 
 
 def describe(peer: Peer, asker: str) -> dict[str, Any]:
     """`asker` is a friend's peer id. Any other text stands for a friend whose answer has much to show."""
-    posts = peer.posts.newest(None, _POSTS)
+    posts = list(islice(peer.archive.newest(author=peer.peer_id), _POSTS))
     kinds = [_kinds(peer, post.id) for post in posts]
     reacted = Counter(friend for by_friend in kinds for friend in by_friend)
     friends = sorted(peer.people.members(), key=lambda friend: (-reacted[friend], peer.people.label(friend)))
@@ -20,14 +19,14 @@ def describe(peer: Peer, asker: str) -> dict[str, Any]:
         asker = max(friends[:_FRIENDS][::-1], key=lambda friend: _scored(peer, friend))
     shown = [friend for friend in friends if friend != asker][: _FRIENDS - 1] + [asker] * bool(friends)
     entries = peer.answers.compose(asker).entries if friends else ()
-    told = {content_id(e.post): {"score": e.score, "popularity": e.popularity} for e in entries}
+    told = {e.post.hex(): {"score": e.score, "popularity": e.popularity} for e in entries}
     return {
         "asker": asker,
         "friends": {friend: peer.people.label(friend) for friend in friends},
         "shown": shown,
         "posts": [
             {
-                "text": Post.FromString(post.body).text[:200],
+                "text": post.text[:200],
                 "cells": [by_friend.get(friend, []) for friend in shown],
                 "told": None if asker in by_friend else told.get(post.id),
                 "rated": asker in by_friend,
@@ -46,8 +45,7 @@ def _kinds(peer: Peer, post: str) -> dict[str, list[str]]:
     kinds: dict[str, set[str]] = defaultdict(set)
     for received in peer.ratings.of(post):
         kinds[received.peer_id].add(received.kind)
-    own = peer.posts.find(post)
-    for reply in peer.items.own(own, whole=True).replies:
+    for reply in peer.items.of(peer.posts.find(post), whole=True).replies:
         kinds[reply.writer].add("reply")
     return {friend: sorted(found) for friend, found in kinds.items()}
 

@@ -55,7 +55,7 @@ async def test_every_reaction_reaches_its_author_though_friends_keep_hanging_up(
         received = {
             (stage.net.names[reaction.peer_id], stage.logged[post.id], reaction.kind)
             for peer in stage.net.peers.values()
-            for post in peer.posts.newest(None, 99)
+            for post in peer.archive.newest(author=peer.peer_id)
             for reaction in peer.ratings.of(post.id)
         }
     assert received == {(r.user, r.post, r.kind) for r in community.reactions if r.kind != "reply"}

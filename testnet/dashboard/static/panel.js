@@ -8,10 +8,10 @@ import { size } from "./app/kit/text.js";
 const ICONS = { like: "heart", comment: "lock", reply: "reply", share: "share" };
 const LEGEND = { like: "Like", comment: "Private comment", reply: "Reply (open)", share: "Share (open)" };
 const MESSAGES = {
-  Answer: "Answers: posts with their scores",
+  Answer: "Answers: ids of posts, with their scores",
   Ask: "Asks, which hold no ratings",
+  Exchange: "Syncs of posts and replies",
   React: "Its own reactions, each to the post's author",
-  Reply: "Its own replies",
 };
 const NOTES = {
   private: "Likes and comments leave only inside the noisy count. The score rests on open reactions.",
@@ -56,7 +56,7 @@ function sentTable(sent) {
   const sum = (field) => rest.reduce((total, row) => total + row[field], 0);
   const rows = [
     ...sent.filter((row) => MESSAGES[row.kind]).map((row) => [MESSAGES[row.kind], row.messages, row.bytes]),
-    ["Other: receipts, profiles, mail checks", sum("messages"), sum("bytes")],
+    ["Other: receipts, checks for news and mail", sum("messages"), sum("bytes")],
   ];
   const head = h("tr", {}, ["All that it has sent", "Messages", "Size"].map((label) => h("th", { scope: "col" }, label)));
   const row = ([label, messages, bytes]) => h("tr", {}, [label, messages.toLocaleString(), size(bytes)].map((text) => h("td", {}, text)));
