@@ -61,7 +61,7 @@ def backup(session: Session, file: Path, overwrite: bool) -> None:
 def restore(session: Session, file: Path) -> None:
     """Bring a peer back from a backup, into a new home or one that has lost its database.
 
-    The passphrase is given as for 'backup'. Once the peer runs, friends send again what it has missed.
+    The passphrase is given as for 'backup'. Once the peer runs, it fetches all that has happened since.
 
     Example: overlay-peer restore /media/stick/peer.backup
     """

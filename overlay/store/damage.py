@@ -29,7 +29,8 @@ def is_damage(error: BaseException) -> bool:
 
 
 def table_names(source: sqlite3.Connection) -> list[str]:
-    sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+    """The tables that have pages. A full-text index has none: its rows are in ordinary tables beside it."""
+    sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage AND name NOT GLOB 'sqlite_*'"
     return [name for (name,) in source.execute(sql)]
 
 
@@ -59,6 +60,7 @@ def salvage(source: sqlite3.Connection, path: Path) -> list[str]:
         copy.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; BEGIN")
         _create(source, copy, "table", "index", "view")
         for table in table_names(source):
+            copy.execute(f'DELETE FROM "{table}"')  # a new full-text index has put rows in its tables
             if table not in damaged:
                 _insert(copy, table, source.execute(f'SELECT * FROM "{table}" NOT INDEXED'))
             elif CACHES[table].irreplaceable:
@@ -114,10 +116,13 @@ def _irreplaceable_rows(source: sqlite3.Connection, table: str) -> str:
 
 
 def _create(source: sqlite3.Connection, copy: sqlite3.Connection, *kinds: str) -> None:
-    sql = "SELECT sql FROM sqlite_master WHERE type = ? AND name NOT GLOB 'sqlite_*' ORDER BY rowid"
+    # A full-text index, whose root page is 0, comes first, because it makes its own tables.
+    sql = """SELECT name, sql FROM sqlite_master WHERE type = ? AND name NOT GLOB 'sqlite_*'
+             ORDER BY rootpage > 0, rowid"""
     for kind in kinds:
-        for (statement,) in source.execute(sql, (kind,)):
-            copy.execute(statement)
+        for name, statement in source.execute(sql, (kind,)):
+            if not copy.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone():
+                copy.execute(statement)
 
 
 def _insert(copy: sqlite3.Connection, table: str, rows: sqlite3.Cursor) -> None:

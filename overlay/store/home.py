@@ -78,9 +78,9 @@ def is_blank(home: Path) -> bool:
     try:
         # Unlike a read-only connection, this one removes the log files that it makes.
         with _connect(home, "rw") as db:
-            return not any(
-                db.execute(f'SELECT 1 FROM "{name}" LIMIT 1').fetchall() for name in table_names(db)
-            )
+            # The word index has rows of its own even while it is empty.
+            tables = (name for name in table_names(db) if not name.startswith("words_"))
+            return not any(db.execute(f'SELECT 1 FROM "{name}" LIMIT 1').fetchall() for name in tables)
     except sqlite3.DatabaseError:
         return False  # whoever reads it next says what is wrong
 

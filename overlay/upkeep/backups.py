@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from overlay.store import home as homes
 from overlay.store.backup import BackupReader, Cost, check_passphrase, write_backup
@@ -19,6 +19,9 @@ from overlay.upkeep.snapshot import check_home, snapshot
 from overlay.wire.identity import Identity
 from overlay.wire.records import check_text
 from recsys.errors import UserError
+
+if TYPE_CHECKING:
+    from overlay.peer import Peer
 
 BACKED_UP = "backed-up"  # an empty file in the home, dated by the last backup
 
@@ -86,7 +89,7 @@ def note_backup(home: Path) -> None:
 
 
 def restore(file: AnyPath, home: AnyPath, passphrase: Passphrase) -> Restored:
-    """Make `home` the peer that was backed up. Once it runs, it asks friends for what it has missed."""
+    """Make `home` the peer that was backed up. Once it runs, it fetches what it has missed."""
     source, folder = Path(file).expanduser(), Path(home).expanduser()
     _check_vacant(folder)
     try:
@@ -133,7 +136,9 @@ def _fill(home: Path, reader: BackupReader, passphrase: Passphrase) -> Restored:
 
 
 def _unpack(reader: BackupReader, home: Path, identity: Identity, made: float) -> Restored:
-    from overlay.social.recovery import mark_restored  # it brings the whole peer, which a backup can spare
+    # These bring the whole peer, which a backup can spare.
+    from overlay.social.recovery import mark_restored
+    from overlay.upkeep.unplugged import with_unplugged_peer
 
     draft = home / homes.RESTORED_DRAFT
     try:
@@ -144,7 +149,7 @@ def _unpack(reader: BackupReader, home: Path, identity: Identity, made: float) -
             _flush(out)
         with closing(Database(draft)) as db:
             mark_restored(db)
-            restored = _describe(db, home, identity, made)
+        restored = with_unplugged_peer(identity, draft, lambda peer: _describe(peer, home, made))
         if restored.server:
             homes.write_private(home / homes.SERVER_MARK, b"")
         else:
@@ -159,18 +164,15 @@ def _unpack(reader: BackupReader, home: Path, identity: Identity, made: float) -
     return restored
 
 
-def _describe(db: Database, home: Path, identity: Identity, made: float) -> Restored:
-    from overlay.wire.cards import open_card
-
-    card = db.setting("card")
+def _describe(peer: "Peer", home: Path, made: float) -> Restored:
     return Restored(
         home=str(home),
-        peer_id=identity.peer_id,
-        name=db.setting("name", ""),
+        peer_id=peer.peer_id,
+        name=peer.profile.name,
         made=made,
-        posts=db.value("SELECT count(*) FROM posts WHERE body IS NOT NULL"),
-        friends=db.value("SELECT count(DISTINCT peer) FROM friendships"),
-        server=bool(card and open_card(card).server),
+        posts=peer.archive.count(peer.peer_id),
+        friends=len(peer.people.members()),
+        server=peer.server,
     )
 
 

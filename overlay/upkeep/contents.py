@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from overlay.store.database import Database
-from overlay.wire.circles import circle_name
-from overlay.wire.records import content_id
-from overlay.wire.schema.core_pb2 import Answer, React, Signed
-from overlay.wire.schema.social_pb2 import Picture, Post, Remark
+from overlay.peer import Peer
+from overlay.pools.charter import read_charter
+from overlay.social.acquaintances import PERSONAL
+from overlay.social.archive import HeldPost
+from overlay.wire.kinds import Kind
+from overlay.wire.schema.core_pb2 import React
+from overlay.wire.schema.social_pb2 import Edit, Picture, Post, Remark
 
 Rows = Iterator[tuple[object, ...]]
 
@@ -26,91 +28,119 @@ class Table:
 
 
 class Contents:
-    def __init__(self, db: Database, me: str) -> None:
-        self._db, self._me = db, me
-        self._names = dict(db.rows("SELECT peer, name FROM people")) | {me: db.setting("name", "")}
+    """What a service lists in full comes from that service. Long tables are read in one pass instead."""
+
+    def __init__(self, peer: Peer) -> None:
+        self._peer, self._db, self._me = peer, peer.context.db, peer.peer_id
+        self._known = peer.people.all()
+        self._names = {each.peer_id: each.name for each in self._known} | {self._me: peer.profile.name}
 
     def tables(self) -> list[Table]:
         reaction = "user user_name post author author_name kind text time"
-        return [
-            Table("profile", "You", "peer_id name counted_in_tallies", self._profile),
-            Table(
-                "posts", "Your posts", "post author time audience text content_type pinned_until", self._posts
-            ),
-            Table("pictures", "Their pictures", "post file alt width height", self._pictures),
-            Table("reactions_received", "Reactions to your posts", reaction, self._received),
-            Table("reactions_sent", "Your reactions to others' posts", reaction, self._sent),
-            Table(
-                "replies",
-                "Replies by you, or under your posts",
-                "reply post user user_name text time",
-                self._replies,
-            ),
-            Table(
+        own = "post author time audience text content_type pinned_until edited"
+        others = "post author author_name time text from audience content_type pinned_until edited"
+        tables: list[tuple[str, str, str, Callable[[], Rows]]] = [
+            ("profile", "You", "peer_id name counted_in_tallies", self._profile),
+            ("posts", "Your posts, as they now read", own, self._posts),
+            ("pictures", "Their pictures", "post file alt width height", self._pictures),
+            ("timeline", "Everyone else's posts that you hold", others, self._timeline),
+            ("edits", "Every version of each post that was edited", "post author time text", self._edits),
+            ("replies", "Every reply that you hold", "reply post user user_name text time", self._replies),
+            ("shares", "Who shared which post", "user user_name post author time", self._shares),
+            ("reactions_received", "Reactions to your posts", reaction, self._received),
+            ("reactions_sent", "Your reactions to others' posts", reaction, self._sent),
+            (
                 "people",
                 "Everyone whom you know",
                 "peer_id name friend pending followed muted blocked",
                 self._people,
             ),
-            Table("circles", "Your circles, past and present", "circle name organiser state", self._circles),
-            Table(
+            ("circles", "Your circles, past and present", "circle name organiser state", self._circles),
+            (
                 "audiences",
                 "Who is in 'friends', and in each circle",
                 "audience peer_id name",
                 self._audiences,
             ),
-            Table(
-                "timeline",
-                "Others' posts that you hold now",
-                "post author author_name time text from",
-                self._timeline,
-            ),
-            Table(
-                "notifications", "What you were told", "kind peer_id name post text time", self._notifications
-            ),
-            Table(
+            ("notifications", "What you were told", "kind peer_id name post text time", self._notifications),
+            (
                 "messages_sent",
                 "What has left your peer",
                 "peer_id name kind messages bytes last",
                 self._messages,
             ),
-            Table("servers", "The servers that your peer knows", "address", self._servers),
-            Table("pools", "Your pools", "pool name coordinator", self._pools),
-            Table(
+            ("servers", "The servers that your peer knows", "address", self._servers),
+            ("pools", "Your pools", "pool name coordinator", self._pools),
+            (
                 "pool_ratings",
                 "Your ratings in them",
                 "pool user item title rating contributed",
                 self._pool_ratings,
             ),
         ]
+        return [Table(*each) for each in tables]
 
     def pictures(self) -> Iterator[tuple[str, Picture]]:
         """Each picture of ours, with its post's id."""
-        for post, body in self._db.connection.execute("SELECT id, body FROM posts WHERE body IS NOT NULL"):
-            for picture in Post.FromString(body).pictures:
-                yield post, picture
+        for held in self._own():
+            for picture in held.post.pictures:
+                yield held.id, picture
+
+    def _own(self) -> Iterator[HeldPost]:
+        return reversed(list(self._peer.archive.newest(author=self._me)))
 
     def _name(self, peer: str) -> str:
-        return str(self._names.get(peer, ""))
+        return self._names.get(peer, "")
 
     def _query(self, sql: str) -> Iterator[Any]:
         return self._db.connection.execute(sql)
 
     def _profile(self) -> Rows:
-        yield self._me, self._name(self._me), not self._db.setting("uncounted", 0)
+        yield self._me, self._name(self._me), self._peer.profile.counted
 
     def _posts(self) -> Rows:
-        sql = (
-            "SELECT id, created, audience, pinned_until, body FROM posts WHERE body IS NOT NULL ORDER BY seq"
-        )
-        for post, created, audience, pinned, body in self._query(sql):
-            content = Post.FromString(body)
-            kind = content.content_type or "text/plain"
-            yield post, self._me, _time(created), audience, content.text, kind, pinned and _time(pinned)
+        for held in self._own():
+            yield (
+                held.id,
+                self._me,
+                _time(held.post.created / 1000),
+                held.audience,
+                held.text,
+                *_details(held),
+            )
 
     def _pictures(self) -> Rows:
         for post, picture in self.pictures():
-            yield post, picture_file(picture), picture.alt, picture.width, picture.height
+            held = self._peer.history.files.has(bytes.fromhex(picture.id))
+            yield post, picture_file(picture) if held else None, picture.alt, picture.width, picture.height
+
+    def _timeline(self) -> Rows:
+        sharers = dict(self._query("SELECT post, sharer FROM shares ORDER BY shared DESC"))
+        friends = set(self._peer.people.members())
+        for held in self._peer.archive.newest(hidden=[self._me]):
+            post, author = held.post, held.author
+            source = author if author in friends else sharers.get(held.id, author)
+            name, created = self._name(author) or post.author_name, _time(post.created / 1000)
+            yield held.id, author, name, created, held.text, source, held.audience, *_details(held)
+
+    def _edits(self) -> Rows:
+        last = None
+        for post, author, first, body in self._query(
+            f"""SELECT id, author, posts.body, revisions.body
+                FROM revisions JOIN posts USING (author, audience)
+                WHERE post = id AND kind = {Kind.EDIT:d} ORDER BY seq, rank"""
+        ):
+            if post != last:
+                original, last = Post.FromString(first), post
+                yield post, author, _time(original.created / 1000), original.text
+            edit = Edit.FromString(body)
+            yield post, author, _time(edit.edited / 1000), edit.text
+
+    def _shares(self) -> Rows:
+        for user, post, author, at in self._query(
+            "SELECT sharer, post, author, shared FROM shares ORDER BY 4"
+        ):
+            yield user, self._name(user), post, author, _time(at)
 
     def _received(self) -> Rows:
         sql = "SELECT peer, id, at, reactions FROM ratings JOIN posts ON seq = post ORDER BY at"
@@ -126,43 +156,35 @@ class Contents:
             yield user, self._name(user), post, author, self._name(author), each.kind, each.text, _time(at)
 
     def _replies(self) -> Rows:
-        for reply, signed in self._query(
-            """SELECT id, remark FROM replies WHERE remark IS NOT NULL
-               UNION ALL SELECT id, remark FROM my_replies WHERE NOT withdrawn"""
-        ):
-            remark = Remark.FromString(Signed.FromString(signed).body)
+        for reply, body in self._query("SELECT id, remark FROM replies ORDER BY seq"):
+            remark = Remark.FromString(body)
             name = self._name(remark.writer) or remark.writer_name
             yield reply, remark.post, remark.writer, name, remark.text, _time(remark.created / 1000)
 
     def _people(self) -> Rows:
-        for peer, name, *states in self._query(
-            """SELECT peer, name, peer IN (SELECT peer FROM friendships), pending, followed, muted, blocked
-               FROM people ORDER BY name_key, peer"""
-        ):
-            yield peer, name, *map(bool, states)
+        for each in self._known:
+            friend, blocked = each.state == "friend", each.state == "blocked"
+            pending = self._peer.people.is_pending(each.peer_id)
+            yield each.peer_id, each.name, friend, pending, each.followed, each.muted, blocked
 
     def _circles(self) -> Rows:
-        for circle, charter, *rest in self._query("SELECT id, charter, organiser, state FROM circles"):
-            yield circle, circle_name(charter), *rest
+        for circle in (*self._peer.circles.all(), *self._peer.circles.past()):
+            # A '#' only ever begins the tag that tells two circles with one name apart.
+            yield circle.id, circle.name.partition(" #")[0], circle.organiser, circle.state
 
     def _audiences(self) -> Rows:
-        for audience, peer in self._query("SELECT audience, peer FROM friendships ORDER BY 1, 2"):
-            yield audience, peer, self._name(peer)
-
-    def _timeline(self) -> Rows:
-        for source, answer in self._query("SELECT source, answer FROM shelves"):
-            for entry in Answer.FromString(answer).entries:
-                post = Post.FromString(entry.post)
-                name, created = self._name(post.author) or post.author_name, _time(post.created / 1000)
-                yield content_id(entry.post), post.author, name, created, post.text, source
+        for audience in sorted([PERSONAL, *(circle.id for circle in self._peer.circles.all())]):
+            for peer in sorted(self._peer.people.members(audience)):
+                yield audience, peer, self._name(peer)
 
     def _notifications(self) -> Rows:
-        for kind, peer, post, text, at in self._query("SELECT kind, peer, post, text, at FROM notifications"):
-            yield kind, peer, self._name(peer), post, text, _time(at)
+        for each in reversed(self._peer.notifications.latest(limit=-1)):
+            yield each.kind, each.peer_id, self._name(each.peer_id), each.post, each.text, _time(each.at)
 
     def _messages(self) -> Rows:
-        for peer, *counts, last in self._query("SELECT peer, kind, messages, bytes, last FROM sent"):
-            yield peer, self._name(peer), *counts, _time(last)
+        for each in self._peer.delivery.gate.record.read():
+            name = self._name(each.peer_id)
+            yield each.peer_id, name, each.kind, each.messages, each.bytes, _time(each.last)
 
     def _servers(self) -> Rows:
         return self._query("SELECT address FROM servers")
@@ -172,8 +194,6 @@ class Contents:
 
     def _pool_ratings(self) -> Rows:
         for pool, document in self._query("SELECT pool, charter FROM pool_charters"):
-            from overlay.pools.charter import read_charter  # numpy, only for a peer that has a pool
-
             charter = read_charter(document)
             for item, steps, spent in self._db.rows(
                 """SELECT item, steps, round IS NOT NULL FROM pool_ratings
@@ -186,6 +206,13 @@ class Contents:
 
 def picture_file(picture: Picture) -> str:
     return f"pictures/{picture.id}.webp"
+
+
+def _details(post: HeldPost) -> tuple[str, str | None, str | None]:
+    """Its content type, the end of its pin, and when it was last edited."""
+    pinned = _time(post.pinned_until) if post.pinned_until else None
+    edited = None if post.edit is None else _time(Edit.FromString(post.edit).edited / 1000)
+    return post.content_type or "text/plain", pinned, edited
 
 
 def _time(seconds: float) -> str:

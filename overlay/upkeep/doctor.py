@@ -7,15 +7,17 @@ from ipaddress import ip_address
 import trio
 
 from overlay.peer import Peer
-from overlay.upkeep.disk import examine_home
+from overlay.upkeep.disk import database_bytes, examine_home
 from overlay.upkeep.findings import Finding, counted
 from overlay.wire import limits
 from overlay.wire.cards import open_card
 from overlay.wire.errors import Unreachable
+from overlay.wire.kinds import Sort
 
 _CHECK_SECONDS = 20
 _NEARLY_FULL = 0.9
 _SECOND_SERVER = "Have someone run 'overlay-peer --serve --bootstrap ADDR' on another machine."
+_KEEP_RUNNING = "Leave the peer running: it keeps trying."
 _OPEN_PORT = "Open its TCP port in the firewall. If its public IP is not its own, pass --announce."
 
 
@@ -26,7 +28,7 @@ async def examine(peer: Peer) -> list[Finding]:
     if joined.state != "failed":  # the rest would only repeat it
         findings += [await _in_time("dht", _dht, peer), _reachability(peer)]
         findings.append(await _in_time("mailboxes", _mailboxes, peer))
-    findings += [_outbox(peer), *_hosting(peer)]
+    findings += [_history(peer), _outbox(peer), *_hosting(peer)]
     return findings + await trio.to_thread.run_sync(examine_home, peer.home)
 
 
@@ -97,6 +99,8 @@ def _is_public(address: str) -> bool:
 
 async def _mailboxes(peer: Peer) -> Finding:
     mail = peer.delivery.mail
+    if peer.delivery.restored:  # a letter may concern a friend or a post that has yet to come back
+        return Finding("mailboxes", "warning", "Mail waits until this peer has caught up.", _KEEP_RUNNING)
     await mail.collect()
     working = sum(not mail.failures[server] for server in mail.server_ids())
     found = f"{counted(working, 'mailbox')} answered."
@@ -109,11 +113,27 @@ async def _mailboxes(peer: Peer) -> Finding:
     return Finding("mailboxes", "failed", "No server holds mail for this peer.", _SECOND_SERVER)
 
 
+def _history(peer: Peer) -> Finding:
+    history = peer.history
+    if behind := history.behind():
+        fix = f"{_KEEP_RUNNING} If nobody who held your history is left, run 'overlay-peer catch-up --now'."
+        if not history.caught_up:
+            found = "This peer was restored and has not caught up, so it sends nothing and serves nobody."
+            return Finding("history", "failed", found, fix)
+        circles = sum(space.sort is Sort.CIRCLE for space in behind)
+        what = f"on {counted(circles, 'circle')}" if circles else "on everyone's posts"
+        return Finding("history", "warning", f"This peer was restored and has not caught up {what}.", fix)
+    if waiting := history.waiting():
+        found = f"No server or friend has yet taken {counted(waiting, 'record')}."
+        return Finding("history", "warning", found, _KEEP_RUNNING)
+    return Finding("history", "ok", "Nothing that this peer wrote is waiting to leave.")
+
+
 def _outbox(peer: Peer) -> Finding:
     outbox = peer.delivery.outbox
     if untaken := outbox.untaken():
         found = f"No friend or mailbox has yet taken {counted(untaken, 'message')}."
-        return Finding("outbox", "warning", found, "Leave the peer running: it keeps trying.")
+        return Finding("outbox", "warning", found, _KEEP_RUNNING)
     return Finding("outbox", "ok", f"All is sent, with {counted(len(outbox), 'message')} not yet collected.")
 
 
@@ -121,8 +141,8 @@ def _hosting(peer: Peer) -> list[Finding]:
     if not peer.delivery.mailbox:
         return []
     usage = peer.delivery.mailbox.usage()
-    size = usage["mail_bytes"] + usage["picture_bytes"]
-    found = f"This server holds {size / 1e6:,.1f} MB in {counted(usage['owners'], 'mailbox')}."
+    size = database_bytes(peer.home)  # which is what the quota bounds
+    found = f"This server holds {size / 1e6:,.1f} MB, for {counted(usage['owners'], 'mailbox')}."
     if max(size / limits.SERVER_QUOTA, usage["owners"] / limits.MAX_MAILBOX_OWNERS) > _NEARLY_FULL:
         return [Finding("hosting", "warning", found + " It is nearly full.", _SECOND_SERVER)]
     return [Finding("hosting", "ok", found)]

@@ -5,7 +5,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -13,14 +13,16 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from google.protobuf.message import DecodeError
 
+from overlay.peer import Peer
 from overlay.social.pictures import decrypt_picture
 from overlay.store import scratch
 from overlay.store.caches import in_words
 from overlay.store.damage import is_damage
-from overlay.store.database import Database, StorageError
+from overlay.store.database import StorageError
 from overlay.store.home import DATABASE, load_identity
 from overlay.upkeep.contents import Contents, Table, picture_file
 from overlay.upkeep.snapshot import check_home, snapshot
+from overlay.upkeep.unplugged import with_unplugged_peer
 from recsys.datasets.output import as_cell
 from recsys.errors import UserError
 
@@ -78,38 +80,42 @@ def _written(home: Path, draft: Path) -> Iterator[Export]:
         shutil.rmtree(draft, ignore_errors=True)  # an export that was killed leaves it
         draft.mkdir(mode=0o700)
         try:
-            with closing(Database(copy)) as db:
-                try:
-                    rows = _write(db, load_identity(home).peer_id, draft, in_words(damaged))
-                except StorageError:
+            identity, lost = load_identity(home), in_words(damaged)
+            try:
+                rows = with_unplugged_peer(identity, copy, lambda peer: _write(peer, draft, lost))
+            except StorageError:
+                raise
+            except (DecodeError, UserError, sqlite3.DatabaseError) as error:
+                # The only `UserError` here is for a picture or a pool's charter that is garbled.
+                if not (is_damage(error) or isinstance(error, UserError)):
                     raise
-                except (DecodeError, UserError, sqlite3.DatabaseError) as error:
-                    # The only `UserError` here is for a picture or a pool's charter that is garbled.
-                    if not (is_damage(error) or isinstance(error, UserError)):
-                        raise
-                    raise UserError(
-                        f"{home / DATABASE} is damaged. Restore a backup into a new --home, and export that."
-                    ) from None
+                raise UserError(
+                    f"{home / DATABASE} is damaged. Restore a backup into a new --home, and export that."
+                ) from None
             yield Export(str(draft), rows, in_words(damaged))
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
 
-def _write(db: Database, me: str, folder: Path, damaged: str) -> dict[str, int]:
-    contents = Contents(db, me)
+def _write(peer: Peer, folder: Path, damaged: str) -> dict[str, int]:
+    contents = Contents(peer)
     tables = contents.tables()
     rows = {table.name: _write_table(table, folder) for table in tables}
+    lacking = 0
     for _, picture in contents.pictures():
-        path = folder / picture_file(picture)
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(
-            decrypt_picture(picture, db.value("SELECT data FROM pictures WHERE id = ?", picture.id))
-        )
-    if avatar := db.setting("avatar"):
+        if data := peer.history.files.get(bytes.fromhex(picture.id)):
+            path = folder / picture_file(picture)
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(decrypt_picture(picture, data))
+        else:
+            lacking += 1
+    if avatar := peer.profile.avatar(peer.peer_id):
         (folder / "avatar.webp").write_bytes(avatar)
     index = "".join(f"{table.name:20}{rows[table.name]:>9,}  {table.about}\n" for table in tables)
     if damaged:
         index += f"\nLeft out, since the peer's cache of them is damaged: {damaged}.\n"
+    if lacking:
+        index += f"\nLeft out, since only other peers hold them: {lacking:,} of your pictures.\n"
     (folder / "README.txt").write_text(_README + index, encoding="utf-8")
     return rows
 

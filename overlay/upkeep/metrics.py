@@ -7,6 +7,7 @@ import psutil
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from overlay.history.files import Kept
 from overlay.peer import Peer
 from overlay.upkeep.disk import database_bytes
 
@@ -56,8 +57,9 @@ class PeerCollector:
     def _mailbox(self) -> Iterator[Metric]:
         if not (mailbox := self._peer.delivery.mailbox):
             return
-        for name, value in mailbox.usage().items():
-            yield GaugeMetricFamily(f"overlay_mailbox_{name}", _MAILBOX[name], value)
+        usage = {"picture_bytes": self._peer.history.files.size(Kept.HOSTED), **mailbox.usage()}
+        for name, meaning in _MAILBOX.items():
+            yield GaugeMetricFamily(f"overlay_mailbox_{name}", meaning, usage[name])
         fates = CounterMetricFamily("overlay_mail", "Sealed messages, by what befell them.", labels=["fate"])
         for fate, count in mailbox.fates.items():
             fates.add_metric([fate], count)

@@ -105,7 +105,7 @@ async def test_a_change_that_fails_leaves_no_step_of_a_tally_open(world):
         alice.tallies.close_due()
         raise ZeroDivisionError
     alice.tallies.close_due()
-    assert alice.context.db.value("SELECT step FROM posts") == 1
+    assert alice.context.db.value("SELECT step FROM tallies") == 1
 
 
 def watch_durable_commits(db):
@@ -135,7 +135,7 @@ async def test_a_tallys_noise_is_durable_even_inside_a_change_that_is_not_and_be
         log, sizes = watch_durable_commits(db)
         with db.transaction(durable=False):
             alice.tallies.close_due()
-        assert db.value("SELECT step FROM posts") == 1
+        assert db.value("SELECT step FROM tallies") == 1
         assert sizes and 0 < sizes[-1] < log.stat().st_size  # a commit that wrote nothing would sync nothing
 
 

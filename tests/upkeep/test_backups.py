@@ -87,7 +87,7 @@ async def test_a_running_peer_is_backed_up_and_catches_up_after_a_restore(world,
     again.posts.publish("after the restore")
     await world.settle(5)
     assert [each.text for each in again.ratings.of(post)] == ["after the backup"]
-    assert await texts(bob) == ["after the restore"]
+    assert "after the restore" in await texts(bob)
 
 
 def test_a_restore_sums_no_rating_twice_and_revives_no_phone(tmp_path):

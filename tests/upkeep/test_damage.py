@@ -10,13 +10,16 @@ import pytest
 from PIL import Image
 
 from overlay import open_peer
+from overlay.history.files import Kept
 from overlay.social.images import prepare_picture
 from overlay.store.backup import Cost
+from overlay.store.damage import table_names
 from overlay.store.database import Database
 from overlay.store.home import DATABASE, KEY
 from overlay.upkeep.backups import back_up, restore
 from overlay.upkeep.disk import examine_home
 from overlay.upkeep.exporting import export
+from overlay.wire.schema.core_pb2 import Answer, Entry
 from recsys.errors import UserError
 from tests.kit.world import texts
 from tests.upkeep.accidents import damage, pages_holding, root_pages, start
@@ -37,8 +40,9 @@ def lose(path, how):
 
 def dump(home, *without):
     with closing(sqlite3.connect(home / DATABASE)) as db:
-        skipped = tuple(f'INSERT INTO "{table}"' for table in without)
-        return sorted(line for line in db.iterdump() if not line.startswith(skipped))
+        tables = [table for table in (*table_names(db), "sqlite_sequence") if table not in without]
+        rows = {table: sorted(map(repr, db.execute(f"SELECT * FROM {table}"))) for table in tables}
+        return rows, set(db.execute("SELECT name, sql FROM sqlite_master"))
 
 
 @pytest.mark.parametrize("how", ["missing", "empty", "no tables", "no rows"])
@@ -60,7 +64,7 @@ def test_a_key_without_its_database_is_refused_until_it_is_restored(tmp_path, co
     files = json.loads(command(home, "doctor").stdout)["checks"][2]
     assert files["state"] == "failed" and "empty" in files["found"] and "restore" in files["fix"]
     restore(file, home, WORDS)
-    assert start(home, lambda peer: (peer.peer_id, bool(peer.posts.get(post)))) == (who, True)
+    assert start(home, lambda peer: (peer.peer_id, bool(peer.archive.get(post)))) == (who, True)
 
 
 def test_a_restore_never_replaces_another_peers_key(tmp_path):
@@ -93,7 +97,7 @@ async def stocked(world):
     with alice.context.db.transaction():
         for number in range(30):
             row = f"picture {number}", b"a cached picture" * 200
-            alice.context.db.write("INSERT INTO pictures VALUES (?, 'post', 0, 0, 3200, ?)", *row)
+            alice.context.db.write("INSERT INTO files VALUES (?, 1, 0, 0, 3200, ?)", *row)
     await world.settle()
     await world.stop(alice)
     return alice.home
@@ -113,16 +117,16 @@ async def check_carries_on(world, home, table, page, byte):
     assert restore(file, world.folder / f"{name} restored", WORDS).friends == 1
     alice = await world.start(name)
     assert examine_home(copy)[1].state == "ok"
-    assert alice.context.db.value("SELECT count(*) FROM pictures") == (1 if table == "pictures" else 31)
-    assert len(await texts(alice)) == 40
+    assert alice.context.db.value("SELECT count(*) FROM files") == (1 if table == "files" else 31)
+    assert len(await texts(alice)) == 40 == len(alice.reading.find("bob's", limit=100))
     await world.stop(alice)
 
 
-@pytest.mark.parametrize("table", ["shelves", "seen", "asked", "notifications", "pictures"])
+@pytest.mark.parametrize("table", ["answers", "heard_tallies", "asked", "notifications", "files"])
 async def test_a_damaged_page_of_a_cache_stops_nothing(world, table):
     home = await stocked(world)
     pages = root_pages(home, table)
-    if table == "pictures":  # its root leads to our own pictures too
+    if table == "files":  # its root leads to our own pictures too
         pages = [*pages[1:], pages_holding(home, b"a cached picture")[-1]]
     for page in pages:
         await check_carries_on(world, home, table, page, b"\xff")
@@ -131,10 +135,13 @@ async def test_a_damaged_page_of_a_cache_stops_nothing(world, table):
 async def test_nor_does_any_page_of_a_long_answer(world):
     """SQLite's own check passes the last of them, once it is zeros."""
     home = await stocked(world)
-    pages = pages_holding(home, b"bob's post")
+    answer = Answer(entries=[Entry(post=b"in a long answer", score=1)] * 700).SerializeToString()
+    with closing(Database(home / DATABASE)) as db:
+        assert db.write("UPDATE answers SET answer = ?", answer)
+    pages = pages_holding(home, b"in a long answer")
     assert len(pages) > 3
     for page in pages:
-        await check_carries_on(world, home, "shelves", page, b"\0")
+        await check_carries_on(world, home, "answers", page, b"\0")
 
 
 async def test_a_repair_changes_nothing_but_the_damaged_cache(world):
@@ -146,13 +153,13 @@ async def test_a_repair_changes_nothing_but_the_damaged_cache(world):
     with open_home(home) as (_, db):
         assert repair_caches(db) == ["notifications"] and repair_caches(db) == []
         assert db.value("PRAGMA integrity_check") == "ok" and db.value("PRAGMA journal_mode") == "wal"
-    assert dump(home) == before
+    assert dump(home, "notifications") == before
 
 
-@pytest.mark.parametrize("table", ["settings", "posts", "pictures"])
+@pytest.mark.parametrize("table", ["settings", "posts", "files", "records", "words_data"])
 async def test_damage_to_more_than_a_cache_gets_one_line_and_nothing_is_dropped(world, table):
     home = await stocked(world)
-    for each in (table, "shelves"):
+    for each in (table, "answers"):
         damage(home, root_pages(home, each)[0])
     before = (home / DATABASE).read_bytes()
     assert examine_home(home)[1].state == "failed"
@@ -173,7 +180,24 @@ async def test_a_backup_has_our_pictures_and_not_the_cached_ones(world):
     restore(world.folder / "file", new := world.folder / "new", WORDS)
     assert pages_holding(new, b"a cached picture") == []
     with closing(Database(new / DATABASE)) as db:
-        assert db.column("SELECT own FROM pictures") == [1]
+        assert db.column("SELECT kept FROM files") == [Kept.OWN]
+
+
+async def test_a_servers_backup_has_what_it_hosts(world):
+    server = await world.start("server", server=True)
+    alice, bob = await world.star("alice", "bob")
+    await world.stop(bob)
+    Image.new("RGB", (40, 30), "red").save(photo := io.BytesIO(), "PNG")
+    post = alice.posts.publish("mine", pictures=[image := prepare_picture(photo.getvalue(), "red")])
+    await world.settle(5)
+    await world.stop(alice, server)
+    back_up(server.home, world.folder / "file", WORDS, cost=CHEAP)
+    shutil.rmtree(server.home)
+    restore(world.folder / "file", server.home, WORDS)
+    await world.start("server", server=True)
+    bob = await world.start("bob")
+    [picture] = (await bob.reading.thread(post)).pictures
+    assert await bob.reading.picture(post, picture.id) == image.data
 
 
 @pytest.mark.parametrize("garbling", ["body = zeroblob(99)", "audience = CAST(x'ff' AS TEXT)"])

@@ -85,11 +85,28 @@ def test_the_command_says_when_no_peer_runs(tmp_path, command):
     assert [each["check"] for each in report["checks"]] == ["peer", "disk", "files", "backup"]
 
 
+async def test_doctor_reports_a_restore_that_has_not_caught_up(world):
+    server = await world.start("server", server=True)
+    alice, _ = await world.club("alice", "bob")
+    assert states(await examine(alice))["history"] == "ok"
+    backup = world.copy_home(alice, "backup")
+    await world.stop(alice, server)
+    world.restore(backup, "alice")
+    alice = await world.start("alice")
+    [finding] = [each for each in await examine(alice) if each.check == "history"]
+    assert finding.state == "failed" and "overlay-peer catch-up --now" in finding.fix
+    await world.start("server", server=True)
+    await world.settle(600)
+    assert states(await examine(alice))["history"] == "ok"
+
+
 async def test_metrics_count_mail_and_name_nobody(world):
     server = await world.start("server", server=True)
     alice, bob = await world.star("alice", "bob")
+    post = bob.posts.publish("hello")
+    await world.settle()
     await world.stop(bob)
-    post = alice.posts.publish("hello")
+    alice.reactions.add(post)
     await trio.sleep(1)
     assert samples(server)[("overlay_mailbox_items",)] == 1
     await world.start("bob")

@@ -31,6 +31,8 @@ async def test_everything_is_exported_and_nothing_that_was_deleted(world, tmp_pa
     await world.settle()
     bob.reactions.add(post, "comment", "@risky")
     bob.replies.add(post, "bob's reply")
+    await world.settle()
+    bob.posts.edit(bobs, "bob's edited post")
     alice.reactions.add(bobs)
     alice.replies.add(bobs, "alice's reply")
     alice.friends.block("carol")
@@ -50,7 +52,8 @@ async def test_everything_is_exported_and_nothing_that_was_deleted(world, tmp_pa
     assert table(out, "replies", "user_name", "text") == [("bob", "bob's reply"), ("alice", "alice's reply")]
     assert table(out, "people", "name", "friend", "blocked") == [("bob", True, False), ("carol", False, True)]
     assert table(out, "circles", "circle", "name") == [(circle.id, "chess club")]
-    assert table(out, "timeline", "post", "text") == [(bobs, "bob's post")]
+    assert table(out, "timeline", "post", "text") == [(bobs, "bob's edited post")]
+    assert table(out, "edits", "post", "text") == [(bobs, "bob's post"), (bobs, "bob's edited post")]
     assert table(out, "pool_ratings", "item", "title", "rating") == [("007", "Spy", 4)]
     [(file, alt)] = table(out, "pictures", "file", "alt")
     with Image.open(out / file) as picture:
