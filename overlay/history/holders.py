@@ -69,7 +69,9 @@ class Holders:
             people += [person for person in roster.ended_by if roster.may_read(person)]
             found = dict.fromkeys(people, "") | _by_peer(self._delivery.mail.mailboxes)
         elif space.owner != self._me:
-            found = {space.owner: ""}
+            # Someone whom we have blocked must still hear that we take back what we wrote to them.
+            unsent = self._store.db.value("SELECT 1 FROM unsent WHERE space = ?", held.n)
+            return {space.owner: ""} if unsent or space.owner not in audience.blocked() else {}
         elif space.sort is Sort.FRIENDS:
             found = dict.fromkeys(audience.personal_friends(), "")
         elif space.sort is Sort.PUBLIC:

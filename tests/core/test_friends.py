@@ -4,7 +4,7 @@ import pytest
 
 from overlay.wire import limits
 from overlay.wire.errors import Code, Refused, Withheld
-from overlay.wire.schema.core_pb2 import Ack, Answer, Ask, Browse, Unfriend
+from overlay.wire.schema.core_pb2 import Answer, Ask
 from recsys.errors import UserError
 from tests.kit.world import texts
 
@@ -91,12 +91,13 @@ async def test_a_used_invite_cannot_revive_a_friendship(world):
     alice.posts.publish("for friends")
     assert await texts(bob) == ["for friends"]
     alice.friends.unfriend("BOB")
+    alice.posts.publish("afterwards")
     await world.settle()
-    assert (states(bob), await texts(bob)) == ({}, [])
+    assert (states(bob), await texts(bob)) == ({}, ["for friends"])
     with pytest.raises(UserError, match="has been used"):
         await bob.friends.accept(invite)
     await world.befriend(alice, bob)
-    assert await texts(bob) == ["for friends"]
+    assert await texts(bob) == ["afterwards", "for friends"]
 
 
 async def test_an_old_unfriend_in_a_mailbox_does_not_end_a_new_friendship(world):
@@ -125,17 +126,17 @@ async def test_adding_by_id_needs_both_sides(world):
 async def test_a_stranger_gets_no_private_post_and_no_score(world):
     await world.start("server", server=True)
     alice, mallory = await world.start("alice"), await world.start("mallory")
-    private = alice.posts.publish("for friends")
+    alice.posts.publish("for friends")
     alice.posts.publish("for all", public=True)
     with pytest.raises(Withheld):
         await mallory.delivery.request(alice.peer_id, Ask(), Answer)
-    mallory.friends.set_circle("0" * 32, {alice.peer_id: "alice"})  # a friendship on one side only
+    mallory.people.known.set_member(alice.peer_id, "friends", True)  # a friendship on one side only
     with pytest.raises(Refused) as refusal:
         await mallory.delivery.request(alice.peer_id, Ask(), Answer)
     assert refusal.value.code == Code.FORBIDDEN
-    [entry] = (await mallory.delivery.request(alice.peer_id, Browse(), Answer)).entries
-    assert b"for all" in entry.post and not entry.HasField("score")
-    assert not (await mallory.delivery.request(alice.peer_id, Browse(post=private), Answer)).entries
+    await mallory.history.sync(alice.history.friends, alice.history.own)
+    assert [item.text for item in (await mallory.reading.posts_by(alice.peer_id)).items] == ["for all"]
+    assert mallory.history.count(alice.history.friends) == mallory.history.count(alice.history.own) == 0
 
 
 async def test_a_blocked_peer_is_refused_everything_until_unblocked(world):
@@ -143,8 +144,8 @@ async def test_a_blocked_peer_is_refused_everything_until_unblocked(world):
     alice.friends.block("bob")
     await world.settle()
     assert states(bob) == {}
-    with pytest.raises(Refused):
-        await bob.delivery.request(alice.peer_id, Browse(), Answer)
+    alice.posts.publish("for all", public=True)
+    assert (await bob.reading.posts_by("alice")).items == []
     with pytest.raises(UserError, match="would not take it"):
         await bob.friends.accept(alice.friends.invite())
     alice.friends.unblock("bob")
@@ -193,9 +194,8 @@ async def test_an_acceptance_that_was_called_off_makes_no_one_sided_friend(world
     alice, bob = await world.start("alice"), await world.start("bob")
     await cut_off(world, alice, lambda: bob.friends.accept(alice.friends.invite()))
     # His Unfriend goes direct, and so overtakes the acceptance in her mailbox.
-    bob.friends.end(alice.peer_id)
     await bob.delivery.live.hang_up(alice.peer_id)
-    await bob.delivery.request(alice.peer_id, Unfriend(version=bob.context.next_version()), Ack)
+    bob.friends.unfriend("alice")
     await world.settle(1000)
     assert (states(alice), states(bob)) == ({}, {})
 
@@ -222,7 +222,7 @@ async def test_a_block_is_saved_whole_or_not_at_all(world):
     bob.replies.add(post, "rude")
     await world.settle()
     db = alice.context.db
-    db.write("CREATE TRIGGER failing BEFORE UPDATE ON replies BEGIN SELECT RAISE(ABORT, 'failed'); END")
+    db.write("CREATE TRIGGER failing BEFORE DELETE ON notifications BEGIN SELECT RAISE(ABORT, 'failed'); END")
     with pytest.raises(sqlite3.IntegrityError):
         alice.friends.block("bob")
     assert (states(alice), await texts(alice)) == ({"bob": "friend"}, ["from bob"])
@@ -237,15 +237,12 @@ async def test_an_invite_needs_a_life(world, seconds):
         (await world.start("alice")).friends.invite(seconds)
 
 
-async def test_leaving_a_circle_keeps_a_personal_friends_other_posts(world):
+async def test_leaving_a_circle_keeps_a_personal_friendship(world):
     alice, bob = await world.star("alice", "bob")
-    circle = "0" * 32
-    alice.posts.find_circle = str
-    for one, other in ((alice, bob), (bob, alice)):
-        one.friends.set_circle(circle, {other.peer_id: "name"})
-    alice.posts.publish("for the circle", circle=circle)
+    alice.circles.create("Choir")
+    await bob.friends.accept(alice.circles.invite("Choir"))
+    bob.circles.leave("Choir")
+    await world.settle()
+    alice.posts.publish("for the circle", circle="Choir")
     alice.posts.publish("for friends")
-    assert len(await texts(bob)) == 2
-    await world.stop(alice)
-    bob.friends.set_circle(circle, {})
     assert await texts(bob) == ["for friends"]

@@ -40,7 +40,6 @@ async def test_a_former_friend_can_take_back_one_reaction_and_add_none(world):
 
 async def test_blocking_an_author_does_not_stop_us_taking_back_what_we_wrote(world):
     alice, bob, post, reply = await commented(world, public=True)
-    bob.replies.add(post, "never sent")
     bob.reactions.remove(post)
     bob.friends.block("alice")
     bob.replies.remove(reply)
@@ -51,7 +50,6 @@ async def test_blocking_an_author_does_not_stop_us_taking_back_what_we_wrote(wor
 async def test_taking_back_a_reaction_to_a_deleted_post_is_no_failure(world):
     alice, bob, post, reply = await commented(world)
     alice.posts.delete(post)
-    await world.settle()
     bob.reactions.remove(post)
     bob.replies.remove(reply)
     await world.settle()
@@ -70,29 +68,26 @@ async def test_a_share_that_crosses_a_deletion_is_not_passed_on(world):
     assert (await texts(carol), len(refusals(bob))) == ([], 1)
 
 
-async def test_a_refused_reply_is_not_published_later(world):
-    alice, bob = await world.star("alice", "bob")
-    post = alice.posts.publish("hello")
-    await world.settle()
-    bob.replies.add(post, "refused")
+async def test_a_reply_to_a_former_friend_is_refused_before_it_is_accepted(world):
+    alice, bob, post, _ = await commented(world)
     alice.friends.unfriend("bob")
     await world.settle()
-    await world.befriend(alice, bob)
-    bob.replies.resend(alice.peer_id)  # as after her restore
-    await world.settle()
-    assert (len(refusals(bob)), (await alice.reading.thread(post)).replies) == (1, [])
-    assert await texts(bob) == ["hello"]
+    for deed in (lambda: bob.replies.add(post, "too late"), lambda: bob.reactions.add(post)):
+        with pytest.raises(UserError, match="no longer friends"):
+            deed()
 
 
-async def test_a_deletion_removes_the_picture_of_a_post_that_has_left_the_cache(world):
+async def test_a_deletion_removes_the_picture_from_every_holder(world):
+    server = await world.start("server", server=True)
     alice, bob = await world.star("alice", "bob")
     post = alice.posts.publish("hello", pictures=[prepare_picture(photo())])
     [item] = await bob.timeline.fetch()
     await bob.reading.picture(post, item.pictures[0].id)
-    bob.shelves.drop(alice.peer_id)
+    file, holders = bytes.fromhex(item.pictures[0].id), (alice, bob, server)
+    assert all(peer.history.files.has(file) for peer in holders)
     alice.posts.delete(post)
     await world.settle()
-    assert bob.context.db.value("SELECT count(*) FROM pictures") == 0
+    assert not any(peer.history.files.has(file) for peer in holders)
 
 
 async def test_deleting_posts_frees_all_the_quota_that_they_took(world, monkeypatch):

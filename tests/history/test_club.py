@@ -342,7 +342,7 @@ async def test_a_circle_moves_to_another_server_when_its_own_is_gone(world, serv
 
 
 async def test_a_record_of_an_unknown_kind_is_kept_until_it_can_be_read(world, server):
-    alice, bob, carol = await world.club("alice", "bob", "carol")
+    alice, _, carol = await world.club("alice", "bob", "carol")
     space, read = alice.circles._book.find("Choir").space, []
     await world.stop(carol)
     alice.history.write(space, 200, b"from a later release")
