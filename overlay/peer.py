@@ -120,7 +120,9 @@ class Peer:
         self.timeline = Timeline(
             context, people, archive, shares, book, shelves, reactions, boards, asking, items, ranker
         )
-        self.reading = Reading(context, history, people, archive, threads, words, book, pictures, items)
+        self.reading = Reading(
+            context, history, people, archive, threads, words, book, pictures, items, asking
+        )
 
         self.discover = Discover(context, delivery, history, people, archive, reactions, items)
         self.pools = Pools(context, delivery)

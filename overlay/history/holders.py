@@ -83,8 +83,7 @@ class Holders:
             peer: via for peer, via in found.items() if peer != self._me and peer not in audience.blocked()
         }
 
-    def may_read(self, peer: str, held: Held, shown: bytes = b"") -> bool:
-        """`shown` is the pass that the peer sent, if any."""
+    def may_read(self, peer: str, held: Held) -> bool:
         space = held.space
         if space.sort is Sort.CIRCLE:
             return self._store.roster(held).may_read(peer)
@@ -98,16 +97,18 @@ class Holders:
             return bool(held.account) or (held.followed and peer not in self._audience.blocked())
         if not self.hosts(held) or space.sort is Sort.OWN:
             return False
-        return space.sort is Sort.PUBLIC or self._has_pass(peer, held, shown)
+        return space.sort is Sort.PUBLIC or self._has_pass(peer, held)
 
-    def _has_pass(self, peer: str, held: Held, shown: bytes) -> bool:
-        who = peer, held.space.id
-        if shown and (grant := read_pass(held.space, peer, shown)):
-            self._passes[who] = grant.tag, grant.epoch
-            self._passes.move_to_end(who)
+    def note_pass(self, peer: str, space: Space, shown: bytes) -> None:
+        """Also for a space that we do not hold yet, so that its reader hears of it when it comes."""
+        if shown and self._delivery.mailbox and (grant := read_pass(space, peer, shown)):
+            self._passes[peer, space.id] = grant.tag, grant.epoch
+            self._passes.move_to_end((peer, space.id))
             if len(self._passes) > _PASSES:
                 self._passes.popitem(last=False)
-        tag, epoch = self._passes.get(who, (b"", -1))
+
+    def _has_pass(self, peer: str, held: Held) -> bool:
+        tag, epoch = self._passes.get((peer, held.space.id), (b"", -1))
         return epoch > self._store.roster(held).revoked.get(tag, -1)
 
     def _circle_servers(self, held: Held) -> Addresses:

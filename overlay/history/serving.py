@@ -62,10 +62,11 @@ class Serving:
         )
         if exchange.thread and (space.sort is not Sort.PUBLIC or len(exchange.thread) != ID_BYTES):
             raise Violation(Code.MALFORMED, "only a public space is synced by the thread")
+        self._holders.note_pass(peer, space, exchange.proof)
         held, account = self._store.find(space.id), self._tenancy.account_for(space, peer)
         if held is None and not (account and exchange.give):
             return Exchanged(root=EMPTY if account else b"")
-        shown, reply = exchange.proof, Exchanged()
+        reply = Exchanged()
         if exchange.give or exchange.copies or (account and held and held.account != account):
             # Durable, because the giver takes our reply to mean that its records are safe.
             with self._db.transaction():
@@ -78,7 +79,7 @@ class Serving:
         if held.stale:
             self._visited(held)
             raise Violation(Code.UNAVAILABLE, "this peer was restored, and has not caught up")
-        if not self._holders.may_read(peer, held, shown):
+        if not self._holders.may_read(peer, held):
             reply.records.extend(self._farewell(peer, held, exchange))
             return reply
         self._watchers.admitted(peer, held)
@@ -87,15 +88,15 @@ class Serving:
 
     def _take(self, peer: str, held: Held, exchange: Exchange, account: str) -> bool:
         """Says whether there was room for all of it."""
-        given, shown = list(exchange.give), exchange.proof
+        given = list(exchange.give)
         fresh = not (held.count or held.readable)
         if fresh:
             self._tenancy.admit(held, account)
         room = self._tenancy.has_room(held, peer, exchange.ByteSize())
-        if not (room and self._holders.may_read(peer, held, shown)):
+        if not (room and self._holders.may_read(peer, held)):
             # Even so, a roster may show that the peer belongs, and a removal or a deletion must get through.
             self._intake.take(held, self._always_taken(peer, held, given), peer)
-        if not self._holders.may_read(peer, held, shown):
+        if not self._holders.may_read(peer, held):
             return True
         self._tenancy.admit(held, account)
         if not room:

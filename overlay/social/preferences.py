@@ -17,6 +17,8 @@ from overlay.wire.kinds import Kind
 from overlay.wire.schema.social_pb2 import Setting
 from overlay.wire.spaces import Space
 
+_PADDED = 256  # bytes of a name and its value
+
 # Called inside the transaction, with the key, the new value, and whether this home has just chosen it.
 Follower = Callable[[str, Any, bool], None]
 
@@ -46,7 +48,9 @@ class Preferences:
         """
         # Holders see the topic, so it is keyed with a secret: they could otherwise guess whom we block.
         topic = self._identity.derive(f"setting/{name}")[:16]
-        setting = Setting(name=name, value=json.dumps(value).encode())
+        # They see the size too, so all short settings are made one size. JSON ignores the spaces.
+        text = json.dumps(value).encode()
+        setting = Setting(name=name, value=text.ljust(max(_PADDED - len(name.encode()), 128)))
         self._history.write(self._history.own, Kind.SETTING, setting, topic=topic)
 
     def _take(self, space: Space, statements: Sequence[Statement]) -> None:
@@ -55,7 +59,7 @@ class Preferences:
             if self._db.write(
                 """INSERT INTO preferences VALUES (?1, ?2)
                    ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2""",
-                setting.name, setting.value.decode(),
+                setting.name, setting.value.decode().rstrip(),
             ):  # fmt: skip
                 subject, _, key = setting.name.partition("/")
                 for follower in self._followers.get(subject, ()):

@@ -89,13 +89,18 @@ class Asking:
         except Refused as refusal:
             if refusal.code == Code.FORBIDDEN:
                 self._people.known.update(peer, problem=_UNLISTED)
-                await self._history.sync(*self._shared_with(peer))  # a roster may say why
+                await self.sync_friend(peer)  # a roster may say why
             raise
         self._shelves.put(peer, answer)
         if self._people.known.get(peer).problem == _UNLISTED:
             self._people.known.update(peer, problem="")
         if offered := [entry.post.hex() for entry in answer.entries]:
             await self._fetch_missing(peer, offered)
+
+    async def sync_friend(self, peer: str) -> None:
+        """Sync the spaces in which a friend writes for us."""
+        if spaces := [space for space in self._shared_with(peer) if self._history.follows(space)]:
+            await self._history.sync(*spaces)
 
     async def _fetch_missing(self, peer: str, offered: list[str]) -> None:
         """Usually the servers have them. If not, the author does."""

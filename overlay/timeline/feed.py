@@ -204,7 +204,7 @@ class Timeline:
 
         All the others follow them, newest first, so none is lost.
         """
-        scores, seen = self._scores(board), board.seen()
+        scores, seen, made = self._scores(board), board.seen(), self._context.clock()
         order = p2pcf.feed_order(scores, board.inbox.author, seen, min(self.ranker.per_page, 5))
         lowest = float(np.min(scores, where=np.isfinite(scores), initial=np.inf)) if len(scores) else math.inf
         for shown in (False, True):
@@ -215,7 +215,8 @@ class Timeline:
                 ):
                     yield pick
             for post in self._held(selection, seen=shown, own=False):
-                if not board.holds(post.id, post.author) and not self._reactions.reacted([post.id]):
+                passed = post.date >= made or board.holds(post.id, post.author)
+                if not passed and not self._reactions.reacted([post.id]):
                     why = f"An earlier post by {self._people.label(post.author)}"
                     yield _Pick(post.id, lowest if math.isfinite(lowest) else 0.0, why)
 

@@ -15,7 +15,7 @@ from overlay.social.people import People
 from overlay.social.pictures import Pictures
 from overlay.social.threads import Threads
 from overlay.social.words import Words, is_reply
-from overlay.timeline.asking import DEADLINE
+from overlay.timeline.asking import DEADLINE, Asking
 from overlay.timeline.feed import Page
 from overlay.timeline.items import Item, Items
 from overlay.wire import limits
@@ -38,7 +38,9 @@ class Reading:
         book: Book,
         pictures: Pictures,
         items: Items,
+        asking: Asking,
     ) -> None:
+        self._asking = asking
         self._me, self._history, self._people, self._archive = context.me, history, people, archive
         self._threads, self._words, self._book, self._pictures, self._items = (
             threads,
@@ -61,7 +63,11 @@ class Reading:
             raise UserError("That page of posts is out of date. Load the first page again.")
         if author != self._me and not cursor:
             with trio.move_on_after(2 * DEADLINE):
-                await (self._history.look() if self._people.is_friend(author) else self._fetch_public(author))
+                await (
+                    self._asking.sync_friend(author)
+                    if self._people.is_friend(author)
+                    else self._fetch_public(author)
+                )
         newest = self._archive.newest(author=author, content_type=content_type or None, before=before)
         posts = list(islice(newest, p2pcf.ANSWER_POSTS + 1))
         page = posts[: p2pcf.ANSWER_POSTS]
@@ -129,7 +135,9 @@ class Reading:
         return peer
 
     async def _fetch_public(self, author: str) -> None:
-        await self._history.sync_whole(space_of(Sort.PUBLIC, author))
+        await self._history.sync_whole(space := space_of(Sort.PUBLIC, author))
+        if not self._history.count(space):  # their first post may still be on its way to their servers
+            await self._history.sync_with(author, space)
 
     def _shown(self, prefix: str) -> HeldPost:
         post = self._archive.find(prefix)

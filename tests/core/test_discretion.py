@@ -28,11 +28,29 @@ async def heard_by_friends(world, prefix, choose):
 
 
 async def test_friends_hear_the_same_after_a_mute_or_show_less(world):
+    await world.start("server", server=True)
     usual = await heard_by_friends(world, "a", lambda reader, name, post: None)
     assert (0, "Ask") in usual[0]
     assert await heard_by_friends(world, "b", lambda reader, name, post: reader.people.mute(name)) == usual
     less = await heard_by_friends(world, "c", lambda reader, name, post: reader.timeline.show_less(post))
     assert less == usual
+
+
+async def test_a_holder_cannot_tell_a_mute_from_another_short_setting(world):
+    server = await world.start("server", server=True)
+    alice, bob = await world.star("alice", "bob")
+    post = bob.posts.publish("hello")
+    await world.settle()
+    given = []
+    server.delivery.gate.taps.append(lambda passage: given.extend(getattr(passage.message, "give", ())))
+    for choose in (
+        alice.people.mute,
+        lambda who: alice.timeline.show_less(post),
+        lambda who: alice.profile.update(counted=False),
+    ):
+        choose("bob")
+        await world.settle()
+    assert len(given) == 3 and len(set(map(len, given))) == 1
 
 
 async def test_someone_followed_and_muted_is_still_read_but_not_shown(world):
@@ -64,7 +82,7 @@ async def tally(world, author, post):
     assert [each.kind for each in author.ratings.of(post)] == ["like"]
     world.skew["alice"] = 30 * DAY
     await world.settle(61)
-    return author.posts.get(post).tally
+    return author.tallies.of([post])[0][0]
 
 
 @pytest.mark.parametrize("counted", [False, True])
@@ -76,7 +94,7 @@ async def test_a_like_follows_the_choice_even_if_it_overtakes_the_profile(world,
     bob.profile.update(counted=counted)
     bob.reactions.add(post, "like")
     await world.stop(bob)
-    await world.start("bob")  # His new address queues the profile anew, behind the like.
+    await world.start("bob")
     await world.settle(100)
     alice = await world.start("alice", noise=no_noise)
     await world.settle(100)

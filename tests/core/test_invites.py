@@ -13,6 +13,7 @@ from recsys.errors import UserError
 from tests.pools.community import catalogue
 
 KINDS = ["friend", "circle", "pool"]
+OTHER = Identity(bytes(range(32))).peer_id
 PLANTED = f"/ip4/127.0.0.1/tcp/1/p2p/{Identity().peer_id}"
 
 
@@ -86,7 +87,7 @@ async def test_an_invite_with_any_field_edited_is_refused(world, kind):
     alice, bob = await world.start("alice", server=True), await world.start("bob")
     text = await invitation(alice, kind)
     edits = {
-        "version": 2**62, "name": "Your bank", "servers": [PLANTED], "secret": bytes(16), "token": b"x",
+        "founder": OTHER, "name": "Your bank", "servers": [PLANTED], "secret": bytes(16), "token": b"x",
         "circle": "0" * 32 + " Bank", "pool": "0" * 32,
     }  # fmt: skip
     for field, value in edits.items():
@@ -96,9 +97,9 @@ async def test_an_invite_with_any_field_edited_is_refused(world, kind):
     assert await admitted(bob, kind, edited(text))
 
 
-async def test_taking_out_the_signature_does_not_let_an_edited_version_block_an_unfriend(world):
+async def test_taking_out_the_signature_does_not_block_an_unfriend(world):
     alice, bob = await world.start("alice"), await world.start("bob")
-    assert await admitted(bob, "friend", edited(alice.friends.invite(), signature=None, version=2**62))
+    assert await admitted(bob, "friend", edited(alice.friends.invite(), signature=None))
     await world.settle()
     alice.friends.unfriend("bob")
     await world.settle()

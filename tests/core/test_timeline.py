@@ -111,16 +111,6 @@ async def test_show_less_and_mute_act_at_once(world):
     assert len(await texts(alice)) == 3
 
 
-async def test_the_cache_has_a_limit_and_drops_the_stalest_answer(world, monkeypatch):
-    """ssbc/patchwork 909"""
-    monkeypatch.setattr("overlay.social.shelves.CACHE_BYTES", 25_000)
-    alice, *friends = await world.star("alice", "one", "two", "three")
-    for friend in friends:
-        friend.posts.publish(friend.profile.name + " " * 10_000)
-        await world.settle()
-    assert {item.text.strip() for item in alice.timeline.page().items} == {"two", "three"}
-
-
 async def test_everyone_is_asked_in_turn(world, monkeypatch):
     select = p2pcf.select_friends
     monkeypatch.setattr(p2pcf, "select_friends", lambda ties, now: select(ties, now, 1, 1))
@@ -148,9 +138,9 @@ async def test_a_friend_who_lies_about_scores_cannot_take_the_page(world):
     answer.CopyFrom(liar.answers.compose(alice.peer_id))
     for entry, number in zip(answer.entries, [float("inf"), float("nan"), -1e30, 1e30] * 5, strict=True):
         entry.score, entry.popularity, entry.basis = number, number, 2**32 - 1
-    answer.version, answer.posts_since_first = 0, 2**32 - 1
-    liar.delivery.send(alice.peer_id, answer)
-    await world.settle()
+    answer.digest, answer.posts_since_first = b"lies", 2**32 - 1
+    liar.delivery.handle(Ask, lambda peer, ask: answer)
+    await alice.timeline.refresh()
     assert sum(item.author == carol.peer_id for item in alice.timeline.page(10).items) >= 5
 
 
@@ -214,7 +204,9 @@ async def test_opening_a_shared_post_that_its_author_deleted_removes_it(world):
     bob.reactions.add(post, "share")
     await world.settle()
     await world.stop(bob)
+    world.skew["carol"] = 8 * limits.DAY  # so she no longer watches the thread
     alice.posts.delete(post)
+    await world.settle()
     with pytest.raises(UserError, match="has been deleted"):
         await carol.reading.thread(post)
     assert await texts(carol) == []

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from overlay import open_peer
-from overlay.wire.records import content_id
 from recsys import p2pcf
 from recsys.errors import UserError
 from tests.discover.hosts import strangers
@@ -29,7 +28,7 @@ def no_noise(post, step):
 
 
 def told(author, asker, field):
-    return {content_id(e.post): getattr(e, field) for e in author.answers.compose(asker.peer_id).entries}
+    return {e.post.hex(): getattr(e, field) for e in author.answers.compose(asker.peer_id).entries}
 
 
 @pytest.mark.parametrize(("kind", "way"), [("like", 1), ("bookmark", 0), ("downvote", -1)])
@@ -84,14 +83,14 @@ async def test_a_tally_falls_with_votes_against_and_ignores_a_weight_of_zero(wor
         for kind, post in posts.items():
             peer.reactions.add(post, kind)
     await world.settle(130)
-    tallies = {kind: author.posts.get(post).tally for kind, post in posts.items()}
+    tallies = {kind: author.tallies.of([post])[0][0] for kind, post in posts.items()}
     assert tallies["downvote"] < 0 == tallies["bookmark"] < tallies["like"]
     assert told(author, asker, "popularity")[posts["downvote"]] == 0
     for peer in others:
         peer.reactions.remove(posts["downvote"])
         peer.reactions.add(posts["downvote"], "like")
     await world.settle(300)
-    assert author.posts.get(posts["downvote"]).tally == tallies["downvote"]
+    assert author.tallies.of([posts["downvote"]])[0][0] == tallies["downvote"]
 
 
 @pytest.mark.parametrize("kinds", [p2pcf.KINDS, p2pcf.KINDS | KINDS])

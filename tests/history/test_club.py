@@ -36,6 +36,14 @@ async def test_every_post_arrives_and_stays(world, servers):
     assert (await bob.reading.thread(old[0])).text == "old 0"
 
 
+async def test_posts_flow_both_ways_from_the_start_of_a_friendship(world, server):
+    inviter, accepter = await world.star("inviter", "accepter")
+    for peer in (inviter, accepter):
+        peer.posts.publish("hello")
+    await world.settle()
+    assert held(inviter) == held(accepter) == ["hello", "hello"]
+
+
 @pytest.mark.parametrize("source", ["the server", "a member"])
 async def test_a_late_joiner_gets_the_whole_history(world, server, source):
     alice, bob, carol = await world.club("alice", "bob", "carol")
