@@ -138,7 +138,7 @@ class History:
             removing = any(change.draft for change in self._store.changes(held).values())
             if ours and not removing and self._syncing.own_tried and self.caught_up:
                 self._writing.seal(held)
-            self._poke(held)
+            self._db.after_commit(lambda: self._syncing.send(held))
         return number
 
     def delete(self, space: Space, thread: bytes, topic: bytes) -> None:
@@ -366,7 +366,9 @@ class History:
 
     def _changed(self, held: Held, records: Sequence[Parsed], source: str) -> None:
         self._watchers.changed(held, records, source)
-        if source != self._me and any(record.writer == self._me for record in records):
+        # A pass is ours too, but it is the friend who enters it, with their first reply.
+        passes = Kind.ADD if held.space.sort is Sort.FRIENDS else None
+        if source != self._me and any(each.writer == self._me and each.kind != passes for each in records):
             self._context.emit(Happened.WRITTEN_ELSEWHERE)
         # Where there is no server, a space's owner passes on what one reader wrote to the others.
         passing_on = held.space.owner == self._me and held.space.sort is not Sort.CIRCLE

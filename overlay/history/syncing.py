@@ -10,6 +10,7 @@ import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.events import Event, Happened
+from overlay.history.admission import well_formed
 from overlay.history.audience import Audience
 from overlay.history.exchange import Outcome, Tools
 from overlay.history.holders import Addresses, Holders
@@ -24,6 +25,7 @@ from overlay.wire.schema.history_pb2 import Changed
 from overlay.wire.spaces import space_of
 
 POLL_SECONDS = 300
+_GATHER_SECONDS = 0.2
 _GRACE_SECONDS = 2  # for the other holders, once one has answered
 _PATIENCE_SECONDS = 45  # for the first. A longer sync goes on in the background
 _AT_ONCE = 32  # syncs with members, when a circle has no server
@@ -40,6 +42,7 @@ class _Run:
     """The task that syncs one space."""
 
     again: bool = True
+    look: bool = False  # whether the next round asks the holders for news, or only gives
     done: trio.Event = field(default_factory=trio.Event)  # the round that is under way, or about to begin
     next: trio.Event = field(default_factory=trio.Event)
 
@@ -70,7 +73,7 @@ class Syncing:
         self._looked_up: dict[str, float] = {}
         self._members = trio.CapacityLimiter(_AT_ONCE)
         self._meetings = 0
-        self._started = False
+        self._started = self._gathering = False
         self._own = tools.store.open(space_of(Sort.OWN, self._me))
         self.own_tried = False  # whether we have looked for news of our own blocks and friends since starting
         tools.delivery.handle(Changed, self._hear)
@@ -80,7 +83,7 @@ class Syncing:
 
     @property
     def busy(self) -> bool:
-        return bool(self._runs or self._meetings)
+        return bool(self._runs or self._meetings or self._gathering)
 
     def is_down(self, peer: str) -> bool:
         return peer in self._visits and self._visits[peer].down
@@ -114,7 +117,7 @@ class Syncing:
                     visits.unsettle(held.space.id)
                     self.poke(held)
 
-    def poke(self, held: Held) -> trio.Event:
+    def poke(self, held: Held, look: bool = True) -> trio.Event:
         """Sync soon. Returns an event that is set once a round that began after this call has ended."""
         if not self._started:
             (nothing := trio.Event()).set()
@@ -122,8 +125,22 @@ class Syncing:
         if (run := self._runs.get(held)) is None:
             run = self._runs[held] = _Run()
             self._context.spawn(self._run, held, run)
-        run.again = True
+        run.again, run.look = True, run.look or look
         return run.next
+
+    def send(self, held: Held) -> None:
+        """We have written something. If it is sealed already, it can go without asking for news first."""
+        if held is not self._own:
+            self.poke(held, look=False)
+        elif self._started and not self._gathering:
+            self._gathering = True
+            self._context.spawn(self._send_own)
+
+    async def _send_own(self) -> None:
+        """One deed, such as making a friend, changes several settings in turn. One upload takes them all."""
+        await trio.sleep(_GATHER_SECONDS)
+        self._gathering = False
+        self.poke(self._own, look=False)
 
     def unsettle(self, held: Held) -> None:
         for visits in self._visits.values():
@@ -184,9 +201,9 @@ class Syncing:
         try:
             while run.again:
                 run.again, run.done, run.next = False, run.next, trio.Event()
-                settled = False
+                settled, look, run.look = False, run.look, False
                 with self._context.contained("syncing"):
-                    settled = await self._round(held)
+                    settled = await self._round(held, look)
                 self._retry(held, settled)
                 run.done.set()
         finally:
@@ -194,7 +211,7 @@ class Syncing:
             run.done.set()
             run.next.set()
 
-    async def _round(self, held: Held) -> bool:
+    async def _round(self, held: Held, look: bool) -> bool:
         """Fetch, seal, and give. Says whether nothing is left waiting."""
         # A block that was set before a restore, or on a copy of this home, decides what we may seal.
         after_own = held is not self._own and (self._writing.has_drafts(held) or held.stale)
@@ -202,17 +219,18 @@ class Syncing:
             self.poke(self._own)
         await self.look_up_owner(held)
         servers = self._holders.servers(held)
-        outcomes = await self._meet_all(held, servers, servers)
+        look = look or held.stale or self._writing.has_drafts(held)
+        outcomes = await self._meet_all(held, servers, servers, look)
         if not any(outcome and outcome.stocked for outcome in outcomes.values()) and self._needs_peers(
             held, outcomes
         ):
-            outcomes |= await self._meet_all(held, self._peers(held, outcomes), servers)
+            outcomes |= await self._meet_all(held, self._peers(held, outcomes), servers, look)
         if self._holders.servers(held).keys() - outcomes.keys():  # we have just learnt of them
             self.poke(held)
         if after_own:
             await self.running([self._own])
         caught_up = self._is_caught_up(held, outcomes)
-        if caught_up:
+        if caught_up and look:
             before = held.root
             self._ready(held)
             if held.root != before:
@@ -351,14 +369,24 @@ class Syncing:
         held = self._store.find(news.state.space)
         if held is None or not self._is_wanted(held):
             return
-        new = (
-            self._tools.intake.take(held, news.records, peer, news.copies[: limits.MAX_KEYS]).new
-            if held.followed
-            else []
-        )
+        if not held.followed:
+            return self._hear_threads(held, peer, news)
+        if news.records and news.state.root == held.root and not news.copies:
+            return  # our other server was first
+        new = self._tools.intake.take(held, news.records, peer, news.copies[: limits.MAX_KEYS]).new
         locked = any(record.kind == Kind.KEY for record in new) and self._tools.keys.wanted(held)
         if held.root != news.state.root or not news.records or locked:
             self.poke(held)
+
+    def _hear_threads(self, held: Held, peer: str, news: Changed) -> None:
+        """Most of what changes in a stranger's public space is outside the threads that we keep."""
+        if not news.records:
+            self.poke(held)
+        kept = set(self._store.db.column("SELECT mark FROM threads WHERE space = ?", held.n))
+        records = [
+            each.data for each in well_formed(held, news.records) if kept.intersection(each.header.marks[:1])
+        ]
+        self._tools.intake.take(held, records, peer)
 
     def _hung_up(self, event: Event) -> None:
         """A server that restarts has forgotten us, and tells us of nothing until we watch it again."""

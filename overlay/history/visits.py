@@ -78,7 +78,7 @@ class Visits:
         standing = self._standings.setdefault(held.space.id, _Standing())
         async with standing.turn:
             unsent = self._unsent(held)
-            if look or standing.state is None:
+            if look := look or standing.state is None or not self._token:
                 await self.watch()
             state = standing.state = standing.state or SpaceState()
             if not self._is_settled(held, standing, state):

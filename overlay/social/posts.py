@@ -63,7 +63,7 @@ class Posts:
         if public and circle:
             raise UserError("A post is either public or for a circle. Choose one.")
         check_size("content type", content_type, limits.MAX_NAME)
-        if key is not None and (earlier := self._published_as(key)):
+        if key is not None and (earlier := self.published_as(key)):
             if self._archive.get(earlier):
                 self.edit(earlier, text)
             return earlier
@@ -119,7 +119,8 @@ class Posts:
         space, topic = self._archive.space_of(post), bytes.fromhex(post.id)
         self._history.write(space, kind, revision, topic=topic, marks=[post.thread])
 
-    def _published_as(self, key: str) -> str | None:
+    def published_as(self, key: str) -> str | None:
+        """The id of the post that was published with this key, even if it has been deleted since."""
         check_text("key", key)
         check_size("key", key, 4 * limits.MAX_NAME)
         if not key:

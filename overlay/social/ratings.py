@@ -1,5 +1,6 @@
 """The local rating matrix: what others did with our posts. Their reactions end here."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -59,6 +60,7 @@ class Ratings:
         archive.gone.listen(self._forget)
         threads.added.listen(self._count_replies)
         threads.removed.listen(self._count_replies)
+        self._reweigh()
 
     def of(self, prefix: str) -> list[Received]:
         """Who reacted to a post of ours, and how."""
@@ -92,6 +94,16 @@ class Ratings:
         )
         friends = set(self._people.members())
         return [row for row in rows if row[0] in friends]
+
+    def _reweigh(self) -> None:
+        """Ratings are stored, so those from a run with other weights are worked out again. Tallies stand."""
+        weights = {kind: float(weight) for kind, weight in self._kinds.items()}
+        if json.loads(self._db.setting("weights", json.dumps(p2pcf.KINDS))) != weights:
+            with self._db.transaction():
+                for seq, peer in self._db.rows("SELECT post, peer FROM ratings"):
+                    if post := self._archive.by_key(seq):
+                        self._recompute(post, peer)
+                self._db.set_setting("weights", json.dumps(weights))
 
     def _own(self, post: str) -> HeldPost | None:
         found = self._archive.get(post)

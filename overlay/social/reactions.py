@@ -15,7 +15,7 @@ from overlay.social.shares import Shares
 from overlay.social.threads import HeldReply, Threads
 from overlay.wire import limits
 from overlay.wire.errors import Code, Refused
-from overlay.wire.posts import check_reactions
+from overlay.wire.posts import check_reactions, is_kind
 from overlay.wire.records import check_size, check_text
 from overlay.wire.rules.core import AUTHOR
 from overlay.wire.schema.core_pb2 import React, Reaction
@@ -38,7 +38,6 @@ class Reactions:
         self._context, self._db, self._delivery, self._people = context, context.db, delivery, people
         self._profile, self._archive, self._threads, self._shares = profile, archive, threads, shares
         self._notifications = notifications
-        self.kinds = [kind for kind in kinds if kind != "reply"]
         self.own = OwnRatings(self._db, kinds)
         self.choosing: Signal[str] = Signal()  # with a post, just before our first reaction in its favour
         delivery.resolve(AUTHOR, self._is_author)
@@ -47,7 +46,10 @@ class Reactions:
         threads.removed.listen(self._note_replies)
 
     def add(self, prefix: str, kind: str = "like", text: str = "") -> str:
-        """Like, comment on or share a post. Only its author learns of a like or a comment."""
+        """Like, comment on or share a post. Only its author learns of a like or a comment.
+
+        An app's own kind is as private as a like. It weighs nothing at a peer that has no weight for it.
+        """
         self._check_kind(kind)
         check_text("comment", text)
         if kind == "comment" and not text.strip():
@@ -118,8 +120,11 @@ class Reactions:
 
     def _check_kind(self, kind: str) -> None:
         check_text("kind of reaction", kind)
-        if kind not in self.kinds:
-            raise UserError(f"'{kind}' is not a kind of reaction. Use {', '.join(self.kinds)}.")
+        if not is_kind(kind):
+            raise UserError(
+                f"'{kind}' is not a kind of reaction. Use like, comment, share, or an app's own: "
+                "one short lower-case word other than 'reply'."
+            )
 
     def _check_audience(self, post: HeldPost) -> None:
         """We keep posts whose audience we have left, and their author would refuse the reaction."""

@@ -60,6 +60,7 @@ class Item:
     edited: float | None = None  # when its text was last changed
     waiting: bool = False  # ours, and not yet taken by any other holder
     received: dict[str, int] = field(default_factory=dict)  # by kind, on posts of our own
+    matching_reply: str | None = None  # from `find`: the id of the reply that holds the words
     score: float = 0.0
     why: str = ""
     links: list[Link] = field(default_factory=list)  # the web addresses in `text`
@@ -79,8 +80,15 @@ class Items:
         self._context, self._history, self._people, self._threads = context, history, people, threads
         self._shares, self._ratings, self._reactions = shares, ratings, reactions
 
-    def of(self, held: HeldPost, whole: bool = False, matching: HeldReply | None = None) -> Item:
-        """With its latest few replies, or with the `whole` thread.
+    def of(
+        self,
+        held: HeldPost,
+        whole: bool = False,
+        matching: HeldReply | None = None,
+        first: int = 0,
+        limit: int | None = None,
+    ) -> Item:
+        """With its latest few replies, or with the `whole` thread: up to `limit` of it, from `first` on.
 
         Those by people whom we block are left out.
 
@@ -94,7 +102,10 @@ class Items:
             held.author == self._context.me,
         )
         replies = self._threads.under(held, blocked, -1 if whole else _LATEST_REPLIES)
-        complete = whole or len(replies) < _LATEST_REPLIES
+        count = (
+            len(replies) if whole or len(replies) < _LATEST_REPLIES else self._threads.count(held, blocked)
+        )
+        replies = replies[first:][:limit]
         if matching and matching not in replies:
             replies.insert(0, matching)
         return Item(
@@ -108,7 +119,7 @@ class Items:
             content_type=held.content_type or "text/plain",
             pictures=[ItemPicture(each.id, each.alt, each.width, each.height) for each in post.pictures],
             replies=[self._reply(reply, now) for reply in replies],
-            reply_count=len(replies) if complete else self._threads.count(held, blocked),
+            reply_count=count,
             my_reactions=[
                 ItemReaction(each.kind, each.text, find_links(each.text))
                 for each in self._reactions.mine(held.id)
@@ -119,6 +130,7 @@ class Items:
             pinned_until=held.pinned_until if (held.pinned_until or 0) > now else None,
             edited=min(edit.edited / 1000, now) if edit else None,
             waiting=mine and self._history.is_waiting(held.record),
+            matching_reply=matching.id if matching else None,
             received=dict(self._ratings.counts(held.seq)) if mine else {},
         )
 

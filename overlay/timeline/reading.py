@@ -73,8 +73,13 @@ class Reading:
         page = posts[: p2pcf.ANSWER_POSTS]
         return Page([self._items.of(post) for post in page], page[-1].id if len(posts) > len(page) else None)
 
-    async def thread(self, prefix: str) -> Item:
-        """A post with all its replies, whether or not its author is online."""
+    async def thread(self, prefix: str, *, first: int = 0, limit: int | None = None) -> Item:
+        """A post with all its replies, whether or not its author is online.
+
+        For a part of a long thread, give `limit` and the place of the `first` reply: -50 for the last 50.
+        """
+        if not isinstance(first, int) or not (limit is None or (isinstance(limit, int) and limit >= 0)):
+            raise UserError("Give whole numbers for the first reply and the limit, the latter from 0 up.")
         post = self._shown(prefix)
         # We get news of a stranger's post only while we show an interest in it.
         if post.audience == PUBLIC and not self._history.follows(space := self._archive.space_of(post)):
@@ -84,7 +89,7 @@ class Reading:
             if (current := self._archive.get(post.id)) is None:
                 raise UserError("That post has been deleted.")
             post = current
-        return self._items.of(post, whole=True)
+        return self._items.of(post, whole=True, first=first, limit=limit)
 
     def find(self, words: str, *, circle: str | None = None, limit: int = 20) -> list[Item]:
         """Posts whose text, or one of whose replies, holds all the words, by the newest match.

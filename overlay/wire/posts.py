@@ -44,11 +44,15 @@ def check_reactions(react: React) -> None:
     check_count("reactions to one post", len(react.reactions), limits.MAX_REACTIONS)
     for reaction in react.reactions:
         check_size("comment", reaction.text, limits.MAX_REMARK)
-        # A reply is open, so only a signed one may count as such.
-        if not _KIND.fullmatch(reaction.kind) or reaction.kind == "reply":
+        if not is_kind(reaction.kind):
             raise Violation(
                 Code.MALFORMED, "A reaction's kind is one short lower-case word, and not 'reply'."
             )
+
+
+def is_kind(kind: str) -> bool:
+    """A reply is open, so only a signed one may count as such."""
+    return bool(_KIND.fullmatch(kind)) and kind != "reply"
 
 
 def check_time(milliseconds: int) -> None:

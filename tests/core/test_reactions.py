@@ -73,7 +73,7 @@ async def test_mistakes_name_their_cause(world):
     post = await posted(world, alice)
     for mistake, cause in [
         (lambda: bob.reactions.add(post, "share"), "Only a public post"),
-        (lambda: bob.reactions.add(post, "love"), "like, comment, share"),
+        (lambda: bob.reactions.add(post, "Love it"), "like, comment, share"),
         (lambda: bob.reactions.add(post, "comment"), "comment is empty"),
         (lambda: bob.reactions.add("zz"), "No post has an id"),
         (lambda: bob.reactions.add(""), "id is empty"),

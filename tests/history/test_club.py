@@ -5,8 +5,11 @@ import shutil
 import pytest
 
 from overlay.social.images import prepare_picture
+from overlay.social.threads import reply_marks
 from overlay.wire import limits
 from overlay.wire.kinds import Kind
+from overlay.wire.records import content_id
+from overlay.wire.schema.social_pb2 import Remark, Reply
 from recsys.errors import UserError
 from tests.history.reading import held, later, names, replies
 from tests.kit.world import stored_bytes, texts
@@ -110,9 +113,14 @@ async def test_a_thread_holds_ten_thousand_replies_and_refuses_the_next_at_once(
     alice, bob, carol = await world.club("alice", "bob", "carol")
     post = alice.posts.publish("count", circle="Choir")
     await world.settle()
-    with bob.context.db.transaction():
+    space = bob.circles._book.find("Choir").space
+    with bob.context.db.transaction():  # what `replies.add` writes, without its count of the thread each time
         for number in range(limits.MAX_REPLIES - 1):
-            bob.replies.add(post, str(number))
+            remark = Remark(
+                writer=bob.peer_id, post=post, text=str(number), turn=number + 1
+            ).SerializeToString()
+            marks = reply_marks(alice.peer_id, post, bob.peer_id, content_id(remark))
+            bob.history.write(space, Kind.REPLY, Reply(remark=remark, author=alice.peer_id), marks=marks)
     await world.settle(60)
     bob.replies.add(post, "last")
     carol.replies.add(post, "crossed it")

@@ -101,7 +101,7 @@ class Book:
         found = [each for each in self.all(*CURRENT, *PAST) if which == each.id or tag == each.id[:_TAG]]
         found = found or self._named(tidy_name(which), CURRENT) or self._named(tidy_name(which), PAST)
         if not found:
-            raise UserError(f"You are in no circle called '{which}'. 'overlay-peer circle list' shows yours.")
+            raise UserError(f"You are in no circle called '{which}'. Check the list of your circles.")
         if len(found) > 1:
             names = " or ".join(f"'{self.label(entry)}'" for entry in found[:5])
             raise UserError(f"'{which}' could be {names}. Add the tag.")
