@@ -158,7 +158,9 @@ def test_a_text_may_begin_with_a_dash(friends, ask, text):
     ask(bob, "reply", post, text)
     assert ask(bob, "show", post, "--json")["replies"][0]["text"] == text
     assert ask(bob, "react", "Comment", post, text, "--json") == {"id": post}
-    assert ask(bob, "show", post, "--json")["my_reactions"] == [{"kind": "comment", "text": text}]
+    assert ask(bob, "show", post, "--json")["my_reactions"] == [
+        {"kind": "comment", "text": text, "links": []}
+    ]
     ask(alice, "delete", post)
 
 

@@ -3,11 +3,13 @@
 import inspect
 import io
 import queue
+import sys
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import PIL.Image
+import structlog
 import trio
 
 from overlay import Peer, open_peer
@@ -65,6 +67,8 @@ class Site:
 
 @contextmanager
 def open_site(folder):
+    # By default a peer logs to `sys.stdout`, and so into the output of any command that a test is running.
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.__stderr__))
     opened = queue.Queue()
 
     async def run():
