@@ -46,6 +46,9 @@ class Happened(StrEnum):
     HUNG_UP = "hung-up"
     LAPSED = "lapsed"  # a change to a circle could no longer be made once we had caught up
     NO_ROOM = "no-room"
+    TURNED_AWAY = (
+        "turned-away"  # no server gives us a mailbox. `post` holds the reason, in words for the user
+    )
     WRITTEN_ELSEWHERE = "written-elsewhere"  # a record of ours came that this home did not write
 
 

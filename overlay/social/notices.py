@@ -40,6 +40,9 @@ class Notices:
         history.reads_rosters(self._regroup)
         context.events.on(self._lapsed, Happened.LAPSED)
         context.events.on(self._no_room, Happened.NO_ROOM)
+        context.events.on(
+            lambda event: notifications.add("circle", context.me, text=event.post), Happened.TURNED_AWAY
+        )
 
     def _announce(self, posts: Sequence[HeldPost]) -> None:
         now = self._context.clock()
