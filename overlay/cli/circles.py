@@ -9,6 +9,7 @@ from overlay.cli.session import Session, shared_options, with_session
 from overlay.cli.words import WordsCommand
 
 _circle = click.argument("name")
+_ENDED = {"left": "you left", "removed": "you were removed", "closed": "closed"}
 
 
 @click.group()
@@ -36,16 +37,26 @@ def create(session: Session, name: str) -> None:
 
 
 @circle.command("list")
+@click.option("--past", is_flag=True, help="Those that you are no longer in, which you can still read.")
 @with_session
-def list_(session: Session) -> None:
+def list_(session: Session, past: bool) -> None:
     """List your circles.
 
     Example: overlay-peer circle list
     """
+    if past:
+        found = session.get("/circles/past")
+        return session.show(
+            found, [f"{each['name']} ({_ENDED[each['state']]})" for each in found] or "No past circles."
+        )
     found = session.get("/circles")
-    session.show(
-        found, [*map(_circle_line, found)] or "No circles yet. Create one, or accept an invite to one."
-    )
+    me = session.get("/profile")["peer_id"]
+    lines = [_circle_line(each, me) for each in found] or [
+        "You are in no circle. Create one, or accept an invite to one."
+    ]
+    if not session.json and session.get("/circles/past"):
+        lines.append("'overlay-peer circle list --past' lists those that you were in, and can still read.")
+    session.show(found, lines)
 
 
 @circle.command()
@@ -66,7 +77,7 @@ def invite(session: Session, name: str) -> None:
 @_circle
 @with_session
 def revoke(session: Session, name: str) -> None:
-    """Make the invite stop working. The members stay.
+    """Make every organiser's invite stop working. The members stay.
 
     Example: overlay-peer circle revoke Choir
     """
@@ -103,9 +114,37 @@ def remove(session: Session, name: str, peer: str, keep_invite: bool) -> None:
 
 @circle.command()
 @_circle
+@click.argument("peer")
+@with_session
+def promote(session: Session, name: str, peer: str) -> None:
+    """Make a member an organiser, who can admit and remove members, but no organiser of longer standing.
+
+    Example: overlay-peer circle promote Choir bob
+    """
+    person = session.post("/circles/promote", {"circle": name, "who": peer})
+    session.show(person, f"{person['label']} is an organiser.")
+
+
+@circle.command()
+@_circle
+@click.argument("peer")
+@with_session
+def demote(session: Session, name: str, peer: str) -> None:
+    """Make a later organiser an ordinary member again. With your own name, step down.
+
+    To hand a circle over, promote someone and then demote yourself.
+
+    Example: overlay-peer circle demote Choir bob
+    """
+    person = session.post("/circles/demote", {"circle": name, "who": peer})
+    session.show(person, f"{person['label']} is no longer an organiser, and stays a member.")
+
+
+@circle.command()
+@_circle
 @with_session
 def leave(session: Session, name: str) -> None:
-    """Leave a circle. The friendships that only it made end.
+    """Leave a circle. The friendships that only it made end, and what you hold of it stays readable.
 
     Example: overlay-peer circle leave Choir
     """
@@ -117,7 +156,7 @@ def leave(session: Session, name: str) -> None:
 @_circle
 @with_session
 def close(session: Session, name: str) -> None:
-    """End a circle of yours for all its members. It cannot be reopened.
+    """End a circle of yours for all its members, who can still read it. It cannot be reopened.
 
     Example: overlay-peer circle close Choir
     """
@@ -157,7 +196,7 @@ def circle_names(session: Session, posts: list[dict[str, Any]]) -> dict[str, str
     """By id. The peer is asked only if one of `posts` is to be printed with its circle."""
     if session.json or all(post["audience"] in ("friends", "public") for post in posts):
         return {}
-    return {each["id"]: each["name"] for each in session.get("/circles")}
+    return {each["id"]: each["name"] for each in (*session.get("/circles/past"), *session.get("/circles"))}
 
 
 def only_audience(session: Session) -> str | None:
@@ -168,12 +207,14 @@ def only_audience(session: Session) -> str | None:
     )
 
 
-def _circle_line(each: dict[str, Any]) -> str:
+def _circle_line(each: dict[str, Any], me: str) -> str:
     if each["state"] == "pending":
         return f"{each['name']} (pending, until {each['organiser_name']} is online)"
     count = f"{each['members']} member{'s' * (each['members'] != 1)}"
-    organiser = "you" if each["mine"] else each["organiser_name"]
-    return f"{each['name']} ({count}, organised by {organiser}{', invite open' * each['inviting']})"
+    named = zip(each["organisers"], each["organiser_names"], strict=True)
+    *others, last = ["you" if peer == me else name for peer, name in named] or [each["organiser_name"]]
+    organisers = f"{', '.join(others)} and {last}" if others else last
+    return f"{each['name']} ({count}, organised by {organisers}{', invite open' * each['inviting']})"
 
 
 def _member_line(member: dict[str, Any]) -> str:

@@ -88,6 +88,8 @@ def _send(connection: socket.socket, replies: BufferedReader, request: bytes) ->
     if len(content) < length:
         raise ConnectionError
     result = json.loads(content) if content and "json" in headers.get("content-type", "") else content
+    if status == 431:  # Hypercorn's own answer to a request whose address is very long
+        raise UserError("That is too long. Give fewer words, or a shorter name.")
     if status >= 400:
         raise UserError(
             result["error"] if isinstance(result, dict) else f"The peer failed ({status}). See its log."

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 ID_LENGTH = 8
+_FOR_PEOPLE = "text/plain", "text/markdown"
+_WAITING = " · waiting to be sent"
 
 
 def one_line(text: str) -> str:
@@ -26,17 +28,25 @@ def quoted(text: str, margin: str = "  | ") -> list[str]:
     return [margin + line for line in text.splitlines()]
 
 
+def written(text: str, content_type: str) -> list[str]:
+    """A post's text, unless it is another app's data, which would mean nothing to a person."""
+    if content_type.partition(";")[0].strip().lower() in _FOR_PEOPLE:
+        return quoted(text)
+    return [f"  [an item for another app: {one_line(content_type)}]"]
+
+
 def post_lines(post: dict[str, Any], circles: Mapping[str, str]) -> Iterator[str]:
     audience = post["audience"]
     if audience not in ("friends", "public"):
         # The word stays, so that a circle called "friends" cannot pass for them.
         audience = f"circle {one_line(circles[audience])}" if audience in circles else "a former circle"
-    yield f"{post['id'][:ID_LENGTH]}  {post['author_name']} · {ago(post['created'])} · {audience}"
-    yield from quoted(post["text"])
+    marks = " · edited" * (post["edited"] is not None) + _WAITING * post["waiting"]
+    yield f"{post['id'][:ID_LENGTH]}  {post['author_name']} · {ago(post['created'])} · {audience}{marks}"
+    yield from written(post["text"], post["content_type"])
     for number, picture in enumerate(post["pictures"], 1):
         yield f"  [picture {number}: {one_line(picture['alt']) or 'no description'}]"
     for reply in post["replies"]:
-        waiting = " · not delivered yet" * reply["waiting"]
+        waiting = _WAITING * reply["waiting"]
         yield f"    {reply['id'][:ID_LENGTH]}  {reply['writer_name']} · {ago(reply['created'])}{waiting}"
         yield from quoted(reply["text"], "      | ")
     if (more := post["reply_count"] - len(post["replies"])) > 0:
@@ -47,8 +57,14 @@ def post_lines(post: dict[str, Any], circles: Mapping[str, str]) -> Iterator[str
         yield f"  Why: {post['why']}"
 
 
-def listing(posts: Iterable[dict[str, Any]], circles: Mapping[str, str], empty: str) -> str:
-    return "\n\n".join("\n".join(post_lines(post, circles)) for post in posts) or empty
+def listing(posts: Iterable[dict[str, Any]], circles: Mapping[str, str], empty: str, more: bool) -> str:
+    blocks = ["\n".join(post_lines(post, circles)) for post in posts]
+    return "\n\n".join([*blocks, partial(len(blocks))] if more else blocks) or empty
+
+
+def partial(shown: int) -> str:
+    these = "this one" if shown == 1 else f"these {shown:,}"
+    return f"There are more than {these}. A higher --limit shows them."
 
 
 def person_line(person: dict[str, Any]) -> str:

@@ -145,12 +145,14 @@ unfriend = _about_a_person(
     "unfriend", "End a friendship. Their peer is told.", "{label} is no longer your friend."
 )
 block = _about_a_person(
-    "block", "Refuse and hide all that someone sends. It ends any friendship.", "{label} is blocked."
+    "block",
+    "Hide what someone writes, keep your later posts from them, even in a circle, and end any friendship.",
+    "{label} is blocked. They keep what they have, and can still read what you write in public.",
 )
 unblock = _about_a_person(
     "unblock",
-    "Lift a block.",
-    "{label} is not blocked now. A friendship that a block ended needs a new invite.",
+    "Lift a block. Each of you then sees what the other wrote meanwhile in a circle that you share.",
+    "{label} is not blocked now. A personal friendship that a block ended needs a new invite.",
 )
 mute = _about_a_person("mute", "Keep someone out of your timeline.", "{label} is muted, and is not told.")
 unmute = _about_a_person("unmute", "Undo 'mute' and 'less'.", "{label} is back in your timeline.")

@@ -10,11 +10,11 @@ from recsys.console import LazyGroup
 
 # Each module of overlay.cli, and its commands.
 _FEATURES = {
-    "status": "status",
+    "status": "status catch-up storage",
     "page": "open",
     "people": "profile invite accept add friends people unfriend block unblock mute unmute follow unfollow",
-    "writing": "post delete react unreact reply unreply",
-    "reading": "timeline posts show picture reactions notifications less dismiss",
+    "writing": "post edit unpin delete react unreact reply unreply",
+    "reading": "timeline find posts show picture reactions notifications less dismiss",
     "discover": "discover search similar",
     "pools": "pool",
     "backups": "backup restore export",
@@ -57,6 +57,13 @@ _COMMANDS = {
     help="How to score posts for friends. 'paper' lets them infer each other's likes.",
 )
 @click.option(
+    "--kind",
+    "kinds",
+    metavar="KIND=WEIGHT",
+    multiple=True,
+    help="Weigh a kind of reaction, from -1 to 1, as in cooked=1. An app's own kinds weigh 0 without it.",
+)
+@click.option(
     "--web-port",
     type=click.IntRange(0, 65535),
     metavar="PORT",
@@ -76,10 +83,13 @@ def program(context: click.Context, /, **options: Any) -> None:
     """
     if context.invoked_subcommand is None:
         return _start(session_of(context), options)
-    for name in options:
-        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+    for option in context.command.params:
+        if (
+            option.name in options
+            and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE
+        ):
             raise click.UsageError(
-                f"--{name.replace('_', '-')} is for starting the peer. "
+                f"{option.opts[0]} is for starting the peer. "
                 f"Start it first, then run '{context.invoked_subcommand}' in another terminal."
             )
 

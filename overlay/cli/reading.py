@@ -7,18 +7,22 @@ from typing import Any
 import click
 
 from overlay.cli.circles import circle_names
-from overlay.cli.display import ID_LENGTH, ago, listing, post_lines, quoted
+from overlay.cli.display import ID_LENGTH, ago, listing, partial, post_lines, quoted, written
 from overlay.cli.people import complete_name
 from overlay.cli.session import Session, segment, with_session
+from overlay.cli.words import WordsCommand
 from recsys.errors import UserError
 
 _limit = click.option(
     "--limit", type=click.IntRange(1), metavar="N", default=20, help="How many. Default: 20."
 )
-_DID = {
-    "like": "liked",
-    "comment": "privately commented on",
-    "share": "shared",
+_circle = click.option("--circle", metavar="NAME", help="Only this circle's posts, even if you have left it.")
+_content_type = click.option(
+    "--content-type", metavar="TYPE", help="Only posts of this type, such as an app's."
+)
+_PAGE = 500  # posts in one request, so that a long list does not hold the peer up
+_REACTED = {"like": "liked", "comment": "privately commented on", "share": "shared"}
+_DID = _REACTED | {
     "reply": "replied to",
     "friend": "is now your friend",
     "announcement": "pinned",
@@ -30,36 +34,74 @@ _DID = {
 @click.command()
 @_limit
 @click.option("--newest", is_flag=True, help="Newest first, with your own posts and those you reacted to.")
+@_circle
+@_content_type
 @with_session
-def timeline(session: Session, limit: int, newest: bool) -> None:
+def timeline(
+    session: Session, limit: int, newest: bool, circle: str | None, content_type: str | None
+) -> None:
     """Ask your friends for posts, and list them, best first.
 
     Posts that you reacted to are left out, and those already shown sink.
 
     Example: overlay-peer timeline --limit 5
     """
-    found = session.post("/timeline/fetch", limit=limit, order="newest" if newest else "ranked")
-    empty = "Nothing to show. Friends' posts appear here; see 'overlay-peer friends'."
-    session.show(found, listing(found, circle_names(session, found), empty))
+    session.post("/timeline/refresh")
+    wanted = {"order": "newest" if newest else "ranked", "circle": circle, "content_type": content_type}
+    found: list[dict[str, Any]] = []
+    cursor = None
+    while len(found) < limit:
+        page = session.get("/timeline", limit=min(limit - len(found), _PAGE), cursor=cursor, **wanted)
+        found += page["items"]
+        if not (cursor := page["cursor"]):
+            break
+    for start in range(0, len(found), _PAGE):
+        session.post("/timeline/seen", {"posts": [post["id"] for post in found[start : start + _PAGE]]})
+    advice = "Friends' posts appear here; see 'overlay-peer friends'."
+    if circle or content_type:
+        advice = "" if newest else "--newest adds your own posts, and those you reacted to."
+    empty = f"Nothing to show. {advice}".strip()
+    session.show(found, listing(found, circle_names(session, found), empty, bool(cursor)))
+
+
+@click.command(cls=WordsCommand)
+@click.argument("words", nargs=-1, required=True, metavar="WORDS")
+@_circle
+@_limit
+@with_session
+def find(session: Session, words: tuple[str, ...], circle: str | None, limit: int) -> None:
+    """Find posts whose text, or one of whose replies, holds all the words. Nothing is sent.
+
+    It looks through all that your peer holds, and ignores case and accents. A word that ends in * stands for
+    any that starts so.
+
+    Example: overlay-peer find rehearsal friday --circle Choir
+    """
+    found = session.get("/find", words=" ".join(words), circle=circle, limit=limit + 1)
+    found, more = found[:limit], len(found) > limit
+    empty = "Nothing that your peer holds has all those words."
+    session.show(found, listing(found, circle_names(session, found), empty, more))
 
 
 @click.command()
 @click.argument("peer", required=False, shell_complete=complete_name)
 @_limit
+@_content_type
 @with_session
-def posts(session: Session, peer: str | None, limit: int) -> None:
+def posts(session: Session, peer: str | None, limit: int, content_type: str | None) -> None:
     """List your own posts, or one person's, newest first.
 
     Example: overlay-peer posts bob
     """
-    page = session.get("/posts", who=peer)
+    page = session.get("/posts", who=peer, content_type=content_type)
     found = page["items"]
     while page["cursor"] and len(found) < limit:
-        page = session.get("/posts", who=peer, cursor=page["cursor"])
+        page = session.get("/posts", who=peer, cursor=page["cursor"], content_type=content_type)
         if not page["items"]:
             break
         found += page["items"]
-    session.show(found[:limit], listing(found[:limit], circle_names(session, found), "No posts."))
+    found, more = found[:limit], len(found) > limit or bool(page["cursor"])
+    session.show(found, listing(found, circle_names(session, found), "No posts.", more))
 
 
 @click.command()
@@ -86,7 +128,7 @@ def picture(session: Session, post: str, file: Path, number: int) -> None:
 
     Example: overlay-peer picture 3fa85f64 frost.webp
     """
-    found = session.get(f"/posts/{segment(post)}")
+    found = session.get(f"/posts/{segment(post)}", limit=0)
     if number > len(found["pictures"]):
         raise UserError(f"That post has no picture {number}. See it with 'overlay-peer show {post}'.")
     if file.exists():
@@ -106,7 +148,7 @@ def reactions(session: Session, post: str) -> None:
     Example: overlay-peer reactions 3fa85f64
     """
     found = session.get(f"/posts/{segment(post)}/reactions")
-    session.show(found, [line for each in found for line in _deed(each)] or "No reactions yet.")
+    session.show(found, [line for each in found for line in _deed(each, _REACTED)] or "No reactions yet.")
 
 
 @click.command()
@@ -117,17 +159,20 @@ def notifications(session: Session, limit: int) -> None:
 
     Example: overlay-peer notifications
     """
-    found = session.get("/notifications", limit=limit)
-    session.show(found, [line for each in found for line in _deed(each)] or "No notifications yet.")
+    found = session.get("/notifications", limit=limit + 1)
+    found, more = found[:limit], len(found) > limit
+    lines = [line for each in found for line in _deed(each, _DID)] + [partial(limit)] * more
+    session.show(found, lines or "No notifications yet.")
     if found:
         session.post("/notifications/read", up_to=found[0]["id"])
 
 
-def _deed(deed: dict[str, Any]) -> Iterator[str]:
-    did = _DID.get(deed["kind"], "reacted to")
+def _deed(deed: dict[str, Any], verbs: dict[str, str]) -> Iterator[str]:
+    did = verbs.get(deed["kind"], f"reacted with '{deed['kind']}' to")
     post = deed.get("post", "it")[:ID_LENGTH]
     yield f"{'* ' * deed.get('unread', False)}{deed['name']} {did} {post}".rstrip() + f" · {ago(deed['at'])}"
-    yield from quoted(deed["text"])
+    quotes_post = deed["kind"] == "announcement" and "content_type" in deed
+    yield from written(deed["text"], deed["content_type"]) if quotes_post else quoted(deed["text"])
 
 
 @click.command()

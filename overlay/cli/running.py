@@ -1,6 +1,7 @@
 """Running the peer until it is told to stop."""
 
 import logging
+import math
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import click
 import structlog
 import trio
 
@@ -16,6 +18,7 @@ from overlay.peer import Peer, open_peer
 from overlay.store.home import SERVER_MARK, write_private
 from overlay.upkeep.autostart import remember_options
 from overlay.web.server import serve
+from overlay.wire.posts import is_kind
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Settings:
     serve: bool | None
     announce: tuple[str, ...]
     scoring: str
+    kinds: tuple[str, ...]
     web_port: int
     verbose: bool
 
@@ -34,8 +38,24 @@ class Settings:
         pairs = [("--listen", each) for each in self.listen] + [
             ("--announce", each) for each in self.announce
         ]
+        pairs += [("--kind", each) for each in self.kinds]
         pairs += [("--scoring", self.scoring), ("--web-port", str(self.web_port))]
         return [word for pair in pairs for word in pair]
+
+    def weights(self) -> dict[str, float]:
+        weights = {}
+        for given in self.kinds:
+            kind, _, number = given.partition("=")
+            try:
+                weights[kind] = weight = float(number)
+            except ValueError:
+                weight = math.nan
+            if not (is_kind(kind) or kind == "reply") or not -1 <= weight <= 1:
+                raise click.UsageError(
+                    f"--kind cannot be '{given}'. Give a short lower-case word and a weight from -1 to 1, "
+                    "as in cooked=1."
+                )
+        return weights
 
 
 def run_peer(session: Session, settings: Settings, on_ready: Callable[[], None]) -> None:
@@ -52,7 +72,7 @@ def run_peer(session: Session, settings: Settings, on_ready: Callable[[], None])
         ),
         logger_factory=lambda *names: log,
     )
-    trio.run(_until_signalled, partial(_run, session, settings, on_ready))
+    trio.run(_until_signalled, partial(_run, session, settings, settings.weights(), on_ready))
 
 
 async def _until_signalled(work: Callable[[], Awaitable[None]]) -> None:
@@ -63,7 +83,9 @@ async def _until_signalled(work: Callable[[], Awaitable[None]]) -> None:
             nursery.cancel_scope.cancel()
 
 
-async def _run(session: Session, settings: Settings, on_ready: Callable[[], None]) -> None:
+async def _run(
+    session: Session, settings: Settings, weights: dict[str, float], on_ready: Callable[[], None]
+) -> None:
     mark = Path(session.home, SERVER_MARK)
     server = ("" in settings.bootstrap or mark.exists()) if settings.serve is None else settings.serve
     opening = open_peer(
@@ -74,6 +96,7 @@ async def _run(session: Session, settings: Settings, on_ready: Callable[[], None
         server=server,
         announce=settings.announce,
         scoring=settings.scoring,
+        kinds=weights,
     )
     async with opening as peer, serve(peer, settings.web_port) as url:
         if not server:
@@ -94,5 +117,9 @@ def _greeting(peer: Peer, url: str) -> list[str]:
     elif not peer.delivery.servers.known():
         lines.append(
             "This peer knows no server yet. It joins a friend's network when you accept their invite."
+        )
+    if not peer.history.caught_up:
+        lines.append(
+            "This peer was restored, and serves nobody until it has caught up. See 'overlay-peer catch-up'."
         )
     return [*lines, f"Ready. Ctrl-C stops the peer. Your page, for you alone: {url}"]

@@ -8,7 +8,7 @@ import click
 from overlay.cli.circles import only_audience
 from overlay.cli.display import ID_LENGTH
 from overlay.cli.inputs import text_or_stdin, upload
-from overlay.cli.pins import pin_end
+from overlay.cli.pins import pin_end, post_date
 from overlay.cli.session import Session, segment, with_session
 from overlay.cli.words import WordsCommand
 
@@ -16,6 +16,11 @@ _SEEN_BY = {
     "like": "Liked. Only the author sees it.",
     "comment": "Commented. Only the author sees it.",
     "share": "Shared. The author and your friends see it.",
+}
+_SAME_KEY = {
+    "edited": "Edited {id}, which has that key.",
+    "unchanged": "Nothing changed: {id} has that key and that text.",
+    "deleted": "Nothing was posted: {id} had that key, and was deleted.",
 }
 
 
@@ -37,6 +42,16 @@ _SEEN_BY = {
     help="A picture; up to four. It is resized and loses its metadata.",
 )
 @click.option("--alt", "alts", multiple=True, help="A description of each picture, in the same order.")
+@click.option("--content-type", metavar="TYPE", default="", help="For an app's own items: their media type.")
+@click.option(
+    "--key", help="Your own name for the post. The same key again edits its text, and posts nothing."
+)
+@click.option(
+    "--date",
+    type=post_date,
+    metavar="TIME",
+    help="When it was first written, if not now: 2024-03-14, 2024-03-14T19:30Z, or Unix seconds.",
+)
 @with_session
 def post(
     session: Session,
@@ -46,6 +61,9 @@ def post(
     pin: float | None,
     images: tuple[Path, ...],
     alts: tuple[str, ...],
+    content_type: str,
+    key: str | None,
+    date: float | None,
 ) -> None:
     """Write a post for your friends. TEXT may be - for standard input.
 
@@ -63,7 +81,9 @@ def post(
         for image, alt in zip_longest(images, alts)
     ]
     form = {"text": text, "public": public, "pictures": pictures, "circle": circle or "", "pinned_until": pin}
-    result = session.post("/posts", form)
+    result = session.post("/posts", form | {"content_type": content_type, "key": key, "created": date})
+    if result["outcome"] in _SAME_KEY:
+        return session.show(result, _SAME_KEY[result["outcome"]].format(id=result["id"][:ID_LENGTH]))
     readers = "Anyone" if public else f"Only the circle {circle}" if circle else "Only friends"
     session.show(result, f"Posted {result['id'][:ID_LENGTH]}. {readers} can see it.")
     if not (public or circle or result["readers"]) and session.get("/circles"):
@@ -71,11 +91,38 @@ def post(
         click.echo(advice, err=True)
 
 
+@click.command(cls=WordsCommand)
+@click.argument("post")
+@click.argument("text")
+@with_session
+def edit(session: Session, post: str, text: str) -> None:
+    """Replace the text of a post of yours. It keeps its id, replies and likes, and is marked as edited.
+
+    Its readers' peers keep the earlier text too. Only 'delete' erases it.
+
+    Example: overlay-peer edit 3fa85f64 "Rehearsal is on Saturday"
+    """
+    result = session.call("PATCH", f"/posts/{segment(post)}", {"text": text_or_stdin(text)})
+    session.show(result, f"{result['id'][:ID_LENGTH]} now has that text.")
+
+
+@click.command()
+@click.argument("post")
+@with_session
+def unpin(session: Session, post: str) -> None:
+    """End the pin of a post of yours, for all its readers. The post stays.
+
+    Example: overlay-peer unpin 3fa85f64
+    """
+    result = session.post(f"/posts/{segment(post)}/unpin")
+    session.show(result, f"Unpinned {result['id'][:ID_LENGTH]}.")
+
+
 @click.command()
 @click.argument("post")
 @with_session
 def delete(session: Session, post: str) -> None:
-    """Delete a post of yours, here and on your friends' peers.
+    """Delete a post of yours, with its replies, here and wherever it is held.
 
     Example: overlay-peer delete 3fa85f64
     """
@@ -85,13 +132,14 @@ def delete(session: Session, post: str) -> None:
 
 @click.command(cls=WordsCommand)
 @click.argument("post")
-@click.argument("kind", metavar="like|share|comment")
+@click.argument("kind", metavar="like|share|comment|KIND")
 @click.argument("text", default="")
 @with_session
 def react(session: Session, post: str, kind: str, text: str) -> None:
     """Like, share or privately comment on a post.
 
-    Only the author sees a like or a comment. Your friends see a share.
+    Only the author sees a like or a comment. Your friends see a share. KIND is an app's own kind, such as
+    cooked, which is as private as a like.
 
     Example: overlay-peer react 3fa85f64 comment "Where was this?"
     """
@@ -99,12 +147,14 @@ def react(session: Session, post: str, kind: str, text: str) -> None:
         post, kind = kind, post
     kind = kind.lower() if kind.lower() in _SEEN_BY else kind
     result = session.post(f"/posts/{segment(post)}/reactions", {"kind": kind, "text": text_or_stdin(text)})
-    session.show(result, _SEEN_BY.get(kind, "Sent to the author."))
+    session.show(
+        result, _SEEN_BY.get(kind, f"Reacted with an app's own kind, '{kind}'. Only the author sees it.")
+    )
 
 
 @click.command()
 @click.argument("post")
-@click.argument("kind", metavar="[like|share|comment]", required=False)
+@click.argument("kind", metavar="[like|share|comment|KIND]", required=False)
 @with_session
 def unreact(session: Session, post: str, kind: str | None) -> None:
     """Take back your reactions to a post, or those of one kind.

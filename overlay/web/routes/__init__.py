@@ -3,6 +3,7 @@
 from types import ModuleType
 
 from overlay.web.routes import (
+    catching_up,
     circles,
     devices,
     discover,
@@ -19,6 +20,7 @@ from overlay.web.routes import (
 
 FEATURES: tuple[ModuleType, ...] = (
     status,
+    catching_up,
     people,
     posts,
     pictures,

@@ -1,13 +1,21 @@
 """Circles. `circle` is a circle's name or id; /invites/accept joins one."""
 
+from dataclasses import asdict, dataclass
+
 from fastapi import APIRouter
 
+from overlay.peer import Peer
 from overlay.social.circles.service import Circle, Member, Preview
 from overlay.social.people import Person
 from overlay.web.routes.given import Form, ThePeer
 from overlay.web.routes.people import Invite
 
 router = APIRouter(prefix="/circles", tags=["circles"])
+
+
+@dataclass(frozen=True)
+class NamedCircle(Circle):
+    organiser_names: list[str]  # in the order of `organisers`
 
 
 class NewCircle(Form):
@@ -18,14 +26,23 @@ class Which(Form):
     circle: str
 
 
-class Removal(Which):
+class WhichMember(Which):
     who: str
+
+
+class Removal(WhichMember):
     keep_invite: bool = False
 
 
 @router.get("")
-async def circles(peer: ThePeer) -> list[Circle]:
-    return peer.circles.all()
+async def circles(peer: ThePeer) -> list[NamedCircle]:
+    return _named(peer, peer.circles.all())
+
+
+@router.get("/past")
+async def past(peer: ThePeer) -> list[NamedCircle]:
+    """Those that we have left, were removed from, or that were closed. They can still be read."""
+    return _named(peer, peer.circles.past())
 
 
 @router.post("")
@@ -61,6 +78,18 @@ async def remove(peer: ThePeer, form: Removal) -> Person:
     return peer.circles.remove(form.circle, form.who, form.keep_invite)
 
 
+@router.post("/promote")
+async def promote(peer: ThePeer, form: WhichMember) -> Person:
+    """Makes a member an organiser, junior to those who already are."""
+    return peer.circles.promote(form.circle, form.who)
+
+
+@router.post("/demote")
+async def demote(peer: ThePeer, form: WhichMember) -> Person:
+    """Makes a junior organiser an ordinary member. With our own id, we step down."""
+    return peer.circles.demote(form.circle, form.who)
+
+
 @router.post("/leave")
 async def leave(peer: ThePeer, form: Which) -> Circle:
     return peer.circles.leave(form.circle)
@@ -70,3 +99,8 @@ async def leave(peer: ThePeer, form: Which) -> Circle:
 async def close(peer: ThePeer, form: Which) -> Circle:
     """Ends a circle of ours for all its members."""
     return peer.circles.close(form.circle)
+
+
+def _named(peer: Peer, circles: list[Circle]) -> list[NamedCircle]:
+    label = peer.people.label
+    return [NamedCircle(**asdict(each), organiser_names=[*map(label, each.organisers)]) for each in circles]

@@ -29,5 +29,5 @@ async def _owner(request: Request) -> None:
 
 
 ThePeer = Annotated[Peer, Depends(_peer)]
-Limit = Annotated[int, Query(ge=1, le=100_000)]
+Limit = Annotated[int, Query(ge=1, lt=2**63)]
 OWNER_ONLY = Depends(_owner)

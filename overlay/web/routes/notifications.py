@@ -18,6 +18,7 @@ _EXCERPT = 140
 class Notice(Notification):
     excerpt: str  # the start of the post, if it is ours
     links: list[Link]  # in `text`
+    content_type: str  # of the post, whose text is in `excerpt`, or in `text` if it was pinned
 
 
 @router.get("/notifications")
@@ -26,9 +27,18 @@ async def latest(
 ) -> list[Notice]:
     """Newest first. `before` is the id of the last one on the previous page."""
     found = peer.notifications.latest(limit, before)
-    posts = (peer.archive.get(post) for post in {each.post for each in found})
-    excerpts = {post.id: post.text[:_EXCERPT] for post in posts if post and post.author == peer.peer_id}
-    return [Notice(**asdict(each), excerpt=excerpts.get(each.post, ""), links=_links(each)) for each in found]
+    posts = [post for id in {each.post for each in found} if (post := peer.archive.get(id))]
+    excerpts = {post.id: post.text[:_EXCERPT] for post in posts if post.author == peer.peer_id}
+    types = {post.id: post.content_type for post in posts}
+    return [
+        Notice(
+            **asdict(each),
+            excerpt=excerpts.get(each.post, ""),
+            links=_links(each),
+            content_type=types.get(each.post) or "text/plain",
+        )
+        for each in found
+    ]
 
 
 def _links(notification: Notification) -> list[Link]:

@@ -9,6 +9,7 @@ import trio
 from fastapi import APIRouter, FastAPI, Request, Response
 
 from overlay.social.images import MEDIA_TYPE, Image, is_showable, prepare_avatar, prepare_picture
+from overlay.social.pictures import Storage
 from overlay.web.routes.given import Form, ThePeer
 from recsys.errors import UserError
 
@@ -22,6 +23,10 @@ _WEBP: dict[int | str, dict[str, Any]] = {200: {"content": {MEDIA_TYPE: {}}}}
 class Attachment(Form):
     draft: str
     alt: str = ""
+
+
+class CacheLimit(Form):
+    limit: int  # in bytes
 
 
 @dataclass
@@ -61,7 +66,7 @@ async def preview(request: Request, draft: str) -> Response:
 
 @router.get("/posts/{post}/pictures/{picture}", response_class=Response, responses=_WEBP)
 async def picture(peer: ThePeer, post: str, picture: str) -> Response:
-    """From the cache, or else from the post's author."""
+    """From the cache, or else from anyone who holds it."""
     return Response(await peer.reading.picture(post, picture), media_type=MEDIA_TYPE)
 
 
@@ -84,3 +89,15 @@ async def set_avatar(peer: ThePeer, request: Request) -> None:
 @router.delete("/profile/avatar", status_code=204)
 async def remove_avatar(peer: ThePeer) -> None:
     peer.profile.update(avatar=b"")
+
+
+@router.get("/storage")
+async def storage(peer: ThePeer) -> Storage:
+    """In bytes: the `limit` for other people's pictures, how much is `cached`, and the size of our `own`."""
+    return peer.pictures.storage()
+
+
+@router.put("/storage")
+async def set_limit(peer: ThePeer, form: CacheLimit) -> Storage:
+    """Those looked at least recently go first. Text and our own pictures are always kept."""
+    return peer.pictures.set_limit(form.limit)

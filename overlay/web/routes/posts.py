@@ -1,8 +1,9 @@
 """Writing posts, and what people say and do under them. `post` is an id, or a unique prefix of one."""
 
 from dataclasses import asdict, dataclass
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 
 from overlay.social.ratings import Received
 from overlay.timeline.feed import Page
@@ -24,6 +25,7 @@ class Id:
 @dataclass
 class Posted(Id):
     readers: int  # the friends in its audience now
+    outcome: Literal["posted", "edited", "unchanged", "deleted"]  # the last three only for a key used before
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class NewPost(Form):
     content_type: str = ""
     circle: str = ""  # a circle's name or id
     pinned_until: float | None = None
+    key: str | None = None  # the app's own name for the post
+    created: float | None = None
+
+
+class NewText(Form):
+    text: str
 
 
 class NewReaction(Form):
@@ -51,24 +59,50 @@ class NewReply(Form):
 
 @router.post("/posts")
 async def publish(peer: ThePeer, request: Request, form: NewPost) -> Posted:
-    """For friends, unless it is `public` or for a `circle`."""
+    """For friends, unless it is `public` or for a `circle`.
+
+    A `key` that was used before makes no second post. It edits the first if the text is new.
+    """
     if len(form.pictures) > limits.MAX_PICTURES:
         raise UserError(f"A post holds up to {limits.MAX_PICTURES} pictures. Leave some out.")
     pictures = [attached(request, attachment) for attachment in form.pictures]
-    post = peer.posts.find(peer.posts.publish(pictures=pictures, **form.model_dump(exclude={"pictures"})))
-    return Posted(post.id, len(peer.people.members(post.audience)))
+    earlier = None if form.key is None else peer.posts.published_as(form.key)
+    before = peer.archive.get(earlier) if earlier else None
+    id = peer.posts.publish(pictures=pictures, **form.model_dump(exclude={"pictures"}))
+    if (post := peer.archive.get(id)) is None:
+        return Posted(id, 0, "deleted")
+    readers = len(peer.people.members(post.audience))
+    if before is None:
+        return Posted(id, readers, "posted")
+    return Posted(id, readers, "unchanged" if post.text == before.text else "edited")
 
 
 @router.get("/posts")
-async def posts_by(peer: ThePeer, who: str | None = None, cursor: str | None = None) -> Page:
+async def posts_by(
+    peer: ThePeer, who: str | None = None, cursor: str | None = None, content_type: str | None = None
+) -> Page:
     """One person's posts, or our own, newest first."""
-    return await peer.reading.posts_by(who, cursor)
+    return await peer.reading.posts_by(who, cursor, content_type=content_type)
 
 
 @router.get("/posts/{post}")
-async def thread(peer: ThePeer, post: str) -> Item:
-    """A post with its replies."""
-    return await peer.reading.thread(post)
+async def thread(
+    peer: ThePeer, post: str, first: int = 0, limit: Annotated[int | None, Query(ge=0)] = None
+) -> Item:
+    """A post with all its replies, or with `limit` of them from `first` on. `first=-50` gives the last 50."""
+    return await peer.reading.thread(post, first=first, limit=limit)
+
+
+@router.patch("/posts/{post}")
+async def edit(peer: ThePeer, post: str, form: NewText) -> Id:
+    """Replaces the text of a post of ours. It keeps its id, replies and likes, and is marked as edited."""
+    return Id(peer.posts.edit(post, form.text))
+
+
+@router.post("/posts/{post}/unpin")
+async def unpin(peer: ThePeer, post: str) -> Id:
+    """Ends the pin of a post of ours, for all its readers."""
+    return Id(peer.posts.unpin(post))
 
 
 @router.delete("/posts/{post}")
@@ -84,7 +118,7 @@ async def reactions(peer: ThePeer, post: str) -> list[LinkedReaction]:
 
 @router.post("/posts/{post}/reactions")
 async def react(peer: ThePeer, post: str, form: NewReaction) -> Id:
-    """Only the author sees a like or a comment. Our friends see a share."""
+    """Only the author sees a like, a comment or an app's own kind. Our friends see a share."""
     return Id(peer.reactions.add(post, form.kind, form.text))
 
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Header, HTTPException, Request, Response
 
 from overlay.social.acquaintances import PERSONAL
 from overlay.web.access import same_secret
+from overlay.web.routes.catching_up import awaited
 from overlay.web.routes.given import Form, ThePeer
 
 router = APIRouter(tags=["peer"])
@@ -25,6 +26,9 @@ class Status:
     server: bool
     servers: int
     scoring: str
+    caught_up: bool  # false after a restore, while the peer serves nobody
+    circles_behind: list[str]  # after a restore, the names of those that are not yet up to date
+    cursor: int  # of the last saved event
 
 
 @dataclass
@@ -74,6 +78,9 @@ async def status(peer: ThePeer) -> Status:
         server=peer.server,
         servers=len(peer.delivery.servers.live),
         scoring=peer.timeline.ranker.name,
+        caught_up=peer.history.caught_up,
+        circles_behind=[each.name for each in awaited(peer) if each.what == "circle"],
+        cursor=peer.events.cursor,
     )
 
 

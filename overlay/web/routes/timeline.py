@@ -19,9 +19,22 @@ class Seen(Form):
 
 
 @router.get("/timeline")
-async def page(peer: ThePeer, limit: Limit = 20, order: Order = "ranked", cursor: str | None = None) -> Page:
-    """From the cache, at once. A cursor keeps its order while new answers arrive."""
-    return peer.timeline.page(limit, order, cursor)
+async def page(
+    peer: ThePeer,
+    limit: Limit = 20,
+    order: Order = "ranked",
+    cursor: str | None = None,
+    circle: str | None = None,
+    content_type: str | None = None,
+) -> Page:
+    """From what the peer holds, at once. A cursor keeps its order and its filters while new posts arrive."""
+    return peer.timeline.page(limit, order, cursor, circle=circle, content_type=content_type)
+
+
+@router.get("/find")
+async def find(peer: ThePeer, words: str, circle: str | None = None, limit: Limit = 20) -> list[Item]:
+    """Posts whose text, or one of whose replies, holds all the words, newest first. Nothing is sent."""
+    return peer.reading.find(words, circle=circle, limit=limit)
 
 
 @router.post("/timeline/refresh")
@@ -31,9 +44,15 @@ async def refresh(peer: ThePeer) -> Round:
 
 
 @router.post("/timeline/fetch")
-async def fetch(peer: ThePeer, limit: Limit = 20, order: Order = "ranked") -> list[Item]:
+async def fetch(
+    peer: ThePeer,
+    limit: Limit = 20,
+    order: Order = "ranked",
+    circle: str | None = None,
+    content_type: str | None = None,
+) -> list[Item]:
     """Refresh, then return the first page, which counts as seen."""
-    return await peer.timeline.fetch(limit, order)
+    return await peer.timeline.fetch(limit, order, circle=circle, content_type=content_type)
 
 
 @router.post("/timeline/seen", status_code=204)
