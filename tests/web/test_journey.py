@@ -180,12 +180,12 @@ def test_signed_out_and_offline_states_say_what_to_do(site, visit):
     assert page.context.cookies() == []
     page.evaluate("localStorage.clear()")
     page.reload()
-    expect(page.get_by_text("overlay-peer open")).to_be_visible()
+    expect(page.get_by_role("heading", name="link to sign in")).to_be_visible()
     page.goto(served.url)
     page.get_by_label("Your post", exact=True).fill("Not to be lost")
 
     site.stop(served)
-    expect(page.locator(".banner")).to_contain_text("overlay-peer open")
+    expect(page.locator(".banner")).to_contain_text("open its new link")
     press(page, "Post")
     expect(page.get_by_role("alert")).to_contain_text("not answering")
     expect(page.get_by_label("Your post", exact=True)).to_have_value("Not to be lost")

@@ -1,8 +1,8 @@
 // Signs in, and starts the shell, the router and the event stream.
 import { api, signIn, whenSignedOut } from "./kit/api.js";
 import { button, empty } from "./kit/controls.js";
-import { h } from "./kit/dom.js";
-import { followEvents } from "./kit/events.js";
+import { debounced, h } from "./kit/dom.js";
+import { followEvents, listen } from "./kit/events.js";
 import { toast } from "./kit/overlays.js";
 import { applyTheme } from "./kit/theme.js";
 import { pages } from "./pages/index.js";
@@ -34,6 +34,7 @@ async function start() {
   const [me] = await Promise.all([api.get("/status"), loadAudiences(pages)]);
   const shell = buildShell(pages, me);
   startRouter(pages, me, shell);
+  listen("circle friendship resumed", debounced(() => loadAudiences(pages).catch(() => {})));
   followEvents();
   catchPastedInvites();
 }
@@ -48,11 +49,6 @@ addEventListener("unhandledrejection", (event) => {
   toast(event.reason);
 });
 whenSignedOut(() =>
-  showAlone(
-    "Sign in from your terminal",
-    "Only you can open this page, and its key changes whenever your peer starts. Run ",
-    h("code", {}, "overlay-peer open"),
-    " to come in.",
-  ),
+  showAlone("Open your peer’s link to sign in", "Only you can open this page. Your peer makes a new link to it each time it starts."),
 );
 start().catch((error) => error.status === 401 || showAlone("This page could not start", error.message));

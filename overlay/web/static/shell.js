@@ -1,9 +1,10 @@
-// The frame around every page: navigation, the title, and word of a lost connection.
+// The frame around every page: navigation, the title, and word of a lost connection or a restore.
 import { api, SILENT } from "./kit/api.js";
 import { button, iconButton } from "./kit/controls.js";
 import { debounced, fill, h } from "./kit/dom.js";
 import { announce, listen } from "./kit/events.js";
 import { icon } from "./kit/icons.js";
+import { isolated } from "./kit/text.js";
 import { avatar, personName } from "./parts/avatar.js";
 import { rail } from "./parts/rail.js";
 
@@ -11,10 +12,14 @@ export function buildShell(pages, me) {
   const title = h("h1", { tabindex: -1, dir: "auto" });
   const back = iconButton("back", "Back", () => (history.length > 1 ? history.back() : location.assign("#/")));
   const banner = h("div", { class: "banner", role: "status" });
+  const restored = h("div", { class: "banner restored", role: "status" });
+  const search = iconButton("search", "Search", "#/search");
   const content = h("div");
   const badge = h("span", { class: "count" });
   const account = h("a", { class: "account", href: `#/person/${me.peer_id}` });
   const links = new Map(pages.filter((page) => page.nav).map((page) => [page, link(page)]));
+
+  let shownBehind = false;
 
   function link(page) {
     const href = `#/${page.path}`;
@@ -33,6 +38,12 @@ export function buildShell(pages, me) {
     fill(badge, me.unread > 0 && [me.unread > 99 ? "99+" : me.unread, h("span", { class: "unseen" }, " unread")]);
     fill(account, avatar(me.peer_id, me.name), h("span", {}, personName(me.name), h("small", {}, "Your posts")));
     setTitle(title.textContent);
+    const behind = me.caught_up
+      ? me.circles_behind.length > 0 && `Still catching up on ${me.circles_behind.map(isolated).join(", ")}. What you write there waits.`
+      : "Catching up after a restore. Until then your peer serves nobody, and what you write waits.";
+    if (behind === shownBehind) return;
+    shownBehind = behind;
+    fill(restored, behind && [icon("clock"), h("span", {}, behind, " ", h("a", { href: "#/catch-up" }, "Details"))]);
   }
 
   function write() {
@@ -44,7 +55,7 @@ export function buildShell(pages, me) {
     Object.assign(me, await api.get("/status").catch(() => null));
     showMe();
   });
-  listen("notification read person friendship deleted reaction resumed", refresh);
+  listen("notification read person friendship deleted reaction circle caught-up resumed", refresh);
   listen("offline", () => fill(banner, icon("offline"), SILENT));
   listen("online", () => fill(banner));
   showMe();
@@ -62,7 +73,7 @@ export function buildShell(pages, me) {
         button("New post", write, { kind: "primary write", icon: "pen" }),
         account,
       ),
-      h("main", {}, h("div", { class: "top" }, h("div", { class: "bar" }, back, title), banner), content),
+      h("main", {}, h("div", { class: "top" }, h("div", { class: "bar" }, back, title, search), banner, restored), content),
       rail(),
     ),
   );

@@ -8,7 +8,7 @@ export const signIn = (token) => localStorage.setItem("token", token);
 export const whenSignedOut = (work) => (signedOut = work);
 
 // A restarted peer has a new port, so to this page it looks stopped. A phone's address stays the same.
-const REOPEN = location.protocol === "https:" ? "" : " After a restart, run “overlay-peer open” for its new page.";
+const REOPEN = location.protocol === "https:" ? "" : " After a restart, open its new link.";
 export const SILENT = `Your peer is not answering. Check that it is running.${REOPEN}`;
 
 /** An error whose message is for the reader. */

@@ -19,15 +19,24 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** A burst of calls becomes one, shortly after the first. */
+/** A burst of calls becomes one, shortly after the first. A call during `work` is served once that has ended. */
 export function debounced(work, milliseconds = 150) {
-  let timer = null;
-  return () => {
-    timer ??= setTimeout(() => {
-      timer = null;
-      work();
+  let [wanted, running] = [false, false];
+  function call() {
+    wanted = true;
+    if (running) return;
+    running = true;
+    setTimeout(async () => {
+      wanted = false;
+      try {
+        await work();
+      } finally {
+        running = false;
+        if (wanted) call();
+      }
     }, milliseconds);
-  };
+  }
+  return call;
 }
 
 /** Calls `work` once, when `element` first comes into the window. */

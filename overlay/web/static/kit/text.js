@@ -34,7 +34,7 @@ setInterval(() => {
 }, 60_000);
 
 export function size(bytes) {
-  const [unit, length] = [["GB", 1e9], ["MB", 1e6], ["kB", 1e3]].find(([, each]) => bytes >= each) ?? ["B", 1];
+  const [unit, length] = [["GB", 2 ** 30], ["MB", 2 ** 20], ["KB", 2 ** 10]].find(([, each]) => bytes >= each) ?? ["B", 1];
   return `${(bytes / length).toLocaleString(undefined, { maximumFractionDigits: 1 })} ${unit}`;
 }
 
@@ -57,3 +57,7 @@ export function prose({ text, links }) {
   ]);
   return h("p", { class: "prose", dir: "auto" }, parts, withInvites(between(links.at(-1)?.end)));
 }
+
+/** Other apps' posts hold data, which would mean nothing to a person. */
+export const isForPeople = ({ content_type }) => /^\s*text\/(plain|markdown)\s*(;|$)/i.test(content_type);
+export const FOR_AN_APP = "Made with another app, which is needed to show it.";

@@ -5,24 +5,18 @@ import { debounced, fill, h } from "../kit/dom.js";
 import { announce } from "../kit/events.js";
 import { plural } from "../kit/text.js";
 import { composer } from "../parts/composer.js";
-import { postList } from "../parts/post-list.js";
+import { postList, seenReporter } from "../parts/post-list.js";
 import { welcome } from "../parts/welcome.js";
-
-function seenReporter() {
-  const posts = [];
-  const report = debounced(() => api.post("/timeline/seen", { posts: posts.splice(0) }).catch(() => {}), 500);
-  return (item) => (posts.push(item.id), report());
-}
 
 function roundReport({ asks, answered }) {
   if (!asks) return "";
-  return answered ? `${answered} of ${plural(asks, "friend")} answered` : "Friends are offline · saved posts";
+  return answered ? `${answered} of ${plural(asks, "friend")} answered` : "Friends are offline";
 }
 
 async function render(view) {
   let order = localStorage.getItem("order") === "newest" ? "newest" : "ranked";
   let started = Date.now() / 1000;
-  const arrivals = [];
+  const arrivals = new Set();
   const state = h("span", { class: "state", role: "status" });
   const fresh = button("New posts", restart, { kind: "primary", icon: "spark", hidden: true });
   const orders = tabs("Order", { ranked: "Ranked", newest: "Newest" }, order, (chosen) => {
@@ -40,6 +34,7 @@ async function render(view) {
 
   async function restart() {
     fresh.hidden = true;
+    arrivals.clear();
     started = Date.now() / 1000;
     await list.restart();
     if (view.node.isConnected) scrollTo(0, 0);
@@ -53,29 +48,31 @@ async function render(view) {
 
   // Only a post that has really just come counts: the first page also changes as seen posts sink.
   const arrived = debounced(async () => {
+    const come = new Set(arrivals);
+    arrivals.clear();
     if (!fresh.hidden) return;
-    const come = new Set(arrivals.splice(0));
-    const { items } = await api.get("/timeline", { order });
+    const { items, cursor } = await api.get("/timeline", { order });
     const whole = list.finished();
     const added = items.filter((item) => !list.has(item.id) && (whole || come.has(item.id) || item.created > started));
-    if (!added.length) return;
+    // A first sync brings old posts, which belong below a list that seemed to have ended.
+    const below = whole && cursor && [...come].some((id) => !list.has(id));
+    if (!added.length && !below) return;
     if (!list.node.querySelector(".post")) await list.restart();
     else if (order === "ranked" && list.endInSight() && !added.some((item) => item.pinned_until)) await list.extend();
     else fresh.hidden = false;
   });
 
   const again = () => Promise.all([restart(), ask()]);
-  view.on("post posted resumed", ({ post }) => (arrivals.push(post), arrived()));
+  view.on("post", ({ post }) => (arrivals.add(post), arrived()));
+  view.on("posted", ({ post }) => (order === "newest" && arrivals.add(post), arrived()));
+  view.on("resumed", arrived);
   view.on("again: unfollow", again);
-  view.on("unmute", restart); // with no ask, whose timing a friend could see
+  view.on("unmute unblock", restart); // with no ask, whose timing a friend could see
   view.on("less", ({ card }) => list.restartBelow(card));
-  view.on("mute blocked", ({ peer }) => list.dropAuthor(peer));
-  view.on("parted", async ({ peer }) => {
-    const person = await api.get("/person", { who: peer });
-    if (person.state !== "friend") list.dropAuthor(peer);
-  });
+  view.on("mute block", ({ peer }) => list.dropAuthor(peer));
   view.on("friendship", debounced(async () => {
     Object.assign(view.me, await api.get("/status"));
+    for (const { peer_id, state } of await api.get("/people")) if (state === "blocked") list.dropAuthor(peer_id);
     announce("recount");
     await ask();
   }));

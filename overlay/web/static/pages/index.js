@@ -5,6 +5,7 @@
 //   start()                     runs before signing in
 //   audiences(), postMenu(item), settings(view), acceptInvite   what it adds to the other screens
 import accept from "./accept.js";
+import catchUp from "./catch-up.js";
 import circles from "./circles.js";
 import devices from "./devices.js";
 import discover from "./discover.js";
@@ -15,12 +16,14 @@ import people from "./people.js";
 import person from "./person.js";
 import pools from "./pools.js";
 import privacy from "./privacy.js";
+import search from "./search.js";
 import settings from "./settings.js";
 import thread from "./thread.js";
 import upkeep from "./upkeep.js";
 
 export const pages = [
   home,
+  search,
   discover,
   notifications,
   people,
@@ -32,6 +35,7 @@ export const pages = [
   thread,
   person,
   accept,
+  catchUp,
   devices,
   upkeep,
 ];

@@ -1,9 +1,9 @@
 // What others did: reactions, replies, new friends, and anything that was refused.
 import { api } from "../kit/api.js";
-import { button, empty } from "../kit/controls.js";
+import { button, empty, note } from "../kit/controls.js";
 import { debounced, h } from "../kit/dom.js";
 import { icon } from "../kit/icons.js";
-import { prose, time } from "../kit/text.js";
+import { FOR_AN_APP, isForPeople, prose, time } from "../kit/text.js";
 import { avatar, personLink } from "../parts/avatar.js";
 
 const PAGE = 50;
@@ -18,7 +18,8 @@ const KINDS = new Map([
   ["refused", ["alert", "did not take what you sent"]],
 ]);
 
-function line({ kind, peer_id, name, post, text, links, at, unread, excerpt }) {
+function line({ kind, peer_id, name, post, text, links, at, unread, excerpt, content_type }) {
+  const readable = isForPeople({ content_type });
   const [mark, did] = KINDS.get(kind) ?? ["spark", "reacted to your post"];
   return h(
     "li",
@@ -28,8 +29,8 @@ function line({ kind, peer_id, name, post, text, links, at, unread, excerpt }) {
       "div",
       {},
       h("p", {}, unread && h("span", { class: "unseen" }, "New: "), personLink(peer_id, name), ` ${did} `, h("span", { class: "when" }, time(at))),
-      text && prose({ text, links }),
-      post && h("a", { class: "excerpt", dir: "auto", href: `#/post/${post}` }, excerpt || "Open the post"),
+      kind === "announcement" && !readable ? note("info", FOR_AN_APP) : text && prose({ text, links }),
+      post && h("a", { class: "excerpt", dir: "auto", href: `#/post/${post}` }, (readable && excerpt) || "Open the post"),
     ),
   );
 }

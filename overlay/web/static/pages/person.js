@@ -40,9 +40,8 @@ async function render(view) {
   }
 
   function ending(count) {
-    const away = !mine && !person.online;
-    const text = mine ? "What you write will show here." : away ? "Their posts will show when they are online." : "They have posted nothing that you can read.";
-    return !count && empty({ icon: away ? "offline" : "pen", title: "No posts to show", text });
+    const text = mine ? "What you write will show here." : "Nothing that they posted has reached you.";
+    return !count && empty({ icon: "pen", title: "No posts to show", text });
   }
 
   await describe();
@@ -50,7 +49,7 @@ async function render(view) {
   view.on("person asked", debounced(describe));
   view.on("friendship", ({ peer }) => peer === who && view.reload());
   if (person.state === "blocked") {
-    return [header, empty({ icon: "block", title: "You blocked this person", text: "Their posts and replies are hidden." })];
+    return [header, empty({ icon: "block", title: "You blocked this person", text: "Their posts and replies are hidden until you unblock them." })];
   }
   const list = postList(view, { load: (cursor) => api.get("/posts", { who, cursor }), ending });
   list.extend().then(describe);

@@ -7,20 +7,24 @@ import { personLink } from "../parts/avatar.js";
 
 const ROWS = 100;
 const KINDS = new Map(Object.entries({
-  Ask: ["Asks for posts", "They hold nothing about your likes or interests."],
-  Answer: ["Your posts", "Only those that the reader may see."],
+  Exchange: ["Posts, replies and profiles", "Yours and others’, passed on. Only public ones can be read by a server."],
+  Exchanged: ["Posts and replies that others fetched", "Only to those who may have them."],
   React: ["Likes, comments and shares", "Each goes to the post’s author, and to nobody else."],
-  Reply: ["Replies", "The author passes them on to the post’s readers."],
-  Browse: ["Visits to a person’s posts", "That person’s peer sees that you looked."],
-  Accept: ["Accepted invites", "Your name and picture, to the inviter."],
-  Profile: ["Your name and picture", "To your friends."],
+  Ask: ["Asks for a ranking", "They hold nothing about your likes or interests."],
+  Answer: ["Rankings of your posts", "Only of those that the reader may see."],
+  Watch: ["Checks for news", "A server learns which circles and people you keep up with."],
+  Watched: ["Answers to checks for news", "They say only where something has changed."],
+  Changed: ["Word that there is news", "To those who keep up with a circle or a person here."],
+  Accept: ["Accepted invites", "Your name, to the inviter."],
+  Welcome: ["Welcomes to new friends", "They let that friend read your posts."],
   Unfriend: ["Ended friendships", "To that person."],
-  Delete: ["Deletions", "They name the post that readers’ peers must drop."],
-  Resync: ["Requests to resend", "After you restore a backup."],
-  GetPicture: ["Requests for pictures", "To the post’s author."],
-  Blob: ["Pictures", "Encrypted with a key that only the post’s readers have."],
-  PutBlob: ["Pictures left with a server", "The server cannot open them."],
-  GetBlob: ["Requests for stored pictures", "To the author’s server, while the author is away."],
+  CirclePeek: ["Looks at a circle before joining", "To the organiser who invited you."],
+  CircleNames: ["Lists of a circle’s members", "To someone who has your invite to it."],
+  CircleJoin: ["Requests to join a circle", "Your name, to the organiser who invited you."],
+  Resync: ["Requests to send likes again", "After you restore a backup."],
+  GetFile: ["Requests for pictures", "To a server, the post’s author or another member."],
+  File: ["Pictures", "Encrypted with a key that only the post’s readers have."],
+  PutFile: ["Pictures left with a server", "Only the post’s readers can open them."],
   Deposit: ["Mail for absent friends", "The server that holds it cannot read it."],
   Collect: ["Checks for your mail", "To the servers that hold it."],
   Mail: ["Mail handed over", "Sealed mail that your peer held for others."],
@@ -75,7 +79,7 @@ async function render(view) {
   return [
     section(
       "What your peer has sent",
-      h("p", { class: "muted" }, "Every message leaves through one gate, which checks who may have it and keeps this count."),
+      h("p", { class: "muted" }, "Before any message leaves, your peer checks who may have it, and counts it here."),
       h(
         "div",
         { class: "figures" },
@@ -86,7 +90,7 @@ async function render(view) {
       view.me.scoring === "paper" && note("alert", "This peer uses the paper’s scoring, from which friends can infer each other’s likes."),
     ),
     section(null, tabs("Grouping", { kind: "By kind", person: "By recipient" }, "kind", draw), groups),
-    section(null, note("globe", "Not counted here: your signed card, with your key and addresses, which is public, and look-ups of others’ cards.")),
+    section(null, note("globe", "Not counted here: your peer’s id and addresses, which are public, and look-ups of other people’s.")),
   ];
 }
 

@@ -1,13 +1,15 @@
 // The profile, appearance and this peer's details. A page module adds a section through its `settings` hook.
 import { api } from "../kit/api.js";
 import { button, field, form, iconButton, note, pictureButton, row, section, tabs, toggle } from "../kit/controls.js";
-import { h } from "../kit/dom.js";
+import { fill, h } from "../kit/dom.js";
 import { copy, toast } from "../kit/overlays.js";
-import { plural } from "../kit/text.js";
+import { plural, size } from "../kit/text.js";
 import { applyTheme, theme } from "../kit/theme.js";
 import { avatar } from "../parts/avatar.js";
 import { checkFileSize } from "../parts/composer.js";
 import { SCHEME } from "../parts/invites.js";
+
+const MB = 2 ** 20;
 
 function profileSection(profile) {
   async function setPicture([file]) {
@@ -29,6 +31,20 @@ function profileSection(profile) {
   );
 }
 
+function storageSection(storage) {
+  const used = h("p", { class: "muted", role: "status" });
+  const describe = ({ cached, own }) => fill(used, `Other people’s pictures take ${size(cached)}, and your own ${size(own)}.`);
+  async function onsubmit({ limit }) {
+    describe(await api.put("/storage", { limit: Math.round(limit * MB) }));
+    toast("Limit saved.");
+  }
+  const limit = { name: "limit", type: "number", min: 0, max: 2 ** 30, step: "any", required: true, value: +(storage.limit / MB).toFixed(2) };
+  const hint = "Those that you looked at longest ago go first, and come back if someone still has them.";
+  const aside = note("info", "All text and your own pictures are always kept.");
+  describe(storage);
+  return section("Storage", used, form({ submit: "Set limit", onsubmit, aside }, field("Room for other people’s pictures, in MB", limit, hint)));
+}
+
 function peerSection(me) {
   const copyable = (title, text) =>
     row({ title, detail: h("code", {}, text), actions: iconButton("copy", `Copy ${title.toLowerCase()}`, () => copy(text, "Copied.")) });
@@ -48,12 +64,14 @@ function peerSection(me) {
 }
 
 async function render(view) {
-  const [profile, me, ...added] = await Promise.all([api.get("/profile"), api.get("/status"), ...view.pages.map((page) => page.settings?.(view))]);
+  const own = ["/profile", "/status", "/storage"].map((path) => api.get(path));
+  const [profile, me, storage, ...added] = await Promise.all([...own, ...view.pages.map((page) => page.settings?.(view))]);
   const hint = "An author’s peer blurs its counts with noise before they affect anyone’s ranking. Turn this off to stay out of them.";
   return [
     profileSection(profile),
     section("Ranking", toggle("Let my likes help rank posts for others", profile.counted, (counted) => api.patch("/profile", { counted }), hint)),
     section("Appearance", tabs("Theme", { system: "System", light: "Light", dark: "Dark" }, theme(), applyTheme)),
+    storageSection(storage),
     ...added,
     peerSection(me),
   ];

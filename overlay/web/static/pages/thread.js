@@ -1,9 +1,10 @@
-// One post, with all its replies and, for its author, its reactions.
+// One post, with its replies and, for its author, its reactions.
 import { api } from "../kit/api.js";
 import { empty, note, row, section } from "../kit/controls.js";
 import { debounced, fill, h } from "../kit/dom.js";
 import { prose, time } from "../kit/text.js";
 import { avatar, personName } from "../parts/avatar.js";
+import { PAGE } from "../parts/conversation.js";
 import { postCard } from "../parts/post.js";
 
 const DID = { like: "Liked", comment: "Commented privately", share: "Shared" };
@@ -28,7 +29,7 @@ async function reactions(item, view) {
 }
 
 async function render(view) {
-  const item = await api.get(`/posts/${encodeURIComponent(view.args[0])}`).catch((error) => {
+  const item = await api.get(`/posts/${encodeURIComponent(view.args[0])}`, { first: -PAGE }).catch((error) => {
     if (error.status !== 400) throw error;
   });
   if (!item) return empty({ icon: "trash", title: "This post is not here", text: "It was deleted, or is no longer yours to read." });

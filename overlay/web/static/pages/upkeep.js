@@ -27,15 +27,17 @@ function backUp() {
       { submit: "Download", onsubmit },
       field("Passphrase", secret("passphrase"), "Several random words. Nobody can reset it."),
       field("The same again", secret("again")),
-      note("info", "To come back on a new machine, run: overlay-peer restore FILE"),
+      note("info", "With the file and the passphrase, you can come back on a new machine."),
     ),
   );
 }
 
 function finding({ check, state, found, fix }) {
   const [name, verdict] = STATES[state];
-  const title = check === "dht" ? "DHT" : check[0].toUpperCase() + check.slice(1);
-  return row({ lead: icon(name), title: `${title}: ${verdict}`, detail: `${found} ${fix}` });
+  const title = check === "dht" ? "Finding others" : check[0].toUpperCase() + check.slice(1);
+  // A remedy that takes a terminal is left to the terminal's own check.
+  const remedy = /overlay-peer|\s--[a-z]/.test(fix) ? "" : fix;
+  return row({ lead: icon(name), title: `${title}: ${verdict}`, detail: `${found} ${remedy}` });
 }
 
 async function settings() {

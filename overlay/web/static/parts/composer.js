@@ -45,7 +45,8 @@ function attachments() {
   };
 }
 
-export function composer(view, onposted) {
+/** With `only`, an audience's id, there is no other to choose. */
+export function composer(view, onposted, only = null) {
   const text = h("textarea", { rows: 2, dir: "auto", "aria-label": "Your post", placeholder: "What would you like to share?" });
   const pictures = attachments();
   let picked = false;
@@ -69,8 +70,8 @@ export function composer(view, onposted) {
 
   function listAudiences() {
     const before = choice.value;
-    fill(choice, audiences().map(({ id, label }) => h("option", { value: id }, label)));
-    choice.value = picked || text.value ? before : usualAudience(); // if that one has gone, none is chosen: never another in its place
+    fill(choice, audiences().filter(({ id }) => id === (only ?? id)).map(({ id, label }) => h("option", { value: id }, label)));
+    choice.value = only ?? (picked || text.value ? before : usualAudience()); // if that one has gone, none is chosen: never another in its place
     describe();
   }
 
@@ -100,10 +101,9 @@ export function composer(view, onposted) {
   const send = button("Post", null, { kind: "primary", type: "submit" });
   const tools = h("div", { class: "tools" }, choice, pick, input, pin, days, send);
   const ondragover = (event) => event.dataTransfer.types.includes("Files") && event.preventDefault();
-  const relist = () => loadAudiences(view.pages).then(listAudiences);
   view.on("compose", () => (scrollTo(0, 0), text.focus()));
-  view.on("circle circles", relist);
-  text.addEventListener("focus", relist);
+  view.on("audiences", listAudiences);
+  text.addEventListener("focus", () => loadAudiences(view.pages));
   listAudiences();
   return h(
     "div",

@@ -8,13 +8,32 @@ import { audienceOf } from "./audience.js";
 import { avatar, personLink } from "./avatar.js";
 
 const SHOWN = 2;
+export const PAGE = 100; // replies on the screen at once, so that a thread of any length stays quick
+
+export const waitingMark = () =>
+  h("span", { class: "pill waiting", title: "It is saved here, and leaves by itself as soon as it can" }, "Waiting");
+
+/** `first` is the place of the first reply shown. `show(null)` goes to the latest, and stays with them. */
+function pager(count, first, show) {
+  const last = Math.min(first + PAGE, count);
+  const step = (label, possible, to) => button(label, () => possible && show(to), { kind: "link", "aria-disabled": !possible });
+  return h(
+    "div",
+    { class: "pager", role: "group", "aria-label": "Pages of replies", tabindex: -1 },
+    h("span", {}, `Replies ${(first + 1).toLocaleString()}–${last.toLocaleString()} of ${count.toLocaleString()}`),
+    step("First", first > 0, 0),
+    step("Earlier", first > 0, Math.max(first - PAGE, 0)),
+    step("Later", last < count, last + PAGE < count ? last : null),
+    step("Latest", last < count, null),
+  );
+}
 
 function remark(peer, name, said, ...details) {
   const heading = h("div", { class: "byline" }, personLink(peer, name), details);
   return h("li", { class: "remark" }, avatar(peer, name, { size: "small" }), h("div", {}, heading, prose(said)));
 }
 
-export function remarks(item, me, { whole, expand, changed }) {
+export function remarks(item, me, { whole, first, show, changed }) {
   async function remove(reply) {
     const text = "It disappears for all who can read this post.";
     if (!(await confirm({ title: "Remove this reply?", text, action: "Remove", danger: true }))) return;
@@ -29,12 +48,13 @@ export function remarks(item, me, { whole, expand, changed }) {
     await changed();
   }
 
-  const replies = (whole ? item.replies : item.replies.slice(-SHOWN)).map((reply) =>
+  const found = item.replies.filter(({ id }) => id === item.matching_reply);
+  const replies = (whole ? item.replies : found.length ? found : item.replies.slice(-SHOWN)).map((reply) =>
     remark(
       reply.writer,
       reply.writer_name,
       reply,
-      h("span", { class: "when" }, reply.waiting ? "On its way" : time(reply.created)),
+      reply.waiting ? waitingMark() : h("span", { class: "when" }, time(reply.created)),
       [item.author, reply.writer].includes(me.peer_id) && iconButton("trash", "Remove reply", () => remove(reply)),
     ),
   );
@@ -44,10 +64,10 @@ export function remarks(item, me, { whole, expand, changed }) {
       remark(me.peer_id, me.name, comment, h("span", { class: "pill" }, "Private"), iconButton("trash", "Take back comments", takeBack)),
     );
   const hidden = item.reply_count - replies.length;
-  const more = whole
-    ? note("offline", `${plural(hidden, "earlier reply", "earlier replies")} will show when the author is online.`)
-    : button(`Show ${plural(hidden, "earlier reply", "earlier replies")}`, expand, { kind: "link" });
-  return [hidden > 0 && more, replies.length + comments.length > 0 && h("ul", { class: "remarks" }, replies, comments)];
+  const which = found.length ? "other" : "earlier";
+  const pages = () => whole && hidden > 0 && pager(item.reply_count, first ?? hidden, show);
+  const more = !whole && hidden > 0 && button(`Show ${plural(hidden, `${which} reply`, `${which} replies`)}`, () => show(null), { kind: "link" });
+  return [more, pages(), replies.length + comments.length > 0 && h("ul", { class: "remarks" }, replies, comments), pages()];
 }
 
 export function responder(item, me, sent) {
@@ -73,7 +93,7 @@ export function responder(item, me, sent) {
     if (kind === "reply") await api.post(`/posts/${item.id}/replies`, { text: text.value });
     else await api.post(`/posts/${item.id}/reactions`, { kind, text: text.value });
     text.value = "";
-    toast(kind === "reply" ? "Reply sent." : `Sent to ${author} alone.`);
+    toast(kind === "reply" ? "Reply added." : `Sent to ${author} alone.`);
     await sent();
   }
 

@@ -1,4 +1,4 @@
-// A post's pictures, each fetched from its author when it nears the window.
+// A post's pictures, each fetched when it nears the window.
 import { pictureUrl } from "../kit/api.js";
 import { fill, h, whenVisible } from "../kit/dom.js";
 import { icon } from "../kit/icons.js";

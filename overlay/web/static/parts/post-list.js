@@ -1,7 +1,14 @@
 // A list of posts that loads its next page as the reader nears its end.
+import { api } from "../kit/api.js";
 import { button, failure, skeleton } from "../kit/controls.js";
-import { fill, h, whenVisible } from "../kit/dom.js";
+import { debounced, fill, h, whenVisible } from "../kit/dom.js";
 import { postCard } from "./post.js";
+
+export function seenReporter() {
+  const posts = [];
+  const report = debounced(() => api.post("/timeline/seen", { posts: posts.splice(0) }).catch(() => {}), 500);
+  return (item) => (posts.push(item.id), report());
+}
 
 /** `load(cursor)` gives `{items, cursor}`. `ending(count)` is what stands below the last post. */
 export function postList(view, { load, ending, onseen }) {
@@ -61,9 +68,11 @@ export function postList(view, { load, ending, onseen }) {
   return {
     node: h("div", {}, cards, foot),
     has: (id) => shown.has(id),
+    size: () => shown.size,
     finished: () => finished,
     endInSight: () => finished && foot.isConnected && foot.getBoundingClientRect().top < innerHeight,
     extend: () => extend(),
+    close: () => (turn++, (finished = false), clear()),
     restart: () => extend(null, clear),
     prepend: (item) => shown.has(item.id) || (cards.prepend(card(item)), finish()),
     dropAuthor: (peer) => (drop([...cards.children].filter((each) => each.dataset.author === peer)), finish()),

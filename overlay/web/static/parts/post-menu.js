@@ -1,17 +1,35 @@
 // The choices in a post's menu. A page module adds more through its `postMenu` hook.
 import { api } from "../kit/api.js";
-import { note } from "../kit/controls.js";
+import { button, form, note } from "../kit/controls.js";
 import { h } from "../kit/dom.js";
 import { announce } from "../kit/events.js";
 import { confirm, dialog, toast } from "../kit/overlays.js";
-import { isolated } from "../kit/text.js";
+import { isForPeople, isolated } from "../kit/text.js";
+import { audienceOf } from "./audience.js";
 import { mute } from "./relations.js";
 
 async function remove(item) {
-  const text = "It leaves your friends’ peers too, with its replies and reactions. This cannot be undone.";
+  const text = "It is erased for its readers too, with its replies and reactions. This cannot be undone.";
   if (!(await confirm({ title: "Delete this post?", text, action: "Delete", danger: true }))) return;
   await api.delete(`/posts/${item.id}`);
   toast("Post deleted.");
+}
+
+function edit(item) {
+  async function onsubmit() {
+    await api.patch(`/posts/${item.id}`, { text: text.value });
+    element.close();
+    if (text.value !== item.text) toast("Post edited.");
+  }
+  const text = h("textarea", { rows: 6, dir: "auto", "aria-label": "Text of the post", autofocus: true }, item.text);
+  const kept = note("eye", "It keeps its likes and replies, and is marked as edited. Its readers’ computers keep the earlier text too, until you delete the post.");
+  const element = dialog("Edit post", form({ submit: "Save", onsubmit, aside: button("Cancel", () => element.close()) }, text, kept));
+  element.setAttribute("closedby", "closerequest"); // a stray click must not lose what was typed
+}
+
+async function unpin(item) {
+  await api.post(`/posts/${item.id}/unpin`);
+  toast("Unpinned for everyone.");
 }
 
 async function showLess(item, card) {
@@ -32,7 +50,14 @@ export function postChoices(item, view, card) {
   const open = { label: "Open post", icon: "link", run: () => location.assign(`#/post/${item.id}`) };
   const added = view.pages.flatMap((page) => page.postMenu?.(item) ?? []);
   if (item.author === view.me.peer_id) {
-    return [open, ...added, { label: "Delete", icon: "trash", danger: true, run: () => remove(item) }];
+    const { past } = audienceOf(item);
+    return [
+      open,
+      !past && isForPeople(item) && { label: "Edit", icon: "pen", run: () => edit(item) },
+      !past && item.pinned_until && { label: "Unpin", hint: "For all its readers", icon: "pin", run: () => unpin(item) },
+      ...added,
+      { label: "Delete", icon: "trash", danger: true, run: () => remove(item) },
+    ];
   }
   const hint = "Nobody is told";
   return [

@@ -5,20 +5,22 @@ import { debounced, fill, h } from "../kit/dom.js";
 import { announce, listen } from "../kit/events.js";
 import { icon } from "../kit/icons.js";
 import { confirm, menu, toast } from "../kit/overlays.js";
-import { day, isolated, prose, time } from "../kit/text.js";
+import { day, FOR_AN_APP, isForPeople, isolated, prose, time } from "../kit/text.js";
 import { audienceOf } from "./audience.js";
 import { avatar, personLink } from "./avatar.js";
-import { remarks, responder } from "./conversation.js";
+import { PAGE, remarks, responder, waitingMark } from "./conversation.js";
 import { gallery } from "./gallery.js";
 import { postChoices } from "./post-menu.js";
 
+const LONGEST_PAUSE = 20_000;
+
 function body(item, whole) {
+  if (!isForPeople(item)) return [h("div", { class: "foreign", title: item.content_type }, note("info", FOR_AN_APP))];
   const text = prose(item);
-  const foreign = !item.content_type.startsWith("text/") && note("info", `Written by an app, as ${item.content_type}.`);
-  if (whole || (item.text.length < 900 && item.text.split("\n").length < 14)) return [foreign, item.text && text];
+  if (whole || (item.text.length < 900 && item.text.split("\n").length < 14)) return [text];
   text.classList.add("folded");
   const more = button("Show more", () => (text.classList.remove("folded"), more.remove()), { kind: "link" });
-  return [foreign, text, more];
+  return [text, more];
 }
 
 function context(item, mine, card) {
@@ -42,17 +44,51 @@ function action(name, label, hint, work) {
 export function postCard(item, view, { whole = false, signal = view.signal } = {}) {
   const mine = item.author === view.me.peer_id;
   const author = isolated(item.author_name);
-  const audience = audienceOf(item);
-  const card = h("article", { class: `post ${item.pinned_until ? "pinned" : ""}`, "data-id": item.id, "data-author": item.author });
+  const card = h("article", { class: "post", "data-id": item.id, "data-author": item.author });
   const said = h("div", { class: "said" });
   const received = h("a", { class: "received", href: `#/post/${item.id}`, title: "Only you see these" });
   const has = (kind) => item.my_reactions.some((reaction) => reaction.kind === kind);
+  const [above, marks, readers] = [h("div", { class: "context" }), h("div", { class: "marks" }), h("span", { class: "audience" })];
+  const why = h("div", { class: "why" }, note("spark", h("span", { class: "unseen" }, "Why this post: "), item.why));
+  let words = body(item, whole);
+  let opened = whole; // a page of replies is shown, and not only the last few
+  let first = null; // the place of that page's first reply, or null for the latest
+  let [turn, pause, asking] = [0, 500, null];
   let form;
 
   async function reload() {
-    const fresh = await api.get(`/posts/${item.id}`).catch(() => null);
-    if (fresh) Object.assign(item, fresh, { why: item.why });
+    const ours = ++turn;
+    const part = opened ? { first: first ?? -PAGE, limit: PAGE } : { first: -5 };
+    const fresh = await api.get(`/posts/${item.id}`, part).catch(() => null);
+    if (ours !== turn) return;
+    if (!fresh) return watchWaiting();
+    if (first !== null && !fresh.replies.length) return show(null); // so many were removed that this page has gone
+    const before = JSON.stringify(item);
+    const reworded = fresh.text !== item.text;
+    Object.assign(item, fresh, { why: item.why });
+    if (reworded) {
+      const old = words;
+      old[0].before(...(words = body(item, whole)));
+      for (const each of old) each.remove();
+    }
+    // Drawing again would take the reader's selection and focus away.
+    if (JSON.stringify(item) === before) watchWaiting();
+    else draw();
+  }
+
+  async function show(place) {
+    [opened, first] = [true, place];
+    await reload();
     draw();
+    said.querySelector(".pager")?.focus();
+  }
+
+  /** No event says that something has left this peer, so we ask, less and less often. */
+  function watchWaiting() {
+    clearTimeout(asking);
+    if (signal.aborted || card.classList.contains("gone") || ![item, ...item.replies].some(({ waiting }) => waiting)) return (pause = 500);
+    asking = setTimeout(reload, pause);
+    pause = Math.min(2 * pause, LONGEST_PAUSE);
   }
 
   async function flip(kind, done) {
@@ -72,7 +108,7 @@ export function postCard(item, view, { whole = false, signal = view.signal } = {
   }
 
   function respond(kind) {
-    form ??= responder(item, view.me, reload);
+    form ??= responder(item, view.me, () => ((first = null), reload()));
     said.after(form.node);
     form.open(kind);
     form.node.scrollIntoView({ block: "nearest" }); // with the line that says who will see it
@@ -87,19 +123,27 @@ export function postCard(item, view, { whole = false, signal = view.signal } = {
 
   function draw() {
     for (const kind of ["like", "share"]) if (buttons[kind]) buttons[kind].ariaPressed = has(kind);
-    const expand = () => ((whole = true), reload());
-    fill(said, remarks(item, view.me, { whole, expand, changed: reload }));
+    const { icon: mark, label, href, past } = audienceOf(item);
+    fill(readers, icon(mark), h(href ? "a" : "span", { href }, h("bdi", {}, label)));
+    for (const each of Object.values(buttons)) if (each) each.hidden = Boolean(past);
+    card.classList.toggle("pinned", Boolean(item.pinned_until));
+    fill(above, context(item, mine, card)).hidden = !above.firstChild;
+    why.hidden = !item.why || !above.hidden || item.why === "Newest first" || item.why.startsWith("Pinned");
+    const edited = item.edited && h("span", { class: "when", title: new Date(item.edited * 1000).toLocaleString() }, "Edited");
+    fill(marks, edited, item.waiting && waitingMark()).hidden = !marks.firstChild;
+    fill(said, remarks(item, view.me, { whole: opened, first, show, changed: reload }));
     const counts = Object.entries({ like: "heart", comment: "comment", share: "share" })
       .filter(([kind]) => item.received[kind])
       .map(([kind, name]) => h("span", {}, icon(name), item.received[kind], h("span", { class: "unseen" }, ` ${kind}s `)));
     fill(received, counts).hidden = !counts.length;
+    watchWaiting();
   }
 
   // Others' posts stay still unless the reader has joined in, so that nothing moves while it is read.
   const soon = debounced(reload);
-  function changed({ kind, peer, post }) {
-    const concerned = kind === "resumed" || post === item.id || (kind === "shelf" && peer === item.author);
-    if (concerned && (mine || whole || form)) soon();
+  function changed({ kind, post }) {
+    if (kind !== "resumed" && post !== item.id) return;
+    if (mine || opened || form || kind === "edited") soon();
   }
 
   function deleted({ post }) {
@@ -111,7 +155,9 @@ export function postCard(item, view, { whole = false, signal = view.signal } = {
     announce("recount");
   }
 
-  listen("reply reaction shelf resumed", changed, signal);
+  listen("reply reaction thread edited resumed", changed, signal);
+  listen("block unblock", ({ kind, peer }) => (kind === "unblock" || item.replies.some(({ writer }) => writer === peer)) && soon(), signal);
+  listen("audiences", draw, signal);
   listen("deleted", deleted, signal);
   draw();
   const byline = h(
@@ -119,22 +165,21 @@ export function postCard(item, view, { whole = false, signal = view.signal } = {
     { class: "byline" },
     personLink(item.author, item.author_name),
     h("a", { class: "when", href: `#/post/${item.id}` }, time(item.created)),
-    h("span", { class: "audience" }, icon(audience.icon), h("bdi", {}, audience.label)),
+    readers,
     menu("More about this post", () => postChoices(item, view, card)),
   );
-  const above = context(item, mine, card);
-  const explained = item.why && !above && item.why !== "Newest first";
   return fill(
     card,
-    above && h("div", { class: "context" }, above),
+    above,
     avatar(item.author, item.author_name),
     h(
       "div",
       { class: "body" },
       byline,
-      body(item, whole),
+      words,
       gallery(item),
-      explained && h("div", { class: "why" }, note("spark", h("span", { class: "unseen" }, "Why this post: "), item.why)),
+      marks,
+      why,
       h("div", { class: "acts" }, Object.values(buttons), received),
       said,
     ),

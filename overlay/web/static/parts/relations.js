@@ -12,7 +12,7 @@ export async function act(action, who, done, options) {
 
 export const unmute = (who) => act("unmute", who, "NAME is back in your timeline.");
 export const mute = (who) => act("mute", who, "NAME is muted, and is not told.", { undo: () => unmute(who) });
-export const unblock = (who) => act("unblock", who, "NAME is unblocked. A friendship needs a new invite.");
+export const unblock = (who) => act("unblock", who, "NAME is unblocked. A personal friendship needs a new invite.");
 export const follow = (who) => act("follow", who, "You follow NAME. Their peer can see that you read them.");
 
 export function personChoices(person) {
@@ -24,13 +24,15 @@ export function personChoices(person) {
   const unfriend = asking(
     "unfriend",
     "Unfriend",
-    "You stop seeing each other’s posts for friends. Their peer is told. To be friends again takes a new invite.",
+    "You stop getting each other’s posts for friends, and each keeps the earlier ones. Their peer is told. To be friends again takes a new invite.",
     "NAME is no longer your friend.",
   );
   const block = asking(
     "block",
     "Block",
-    "Your peer refuses all that they send, and hides their posts and replies. They see only that any friendship has ended.",
+    "Their posts and replies are hidden from you, and others still see them. Any friendship ends. " +
+      "They cannot read your later posts, or your later replies in a circle, and may notice that. " +
+      "They keep what they have, and can still read what you write in public or under a common friend’s post. You can undo it.",
     "NAME is blocked.",
   );
   if (person.state === "blocked") return [{ label: "Unblock", icon: "block", run: () => unblock(who) }];
