@@ -7,11 +7,10 @@ import pytest
 from overlay.social.recovery import mark_restored
 from overlay.store.database import Database
 from overlay.store.home import DATABASE
-from overlay.wire.circles import sign_roster
-from overlay.wire.errors import Refused, Violation
+from overlay.wire.kinds import Kind
 from overlay.wire.rules.circles import INVITER
-from overlay.wire.schema.circles_pb2 import CircleJoin, Roster
-from overlay.wire.schema.core_pb2 import Ack, Answer, Ask, Browse
+from overlay.wire.schema.circles_pb2 import CircleJoin
+from overlay.wire.schema.core_pb2 import Ack
 from recsys.errors import UserError
 from tests.kit.world import texts
 
@@ -35,15 +34,6 @@ def friends(peer):
 
 def notices(peer):
     return [notice.text for notice in peer.notifications.latest()]
-
-
-def sent_to(peer, other):
-    """Everything that leaves `peer` for `other` from now on, in the clear."""
-    sent = []
-    peer.delivery.gate.taps.append(
-        lambda passage: passage.peer == other.peer_id and sent.append(passage.message.SerializeToString())
-    )
-    return sent
 
 
 async def test_members_become_friends_and_see_only_the_circles_posts(world):
@@ -104,7 +94,7 @@ async def test_a_sleeper_gets_the_announcement_of_a_member_who_joined_meanwhile(
     await carol.friends.accept(invite)
     carol.posts.publish("hello all", circle="Choir", pinned_until=world.now() + 3600)
     await world.settle(5)
-    await dave.friends.accept(invite)  # this roster takes the last one's place in bob's mailbox
+    await dave.friends.accept(invite)
     await world.settle(5)
     await world.stop(alice, carol, dave)
     assert await texts(await world.start("bob")) == ["hello all"]
@@ -138,7 +128,7 @@ async def test_a_removed_member_needs_a_new_invite(world, keep_invite):
     assert notices(bob)[0] == "You were removed from Choir."
     with pytest.raises(UserError, match="removed" if keep_invite else "revoked"):
         await bob.friends.accept(invite)
-    with pytest.raises(UserError, match="no circle called"):
+    with pytest.raises(UserError, match="no longer in Choir"):
         bob.posts.publish("still here", circle="Choir")
     assert alice.circles.get("Choir").inviting == keep_invite
     alice.circles.revoke("Choir")
@@ -148,13 +138,13 @@ async def test_a_removed_member_needs_a_new_invite(world, keep_invite):
 
 
 @pytest.mark.parametrize("source", ["organiser", "mail", "member"])
-async def test_a_member_who_missed_a_removal_learns_of_it_before_answering(world, source):
+async def test_a_member_who_missed_a_removal_learns_of_it_before_sealing(world, source):
     _, alice, bob, carol, mallory = await club(world, "bob", "carol", "mallory", server=source == "mail")
     if source != "mail":  # with no server, only a peer that keeps its address can be found again
         world.network.silent.add(bob.peer_id)
     else:
         await world.stop(bob)
-    mallory.delivery.gate.is_blocked = alice.peer_id.__eq__  # she will not hear of it, and keeps asking
+    world.network.silent.add(mallory.peer_id)
     alice.circles.remove("Choir", "mallory")
     await world.settle(100)
     await world.stop(*{"organiser": [carol], "mail": [alice, carol], "member": [alice]}[source])
@@ -163,13 +153,12 @@ async def test_a_member_who_missed_a_removal_learns_of_it_before_answering(world
         bob = await world.start("bob")
     else:
         assert "mallory" in friends(bob)
-    sent = sent_to(bob, mallory)
     bob.posts.publish("after the removal", circle="Choir")
-    with pytest.raises(Refused):
-        await mallory.delivery.request(bob.peer_id, Ask(), Answer)
-    await mallory.delivery.request(bob.peer_id, Browse(), Answer)
-    await world.settle(100)
-    assert sent and b"after the removal" not in b"".join(sent)
+    await world.settle(40)
+    space = mallory.circles._book.find("Choir").space
+    records = bob.context.db.column("SELECT data FROM records WHERE kind = ? AND state > 1", Kind.POST)
+    assert mallory.history._intake.take(mallory.history._store.open(space), records, "").new
+    assert await texts(mallory) == []
     assert friends(bob) == ["alice", "carol"]
 
 
@@ -196,8 +185,8 @@ async def test_leaving_works_while_the_organiser_is_away_and_can_be_undone(world
 
 
 async def test_a_request_to_join_can_be_taken_back_and_is_not_replayed(world):
-    invite, alice, bob = await club(world, "bob")
-    joins = []
+    invite, alice = await club(world)
+    bob, joins = await world.start("bob"), []
     bob.delivery.gate.taps.append(lambda p: isinstance(p.message, CircleJoin) and joins.append(p.message))
     await bob.friends.accept(invite)
     bob.circles.leave("Choir")
@@ -209,7 +198,8 @@ async def test_a_request_to_join_can_be_taken_back_and_is_not_replayed(world):
     alice = await world.start("alice")
     await world.settle(5)
     bob.delivery.resolve(INVITER, lambda peer, message: True)
-    assert (await bob.delivery.request(alice.peer_id, joins[0], Ack)).version > joins[0].version
+    await bob.delivery.request(alice.peer_id, joins[0], Ack)
+    await world.settle(5)
     assert friends(alice) == friends(carol) == []
 
 
@@ -244,13 +234,13 @@ async def test_a_second_circle_keeps_a_friendship_and_closing_ends_the_rest(worl
     bob.posts.publish("band", circle="Band")
     bob.posts.publish("choir", circle="Choir")
     assert await texts(alice) == ["choir"]
-    with pytest.raises(UserError, match="circle close"):
+    with pytest.raises(UserError, match="Promote another member first"):
         alice.circles.leave("Choir")
     with pytest.raises(UserError, match="Only alice"):
         bob.circles.remove("Choir", "carol")
     alice.circles.close("Choir")
     await world.settle(5)
-    assert (friends(alice), friends(carol), await texts(carol)) == ([], ["bob"], ["band"])
+    assert (friends(alice), friends(carol), await texts(carol)) == ([], ["bob"], ["choir", "band"])
     assert notices(carol)[0] == "Choir was closed."
 
 
@@ -267,14 +257,36 @@ async def test_circles_with_one_name_need_their_tags(world):
             bob.circles.create(name)
 
 
-async def test_only_the_organiser_can_write_a_roster(world):
-    _, alice, bob, mallory = await club(world, "bob", "mallory")
-    standing = bob.circles._rosters[bob.circles.get("Choir").id]
-    for organiser in (alice, mallory):
-        roster = Roster(organiser=organiser.peer_id, charter=standing.charter, version=standing.version + 1)
-        with pytest.raises(Violation):
-            bob.circles._rosters.take(standing.id, sign_roster(mallory.context.identity, roster))
-    assert friends(bob) == ["alice", "mallory"]
+async def test_any_organiser_can_admit_remove_and_hand_over(world):
+    old_invite, alice, bob, carol = await club(world, "bob", "carol")
+    with pytest.raises(UserError, match="only organiser"):
+        alice.circles.demote("Choir", "alice")
+    alice.circles.promote("Choir", "bob")
+    await world.settle()
+    assert notices(bob)[0] == "You are now an organiser of Choir."
+    await world.stop(alice)
+    dave, erin = await world.start("dave"), await world.start("erin")
+    await dave.friends.accept(bob.circles.invite("Choir"))
+    bob.circles.remove("Choir", "carol")
+    for deed in (bob.circles.remove, bob.circles.demote):
+        with pytest.raises(UserError, match="for longer than you"):
+            deed("Choir", "alice")
+    with pytest.raises(UserError, match="Only alice, its senior"):
+        bob.circles.close("Choir")
+    await world.settle()
+    alice = await world.start("alice")
+    with pytest.raises(UserError, match="revoked"):
+        await erin.friends.accept(old_invite)
+    alice.circles.leave("Choir")
+    await world.settle()
+    await erin.friends.accept(bob.circles.invite("Choir"))
+    bob.circles.promote("Choir", "erin")
+    bob.circles.demote("Choir", bob.peer_id)
+    await world.settle()
+    assert [(m.name, m.organiser) for m in dave.circles.members("Choir")] == [
+        ("erin", True), ("bob", False), ("dave", False),
+    ]  # fmt: skip
+    assert carol.circles.all() == alice.circles.all() == []
 
 
 async def test_a_full_circle_says_so(world, monkeypatch):
