@@ -10,7 +10,7 @@ from overlay.conformance.case import Skip
 from overlay.conformance.visitor import Target, Visitor
 from overlay.wire.identity import Identity
 from overlay.wire.invites import read_invite
-from overlay.wire.schema.core_pb2 import Accept, Invite, Profile, Unfriend
+from overlay.wire.schema.core_pb2 import Accept, Invite, Unfriend
 from overlay.wire.transport import OpenTransport
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Tester:
     async def former_friend(self) -> Visitor:
         async def make() -> Visitor:
             visitor = await self.new_friend()
-            await visitor.tell(Unfriend())
+            await visitor.tell(Unfriend(mine=1))
             return visitor
 
         return await self.once("former friend", make)
@@ -94,9 +94,9 @@ class Tester:
         held = await self.control("reactions", post)
         return sorted(each["kind"] for each in held if each["peer_id"] == visitor.peer_id)
 
-    async def timeline(self) -> dict[str, str]:
-        """The text of each post in the target's timeline, by id."""
-        return {item["id"]: item["text"] for item in await self.control("timeline", "--limit", "1000")}
+    async def timeline(self) -> dict[str, Any]:
+        """Each post that the target shows, by id."""
+        return {item["id"]: item for item in await self.control("timeline", "--newest", "--limit", "1000")}
 
     async def _visit(self, leave: trio.Event, task_status: Any) -> None:
         identity = Identity()
@@ -105,5 +105,5 @@ class Tester:
             await leave.wait()
 
 
-def acceptance(visitor: Visitor, secret: bytes) -> Accept:
-    return Accept(secret=secret, profile=Profile(version=visitor.version(), name="conformance"))
+def acceptance(visitor: Visitor, secret: bytes, epoch: int = 1) -> Accept:
+    return Accept(secret=secret, proof=visitor.pass_(epoch), name="conformance")

@@ -11,18 +11,23 @@ import trio
 from google.protobuf.message import Message
 
 from overlay.conformance.case import Failure, Skip, expect, expect_equal
+from overlay.conformance.holder import Holder
 from overlay.conformance.line import Line, awaiting, framed, show
+from overlay.conformance.writer import Writer
 from overlay.wire.cards import Card, open_card, sign_card, sign_token, split_address
 from overlay.wire.envelope import seal, unseal
 from overlay.wire.errors import Code, Unreachable, Violation
 from overlay.wire.identity import Identity
+from overlay.wire.kinds import Sort
 from overlay.wire.records import M, parse
-from overlay.wire.rules import TABLE
+from overlay.wire.rules import PROTOCOLS, TABLE
 from overlay.wire.rules.core import RECOMMEND, SOCIAL
-from overlay.wire.schema.core_pb2 import Ack, Answer, Entry, Error, Frame, Letter
+from overlay.wire.rules.history import HISTORY
+from overlay.wire.schema.core_pb2 import Ack, Error, Frame, Letter
+from overlay.wire.spaces import Space
 from overlay.wire.transport import Stream, Transport
 
-_REQUIRED = (RECOMMEND, SOCIAL)
+REQUIRED = (RECOMMEND, SOCIAL, HISTORY)
 
 
 @dataclass
@@ -41,30 +46,36 @@ class Visitor:
         self.identity, self.transport, self.target = identity, transport, target
         self.peer_id = identity.peer_id
         self.version = partial(next, count(int(time.time() * 1000)))
-        self.card = sign_card(identity, Card(version=self.version(), addrs=transport.addrs))
+        self.card = sign_card(identity, Card(version=self.version(), addrs=transport.addrs, speaks=PROTOCOLS))
+        self.holder = Holder()
         self.inbox: list[Letter] = []  # the target's requests
         self.faults: list[str] = []  # what was wrong with those that could not be opened
         # By kind, how to answer them. The default is an empty reply, and an `Error` is a refusal.
         self.answers: dict[str, Callable[[Any], Message]] = {
-            "Ask": lambda ask: Answer(version=self.version())
+            "Watch": self.holder.watch,
+            "Exchange": self.holder.exchange,
         }
         self._lines: dict[str, Line] = {}
         self._arrival = trio.lowlevel.ParkingLot()
         self._ids = count(1)
-        for protocol in {rule.protocol for rule in TABLE.values()}:
+        for protocol in PROTOCOLS:
             transport.serve(protocol, self._serve)
 
-    async def open(self, protocol: str = RECOMMEND) -> Line:
+    async def open(self, protocol: str = HISTORY) -> Line:
         """A new stream."""
         try:
             return Line(await self.transport.open(self.target.peer_id, [self.target.address], protocol))
         except Unreachable as error:
-            if protocol in _REQUIRED:
+            if protocol in REQUIRED:
                 raise Failure(f"a stream of {protocol}", error) from None
             raise Skip(f"the target does not offer {protocol}") from None
 
     async def fetch_card(self) -> Card:
         return open_card((await (await self.open()).exchange(Frame(id=1, card=b""))).card)
+
+    def pass_(self, epoch: int = 1) -> bytes:
+        """What admits the target to this visitor's friends space."""
+        return Writer(self.identity, Space(Sort.FRIENDS, self.peer_id)).grant(self.target.peer_id, epoch).data
 
     def letter(self, message: Message, **changes: Any) -> Letter:
         """A correct letter, but for `changes`. A durable message with no version is given the next."""
@@ -93,7 +104,7 @@ class Visitor:
     def expect_reply(self, frame: Frame, reply: type[Message]) -> None:
         expect(isinstance(self.open_reply(frame, reply), reply), reply.__name__, show(frame))
 
-    async def exchange(self, request: Frame, protocol: str = RECOMMEND) -> Frame:
+    async def exchange(self, request: Frame, protocol: str = HISTORY) -> Frame:
         """On this visitor's long-lived stream."""
         line = self._lines.pop(protocol, None) or await self.open(protocol)
         frame = await line.exchange(request)
@@ -105,7 +116,7 @@ class Visitor:
         """The reply that the table gives `message`, or an `Error`."""
         rule = TABLE[type(message).__name__]
         frame = await self.exchange(self.frame(message, **changes), rule.protocol)
-        if frame.error.code == Code.UNKNOWN_MESSAGE and rule.protocol not in _REQUIRED:
+        if frame.error.code == Code.UNKNOWN_MESSAGE and rule.protocol not in REQUIRED:
             raise Skip(f"the target does not take {rule.kind}")
         return self.open_reply(frame, rule.reply)
 
@@ -122,11 +133,6 @@ class Visitor:
     async def refused(self, message: Message, *codes: Code, **changes: Any) -> None:
         """Expect an error with one of `codes`."""
         expect_error(await self.outcome(message, **changes), *codes)
-
-    async def offer(self, *entries: Entry) -> None:
-        """Push an answer with these entries, and give the same to every ask from now on."""
-        self.answers["Ask"] = lambda ask: Answer(version=self.version(), entries=entries)
-        await self.tell(Answer(entries=entries))
 
     def received(self, kind: type[M]) -> list[M]:
         return [parse(kind, letter.body) for letter in self.inbox if letter.kind == kind.__name__]

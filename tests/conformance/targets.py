@@ -17,14 +17,26 @@ def control_of(peer):
                 return {"invite": peer.friends.invite()}
             case ("accept", invite):
                 return asdict(await peer.friends.accept(invite))
+            case ("post", text, "--circle", circle):
+                return {"id": peer.posts.publish(text, circle=circle)}
             case ("post", text, *flags):
                 return {"id": peer.posts.publish(text, public="--public" in flags)}
+            case ("edit", post, text):
+                return {"id": peer.posts.edit(post, text)}
+            case ("reply", post, text):
+                return {"id": peer.replies.add(post, text)}
             case ("delete", post):
                 return {"id": peer.posts.delete(post)}
+            case ("circle", "create", name):
+                return asdict(peer.circles.create(name))
+            case ("circle", "invite", name):
+                return {"invite": peer.circles.invite(name)}
+            case ("circle", "remove", name, who, "--keep-invite"):
+                return asdict(peer.circles.remove(name, who, keep_invite=True))
             case ("block" | "unfriend" as verb, who):
                 return {"peer_id": getattr(peer.friends, verb)(who)}
-            case ("timeline", "--limit", limit):
-                return [asdict(item) for item in await peer.timeline.fetch(limit=int(limit))]
+            case ("timeline", "--newest", "--limit", limit):
+                return [asdict(item) for item in await peer.timeline.fetch(limit=int(limit), order="newest")]
             case ("react", post, kind, *text):
                 return {"id": peer.reactions.add(post, kind, *text)}
             case ("reactions", post):

@@ -12,8 +12,9 @@ from overlay.wire.discover import MAX_LINKS, MAX_LOAD, MAX_WANTED, VECTOR_BYTES,
 from overlay.wire.errors import Code
 from overlay.wire.identity import Identity
 from overlay.wire.records import content_id
-from overlay.wire.schema.core_pb2 import Ack, Post, Signed
+from overlay.wire.schema.core_pb2 import Ack, Signed
 from overlay.wire.schema.discover_pb2 import Find, Found, HostLink, Listing, Place, Swap, Withdraw
+from overlay.wire.schema.social_pb2 import Post
 from recsys.describers.vectors import describer, unpack
 
 

@@ -7,7 +7,7 @@ from overlay.conformance.case import case, expect, expect_equal
 from overlay.conformance.line import awaiting
 from overlay.conformance.records import flipped, padding
 from overlay.conformance.tester import Tester
-from overlay.conformance.visitor import Visitor
+from overlay.conformance.visitor import REQUIRED, Visitor
 from overlay.net.dht import PROTOCOL, Message, Record  # type: ignore[attr-defined]
 from overlay.net.host import libp2p_id
 from overlay.net.records import card_key
@@ -39,12 +39,20 @@ async def own_card(t: Tester) -> None:
     expect_equal("the card's peer", t.target.peer_id, (await (await t.stranger()).fetch_card()).peer_id)
 
 
+@case("3.1")
+async def speaks(t: Tester) -> None:
+    """The target's card lists the protocols that every peer serves."""
+    speaks = (await (await t.stranger()).fetch_card()).speaks
+    expect(set(REQUIRED) <= set(speaks), f"{', '.join(REQUIRED)} in `speaks`", list(speaks))
+
+
 @case("3.2")
 async def card_at_the_limits(t: Tester) -> None:
     """A letter whose card is at every limit is taken."""
     visitor = await t.stranger()
     addrs, mailboxes = [_ADDRESS] * limits.MAX_ADDRS, [_MAILBOX] * limits.MAILBOXES
-    card = _card(visitor, limits.MAX_CARD, addrs=addrs, mailboxes=mailboxes, version=limits.MAX_VERSION)
+    speaks, version = ["/some/protocol"] * limits.MAX_SPOKEN, limits.MAX_VERSION
+    card = _card(visitor, limits.MAX_CARD, addrs=addrs, mailboxes=mailboxes, speaks=speaks, version=version)
     await visitor.tell(Unfriend(), card=card)
 
 
@@ -57,6 +65,7 @@ async def card_at_the_limits(t: Tester) -> None:
             {"mailboxes": [_MAILBOX] * (limits.MAILBOXES + 1)},
             Code.TOO_LARGE,
         ),
+        "is past MAX_SPOKEN gets TOO_LARGE": ({"speaks": ["/x"] * (limits.MAX_SPOKEN + 1)}, Code.TOO_LARGE),
         "is past MAX_VERSION gets MALFORMED": ({"version": limits.MAX_VERSION + 1}, Code.MALFORMED),
         "has a short box key gets MALFORMED": ({"box_key": bytes(31)}, Code.MALFORMED),
         "has a mailbox with no peer id gets MALFORMED": ({"mailboxes": [_ADDRESS]}, Code.MALFORMED),

@@ -6,17 +6,17 @@ from overlay.conformance.case import case, expect, expect_equal
 from overlay.conformance.line import PATIENCE, framed
 from overlay.conformance.records import padding
 from overlay.conformance.tester import Tester
-from overlay.conformance.visitor import expect_error
+from overlay.conformance.visitor import REQUIRED, expect_error
 from overlay.wire import limits
 from overlay.wire.cards import open_card
 from overlay.wire.errors import Code
-from overlay.wire.rules.core import RECOMMEND, SOCIAL
-from overlay.wire.schema.core_pb2 import Answer, Browse, Error, Frame
+from overlay.wire.schema.core_pb2 import Error, Frame
+from overlay.wire.schema.history_pb2 import Watch, Watched
 
 _CARD_REQUEST = Frame(id=1, card=b"").SerializeToString()
 
 
-@case("4.1", each={RECOMMEND: RECOMMEND, SOCIAL: SOCIAL})
+@case("4.1", each={protocol: protocol for protocol in REQUIRED})
 async def gives_its_card(t: Tester, protocol: str) -> None:
     """A stranger's request for the card is answered on {}."""
     frame = await (await t.stranger()).exchange(Frame(id=1, card=b""), protocol)
@@ -27,7 +27,7 @@ async def gives_its_card(t: Tester, protocol: str) -> None:
 async def repeats_the_id(t: Tester, number: int) -> None:
     """A reply has its request's id when that is {}."""
     visitor = await t.stranger()
-    await visitor.exchange(Frame(id=number, envelope=visitor.frame(Browse()).envelope))
+    await visitor.exchange(Frame(id=number, envelope=visitor.frame(Watch()).envelope))
 
 
 @case("4.2")
@@ -40,7 +40,7 @@ async def error_has_the_id(t: Tester) -> None:
 async def pipelined(t: Tester) -> None:
     """Forty requests sent without waiting get one reply each."""
     visitor = await t.stranger()
-    line, requests = await visitor.open(), [visitor.frame(Browse()) for _ in range(40)]
+    line, requests = await visitor.open(), [visitor.frame(Watch()) for _ in range(40)]
     for request in requests:
         await line.send(framed(request))
     expect_equal("ids", [r.id for r in requests], sorted([(await line.reply()).id for _ in requests]))
@@ -80,8 +80,8 @@ async def survives_errors(t: Tester) -> None:
     line = await visitor.open()
     await line.exchange(b"\xff")
     await line.exchange(Frame(id=8, envelope=b"junk"))
-    await line.exchange(visitor.frame(Browse(), kind="Unheard"))
-    visitor.expect_reply(await line.exchange(visitor.frame(Browse())), Answer)
+    await line.exchange(visitor.frame(Watch(), kind="Unheard"))
+    visitor.expect_reply(await line.exchange(visitor.frame(Watch())), Watched)
 
 
 @case("4.6")
@@ -113,7 +113,7 @@ async def unfinished(t: Tester) -> None:
     """While one stream holds half a frame, another from the same peer is answered."""
     visitor = await t.stranger()
     await (await visitor.open()).send(framed(_CARD_REQUEST)[:5])
-    await visitor.request(Browse(), Answer)
+    await visitor.request(Watch(), Watched)
 
 
 @case("4.7", should=True)

@@ -7,13 +7,14 @@ import trio
 
 from overlay.conformance.case import case, expect
 from overlay.conformance.line import QUIET
-from overlay.conformance.records import by_id, some_id
+from overlay.conformance.records import some_id
 from overlay.conformance.tester import Tester
 from overlay.conformance.visitor import Visitor, expect_error
 from overlay.wire.errors import Code
-from overlay.wire.rules import ANYONE, TABLE, Role, Rule
+from overlay.wire.rules import ANYONE, EVERYONE, TABLE, Role, Rule
 from overlay.wire.rules.core import AUDIENCE, CONTACT, FRIEND, INVITEE, RECOMMEND, SOCIAL
-from overlay.wire.schema.core_pb2 import Answer, Ask, Browse, GetPicture, React, Unfriend
+from overlay.wire.schema.core_pb2 import Ask, React, Unfriend
+from overlay.wire.schema.history_pb2 import Watch, Watched
 
 
 class Standing(NamedTuple):
@@ -22,9 +23,9 @@ class Standing(NamedTuple):
 
 
 _UNBLOCKED = {
-    "a stranger": Standing(Tester.stranger, (ANYONE,)),
-    "a former friend": Standing(Tester.former_friend, (ANYONE,)),
-    "a friend": Standing(Tester.friend, (ANYONE, FRIEND, CONTACT, INVITEE, AUDIENCE)),
+    "a stranger": Standing(Tester.stranger, (ANYONE, EVERYONE)),
+    "a former friend": Standing(Tester.former_friend, (ANYONE, EVERYONE)),
+    "a friend": Standing(Tester.friend, (ANYONE, EVERYONE, FRIEND, CONTACT, INVITEE, AUDIENCE)),
 }
 
 
@@ -56,8 +57,8 @@ async def is_blocked(t: Tester, rule: Rule) -> None:
     await _refuses(t, await t.blocked(), rule, public=True)
 
 
-@case("6.3", each={"Browse": (Browse, SOCIAL), "Ask": (Ask, SOCIAL), "Unfriend": (Unfriend, RECOMMEND)})
-async def wrong_protocol(t: Tester, pair: tuple[type[Browse], str]) -> None:
+@case("6.3", each={"Watch": (Watch, SOCIAL), "Ask": (Ask, SOCIAL), "Unfriend": (Unfriend, RECOMMEND)})
+async def wrong_protocol(t: Tester, pair: tuple[type[Watch], str]) -> None:
     """{} on another protocol than its own gets UNKNOWN_MESSAGE."""
     visitor, (kind, protocol) = await t.stranger(), pair
     expect_error(await visitor.exchange(visitor.frame(kind()), protocol), Code.UNKNOWN_MESSAGE)
@@ -69,28 +70,28 @@ async def wrong_protocol(t: Tester, pair: tuple[type[Browse], str]) -> None:
         "is unknown": "Unheard",
         "is empty": "",
         "is only ever a reply": "Ack",
-        "is in lower case": "browse",
+        "is in lower case": "watch",
     },
 )
 async def unknown_kind(t: Tester, kind: str) -> None:
     """A letter whose kind {} gets UNKNOWN_MESSAGE."""
-    await (await t.stranger()).refused(Browse(), Code.UNKNOWN_MESSAGE, kind=kind)
+    await (await t.stranger()).refused(Watch(), Code.UNKNOWN_MESSAGE, kind=kind)
 
 
-@case("6.4", each={"React": React, "GetPicture": GetPicture})
-async def no_such_post(t: Tester, kind: type[React]) -> None:
-    """{} for a post that does not exist gets FORBIDDEN, as for one that is private."""
-    await (await t.stranger()).refused(kind(post=some_id()), Code.FORBIDDEN)
+@case("6.4")
+async def no_such_post(t: Tester) -> None:
+    """A React for a post that does not exist gets FORBIDDEN, as for one that is private."""
+    await (await t.stranger()).refused(React(post=some_id()), Code.FORBIDDEN)
 
 
 @case("6.5")
 async def sends_only_to_friends(t: Tester) -> None:
-    """A new post reaches no stranger, former friend or blocked peer that is connected."""
+    """No Ask or Welcome goes to a stranger, a former friend or a blocked peer that is connected."""
     outsiders = [await t.stranger(), await t.former_friend(), await t.blocked()]
     for visitor in outsiders:
-        await visitor.outcome(Browse())
-    post = await t.new_post()
-    await (await t.friend()).request(Ask(), Answer)
+        await visitor.request(Watch(), Watched)
+    before = [len(visitor.inbox) for visitor in outsiders]
+    await t.timeline()
     await trio.sleep(QUIET)
-    leaks = [answer for visitor in outsiders for answer in visitor.received(Answer) if post in by_id(answer)]
-    expect(not leaks, "no answer with the post", "an answer with the post")
+    sent = {each.kind for visitor, n in zip(outsiders, before, strict=True) for each in visitor.inbox[n:]}
+    expect(sent.isdisjoint({"Ask", "Welcome"}), "neither", sorted(sent))

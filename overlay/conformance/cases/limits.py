@@ -4,12 +4,13 @@ import trio
 
 from overlay.conformance.case import case, expect, expect_equal
 from overlay.conformance.line import Line, framed, show
-from overlay.conformance.records import react, remark
+from overlay.conformance.records import react
 from overlay.conformance.tester import Tester
 from overlay.conformance.visitor import Visitor, expect_error
 from overlay.wire import limits
 from overlay.wire.errors import Code
-from overlay.wire.schema.core_pb2 import Ack, Answer, Browse, Frame, Reply
+from overlay.wire.schema.core_pb2 import Ack, Frame
+from overlay.wire.schema.history_pb2 import Watch, Watched
 
 
 async def _all_streams(visitor: Visitor) -> list[Line]:
@@ -46,7 +47,7 @@ async def burst(t: Tester) -> None:
     for reply in replies:
         slowed = reply.id > limits.REQUEST_BURST and reply.error.code == Code.RATE_LIMITED
         expect(reply.card or slowed, f"the card in reply {reply.id}", show(reply))
-    await (await t.stranger()).request(Browse(), Answer)
+    await (await t.stranger()).request(Watch(), Watched)
 
 
 def _nested(depth: int) -> bytes:
@@ -57,40 +58,31 @@ def _nested(depth: int) -> bytes:
 @case("13.3")
 async def deepest(t: Tester) -> None:
     """Unknown groups nested MAX_NESTING deep are ignored."""
-    await (await t.stranger()).request(Browse(), Answer, body=_nested(limits.MAX_NESTING))
+    await (await t.stranger()).request(Watch(), Watched, body=_nested(limits.MAX_NESTING))
 
 
 @case("13.3", each={"one level deeper": limits.MAX_NESTING + 1, "400,000 deep": 400_000})
 async def too_deep(t: Tester, depth: int) -> None:
     """Unknown groups nested {} are ignored or get MALFORMED, and the stream goes on."""
     visitor = await t.stranger()
-    if not isinstance(outcome := await visitor.outcome(Browse(), body=_nested(depth)), Answer):
+    if not isinstance(outcome := await visitor.outcome(Watch(), body=_nested(depth)), Watched):
         expect_error(outcome, Code.MALFORMED)
-    await visitor.request(Browse(), Answer)
+    await visitor.request(Watch(), Watched)
 
 
 @case("13.4")
 async def storage(t: Tester) -> None:
-    """A stranger's comments and replies are taken up to STRANGER_STORAGE. Taking some back makes room."""
-    visitor, stored, text = await t.stranger(), 0, "t" * limits.MAX_REMARK
-    while stored <= limits.STRANGER_STORAGE:
-        post = await t.new_post(public=True)
-        comments = react(post, *(f"kind-{n}" for n in range(limits.MAX_REACTIONS)), text=text)
-        replies = [
-            Reply(post=post, remark=remark(visitor, post, text=text))
-            for _ in range(limits.MAX_WRITER_REPLIES)
-        ]
-        for message in (comments, *replies):
-            outcome = await visitor.outcome(message)
-            if not isinstance(outcome, Ack):
-                expect_error(outcome, Code.QUOTA)
-                expect(
-                    stored > limits.STRANGER_STORAGE * 0.8,
-                    "room up to the limit",
-                    f"QUOTA at {stored:,} bytes",
-                )
-                await visitor.tell(react(post))
-                await visitor.tell(message)
-                return
-            stored += len(text) * (limits.MAX_REACTIONS if message is comments else 1)
-    expect(False, "error QUOTA", f"{stored:,} bytes taken")
+    """A stranger's comments are taken up to STRANGER_STORAGE. Taking some back makes room."""
+    visitor, size, posts = await t.stranger(), limits.MAX_REACTIONS * limits.MAX_REMARK, list[str]()
+    kinds = [f"kind-{number}" for number in range(limits.MAX_REACTIONS)]
+    while len(posts) * size <= limits.STRANGER_STORAGE:
+        comments = react(await t.new_post(public=True), *kinds, text="t" * limits.MAX_REMARK)
+        if not isinstance(outcome := await visitor.outcome(comments), Ack):
+            expect_error(outcome, Code.QUOTA)
+            most = (len(posts) + 1) * (size + 1024)
+            expect(most > limits.STRANGER_STORAGE, "room up to the limit", f"QUOTA at {most:,} bytes")
+            await visitor.tell(react(posts[0]))
+            await visitor.tell(comments)
+            return
+        posts.append(comments.post)
+    expect(False, "error QUOTA", f"{len(posts) * size:,} bytes taken")

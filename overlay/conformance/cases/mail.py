@@ -4,14 +4,13 @@ import os
 
 from overlay.conformance.case import case, expect, expect_equal
 from overlay.conformance.line import show
-from overlay.conformance.records import UNKNOWN_FIELDS, flipped, some_id
+from overlay.conformance.records import UNKNOWN_FIELDS, flipped
 from overlay.conformance.tester import Tester
 from overlay.conformance.visitor import Visitor, expect_error
 from overlay.wire import limits
 from overlay.wire.cards import sign_token
 from overlay.wire.errors import Code
-from overlay.wire.records import content_id
-from overlay.wire.schema.core_pb2 import Ack, Blob, Collect, Deposit, GetBlob, Mail, PutBlob, Receipt
+from overlay.wire.schema.core_pb2 import Ack, Collect, Deposit, Mail, Receipt
 
 
 async def _owner(t: Tester) -> Visitor:
@@ -170,31 +169,6 @@ async def mailbox_quota(t: Tester) -> None:
 
 
 @case("12.7")
-async def blobs(t: Tester) -> None:
-    """A blob of MAX_PICTURE bytes can be fetched until it is removed, and a replay does not bring it back."""
-    owner, reader, data = await _owner(t), await t.stranger(), os.urandom(limits.MAX_PICTURE)
-    put, get = PutBlob(id=content_id(data), data=data), GetBlob(owner=owner.peer_id, id=content_id(data))
-    await owner.tell(put)
-    expect((await reader.request(get, Blob)).data == data, "the blob", "other bytes")
-    await owner.tell(PutBlob(id=put.id))
-    await owner.tell(put)
-    await reader.refused(get, Code.NOT_FOUND)
-
-
-@case("12.8")
-async def wrong_blob(t: Tester) -> None:
-    """A blob under another id than its own gets MALFORMED."""
-    await (await _owner(t)).refused(PutBlob(id=some_id(), data=b"picture"), Code.MALFORMED)
-
-
-@case("12.8")
-async def blob_too_large(t: Tester) -> None:
-    """A blob past MAX_PICTURE gets TOO_LARGE."""
-    data = bytes(limits.MAX_PICTURE + 1)
-    await (await _owner(t)).refused(PutBlob(id=content_id(data), data=data), Code.TOO_LARGE)
-
-
-@case("12.9")
 async def stray_receipt(t: Tester) -> None:
     """A Receipt for nothing gets an Ack."""
     await (await t.stranger()).tell(Receipt(digest=os.urandom(16), held=2**64 - 1))

@@ -1,19 +1,21 @@
 """Section 7: errors, unknown fields and versions."""
 
 from overlay.conformance.case import case, expect, expect_equal
-from overlay.conformance.records import UNKNOWN_FIELDS, entry, react
+from overlay.conformance.records import UNKNOWN_FIELDS, react
+from overlay.conformance.spaces import followed, publish
 from overlay.conformance.tester import Tester
 from overlay.wire import limits
 from overlay.wire.errors import Code
 from overlay.wire.rules.core import SOCIAL
-from overlay.wire.schema.core_pb2 import Ack, Answer, Browse, Frame, Letter, Profile, Unfriend
+from overlay.wire.schema.core_pb2 import Ack, Frame, Letter, React, Unfriend
+from overlay.wire.schema.history_pb2 import Watch
 
 
 @case("7.1")
 async def short_reason(t: Tester) -> None:
     """An error's reason is within MAX_REASON, however long the request's kind."""
     visitor = await t.stranger()
-    reason = (await visitor.exchange(visitor.frame(Browse(), kind="x" * 5000))).error.reason
+    reason = (await visitor.exchange(visitor.frame(Watch(), kind="x" * 5000))).error.reason
     expect(len(reason) <= limits.MAX_REASON, f"at most {limits.MAX_REASON} characters", len(reason))
 
 
@@ -51,26 +53,6 @@ async def old_reaction(t: Tester) -> None:
     expect_equal("the reactions", [], await t.reactions(post, friend))
 
 
-@case("7.4", each={"Profile": False, "Answer": True})
-async def old_message(t: Tester, answer: bool) -> None:
-    """An older {} gets an Ack with the version held."""
-    friend = await t.friend()
-    old, new = (Answer(entries=[entry(friend)]) if answer else Profile(name="x") for _ in range(2))
-    old.version = friend.version()
-    await friend.tell(new)
-    expect_equal("the Ack's version", new.version, (await friend.tell(old)).version)
-
-
-@case("7.4")
-async def old_unfriend(t: Tester) -> None:
-    """An Unfriend from before the friendship does not end it."""
-    friend = await t.new_friend()
-    expect(
-        (await friend.tell(Unfriend(version=1))).version > 1, "an Ack with the version held", "a plain Ack"
-    )
-    await friend.tell(Profile(name="still a friend"))
-
-
 @case("7.5", each={"1, long before any clock": 1, "MAX_VERSION, long after": limits.MAX_VERSION})
 async def any_version(t: Tester, version: int) -> None:
     """A reaction is taken with the version {}."""
@@ -87,9 +69,10 @@ async def version_too_high(t: Tester) -> None:
 
 @case("7.6", should=True)
 async def reissues(t: Tester) -> None:
-    """A Profile that is answered with a higher version comes again above it."""
-    friend = await t.new_friend()
-    held = (await friend.receive(Profile)).version + 10**9
-    friend.answers["Profile"] = lambda profile: Ack(version=held)
-    await friend.tell(Profile(name="hello", hello=True))
-    await friend.receive(Profile, lambda profile: profile.version > held)
+    """A React that is answered with a higher version comes again above it."""
+    author = await followed(t, await t.new_friend())
+    await publish(author, post := author.writer.post())
+    held = limits.MAX_VERSION // 2
+    author.visitor.answers["React"] = lambda sent: Ack(version=held * (sent.version < held))
+    await t.control("react", post.id, "like")
+    await author.visitor.receive(React, lambda sent: sent.version > held)
