@@ -128,6 +128,15 @@ class Reconciliation:
             # An empty holder that we had filled from our backup would next time pass for one
             # that is up to date.
             self._gifts.clear()
+        # This very sync may have shown that the holder is out. They then get their removal, and
+        # nothing later.
+        roster = self._tools.store.roster(self._held)
+        out = (
+            self._held.space.sort is Sort.CIRCLE
+            and self._peer in roster.cuts
+            and not roster.may_read(self._peer)
+        )
+        only = roster.farewell(self._peer) if out and not self._server else None
         room = limits.MAX_PAGE
         while self._gifts and room > 0:
             start, end, theirs = self._gifts.popleft()
@@ -135,7 +144,7 @@ class Reconciliation:
                 if room <= 0:
                     self._gifts.appendleft((at, end, theirs))
                     break
-                if record not in theirs:
+                if record not in theirs and (only is None or record in only):
                     room -= len(data) + 4
                     request.give.append(data)
                     if self._server and kind in (Kind.KEY, Kind.ADD) and self._held.readable:

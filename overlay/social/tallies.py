@@ -70,7 +70,7 @@ class Tallies:
         history.reads(Kind.TALLIES, self._take_own)
         context.events.on(lambda event: self._freeze_copy(), Happened.WRITTEN_ELSEWHERE)
         context.every(60, self.close_due, first=60)
-        context.every(600, self._upload, first=15)
+        context.every(600, self.upload_due, first=15)
 
     def open(self, post: str, audience: str, created: float) -> None:
         """Start counting for a post that this home publishes.
@@ -144,7 +144,7 @@ class Tallies:
         if not self._history.behind():
             freeze_tallies(self._db)
 
-    def _upload(self) -> None:
+    def upload_due(self) -> None:
         """For friends who are never online with us.
 
         What is sent, and when, follows from closed steps alone.

@@ -1,6 +1,7 @@
 """Every reply that we hold. A reply is a record of its writer's, so a thread needs no author."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -66,7 +67,7 @@ class Threads:
         )[::-1]
 
     def count(self, post: HeldPost, hidden: Collection[str] = ()) -> int:
-        sql = f"SELECT count(*) FROM replies WHERE {_SHOWN}"
+        sql = f"SELECT total(replies) FROM repliers WHERE {_SHOWN}"
         return int(self._db.value(sql, post.id, post.author, post.audience, json.dumps(list(hidden))))
 
     def last_turn(self, post: HeldPost) -> int:
@@ -79,18 +80,18 @@ class Threads:
 
     def writers(self, post: HeldPost) -> list[str]:
         return self._db.column(
-            f"SELECT DISTINCT writer FROM replies WHERE {_UNDER}", post.id, post.author, post.audience
+            f"SELECT writer FROM repliers WHERE {_UNDER}", post.id, post.author, post.audience
         )
 
     def has_replied(self, post: HeldPost, writer: str) -> bool:
-        sql = f"SELECT 1 FROM replies WHERE {_UNDER} AND writer = ?"
+        sql = f"SELECT 1 FROM repliers WHERE {_UNDER} AND writer = ?"
         return bool(self._db.value(sql, post.id, post.author, post.audience, writer))
 
     def repliers(self, author: str, posts: Sequence[str]) -> dict[str, int]:
         """How many others have replied to each of an author's posts."""
         return dict(
             self._db.rows(
-                """SELECT post, count(DISTINCT writer) FROM json_each(?1) CROSS JOIN replies
+                """SELECT post, count(DISTINCT writer) FROM json_each(?1) CROSS JOIN repliers
                    WHERE post = value AND author = ?2 AND writer NOT IN (?2, ?3) GROUP BY post""",
                 json.dumps(posts), author, self._context.me,
             )
@@ -134,6 +135,7 @@ class Threads:
             for key, (id, (record, author, remark, body)) in zip(keys, by_id.items(), strict=True)
         ]
         self._db.write_many("INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._recount(rows, 1)
         self._words.add(
             [(key, each[2].text, audience) for key, each in zip(keys, by_id.values(), strict=True)]
         )
@@ -181,10 +183,22 @@ class Threads:
     def _remove(self, replies: Sequence[HeldReply], tell: bool = True) -> None:
         if replies:
             self._db.write_many("DELETE FROM replies WHERE seq = ?", [(reply.seq,) for reply in replies])
+            self._recount(replies, -1)
             self._words.remove([(reply.seq, reply.text, reply.audience) for reply in replies])
             if tell:
                 self._tell(replies)
             self.removed(replies)
+
+    def _recount(self, replies: Sequence[HeldReply], change: int) -> None:
+        counts = Counter((each.post, each.author, each.audience, each.writer) for each in replies)
+        self._db.write_many(
+            "INSERT INTO repliers VALUES (?, ?, ?, ?, ?5) ON CONFLICT DO UPDATE SET replies = replies + ?5",
+            [(*who, change * count) for who, count in counts.items()],
+        )
+        if change < 0:
+            self._db.write_many(
+                f"DELETE FROM repliers WHERE {_UNDER} AND writer = ? AND replies = 0", list(counts)
+            )
 
     def _tell(self, replies: Sequence[HeldReply]) -> None:
         me = self._context.me

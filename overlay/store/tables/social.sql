@@ -71,6 +71,12 @@ CREATE TABLE replies (
 );
 CREATE INDEX replies_by_post ON replies (post, turn, created);
 
+-- How many of those each person wrote under each post, so that counting need not read a long thread.
+CREATE TABLE repliers (
+    post TEXT, author TEXT, audience TEXT, writer TEXT, replies INTEGER NOT NULL,
+    PRIMARY KEY (post, author, audience, writer)
+) WITHOUT ROWID;
+
 -- The words of posts and replies. The text itself is not kept here.
 CREATE VIRTUAL TABLE words USING fts5(text, audience, content='', columnsize=0, tokenize='ascii');
 
