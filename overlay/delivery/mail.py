@@ -29,6 +29,10 @@ _RETRY_SECONDS = 10
 _PATIENCE = 3  # failed collections in a row before we move on
 _FORMER = 4  # mailboxes that we have left, and still empty
 _MAX_BATCHES = 1024  # a full mailbox takes fewer
+_UNINVITED = (
+    "You have no mailbox: the server admits by invitation only. Accept an invite from one of its members."
+)
+_CROWDED = "You have no mailbox: the server has none free. Until it has, messages reach you only while you are online."
 
 
 class MailClient:
@@ -43,11 +47,30 @@ class MailClient:
         self.failures: Counter[str] = Counter()
         self.mailboxes: list[str] = json.loads(context.db.setting("mailboxes", "[]"))
         self._left: dict[str, float] = json.loads(context.db.setting("former_mailboxes", "{}"))
+        self._vouchers = [bytes.fromhex(each) for each in json.loads(context.db.setting("vouchers", "[]"))]
+        self._refusals: dict[str, int] = {}  # the code with which each server last denied us a mailbox
         gate.resolve(MAILBOX, lambda peer, message: peer in self._trying or peer in self.server_ids())
         context.events.on(lambda event: self._due.set(), Happened.SERVERS)
 
     def server_ids(self) -> list[str]:
         return [split_address(mailbox)[0] for mailbox in self.mailboxes]
+
+    def add_voucher(self, token: bytes) -> None:
+        """Keep an invite's token, which opens a mailbox on the inviter's servers if those ask for one."""
+        if token and len(token) <= limits.MAX_CARD and token not in self._vouchers:
+            self._vouchers = [token, *self._vouchers][: limits.MAX_VOUCHERS]
+            self._context.db.set_setting("vouchers", json.dumps([each.hex() for each in self._vouchers]))
+            if self._refusals:
+                self._due.set()
+
+    @property
+    def problem(self) -> str:
+        """Why no server holds our mail, in one line for the user. Empty unless one has turned us away."""
+        if not self._refusals or any(not self.failures[server] for server in self.server_ids()):
+            return ""
+        if Code.BAD_INVITE in self._refusals.values():
+            return _UNINVITED
+        return _CROWDED
 
     async def read_unread(self) -> None:
         """Letters whose kinds an earlier release did not know."""
@@ -81,6 +104,16 @@ class MailClient:
             chosen = [*good, *(box for box in current if box not in good)][: limits.MAILBOXES]
             if set(chosen) != set(self.mailboxes):
                 self._move_to(chosen)
+            self._tell_problem()
+
+    def _tell_problem(self) -> None:
+        """Once, and not again after each restart."""
+        db, problem = self._context.db, self.problem
+        settled = problem or any(not self.failures[server] for server in self.server_ids())
+        if settled and problem != db.setting("turned_away", ""):
+            db.set_setting("turned_away", problem)
+            if problem:
+                self._context.emit(Happened.TURNED_AWAY, min(self._refusals), problem)
 
     def _move_to(self, chosen: list[str]) -> None:
         before, after = set(self.server_ids()), {split_address(box)[0] for box in chosen}
@@ -108,11 +141,13 @@ class MailClient:
         try:
             collect = Collect()
             for _ in range(_MAX_BATCHES):
-                mail = await self._live.request(server, collect, Mail, via=address)
+                mail = await self._request(server, address, collect)
                 collect = await self._take_batch(mail)
                 if not mail.items:
                     break
-        except (Unreachable, Refused):
+        except (Unreachable, Refused) as error:
+            if isinstance(error, Refused) and error.code in (Code.BAD_INVITE, Code.QUOTA):
+                self._refusals[server] = error.code
             self.failures[server] += 1
             if self.failures[server] == 1:
                 self._servers.rejoin()
@@ -120,7 +155,17 @@ class MailClient:
         finally:
             self._trying.discard(server)
         del self.failures[server]
+        self._refusals.pop(server, None)
         return True
+
+    async def _request(self, server: str, address: str, collect: Collect) -> Mail:
+        """Vouchers show who invited us, so only a server that demands one sees them."""
+        try:
+            return await self._live.request(server, collect, Mail, via=address)
+        except Refused as refusal:
+            if refusal.code != Code.BAD_INVITE or not self._vouchers:
+                raise
+        return await self._live.request(server, Collect(vouchers=self._vouchers), Mail, via=address)
 
     async def _take_batch(self, mail: Mail) -> Collect:
         """A letter may lie ahead of the roster that makes its sender a friend, so it gets a second try."""

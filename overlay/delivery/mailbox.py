@@ -1,7 +1,11 @@
 """A server's side of mail: it holds sealed envelopes for their owners, and can read none."""
 
+from collections.abc import Iterator
+
+from overlay.delivery.accounts import GUEST, Accounts
 from overlay.delivery.context import Context
 from overlay.delivery.gate import Gate
+from overlay.delivery.room import Room, account_quota
 from overlay.wire import limits
 from overlay.wire.cards import open_token
 from overlay.wire.errors import Code, Violation
@@ -10,12 +14,18 @@ from overlay.wire.rules.core import DEPOSITOR
 from overlay.wire.schema.core_pb2 import Collect, Deposit, Mail, Signed, Token
 
 _ITEM_OVERHEAD = 512  # so that a quota also bounds the number of items
+_MODEST = 1 / 256  # of a full mailbox. A depositor who holds no more loses nothing to a junior
 
 
 class Mailbox:
     def __init__(self, context: Context, gate: Gate) -> None:
         self._context, self._db = context, context.db
-        self.fates = dict.fromkeys(("deposited", "refused", "collected", "expired"), 0)  # since the start
+        self.accounts = Accounts(context)
+        self.room = Room(context.db, self.accounts)
+        # Since the start.
+        self.fates = dict.fromkeys(("deposited", "refused", "collected", "expired", "evicted"), 0)
+        self.room.add(self)
+        self.accounts.closed.listen(lambda owner: self._drop("owner = ?", owner))
         gate.resolve(DEPOSITOR, self._may_deposit)
         gate.handle(Deposit, self._deposit)
         gate.handle(Collect, self._collect)
@@ -23,60 +33,121 @@ class Mailbox:
 
     def usage(self) -> dict[str, int]:
         """Totals, which say nothing of any one person."""
-        owners = self._db.value("SELECT count(*) FROM mailboxes")
         items, size = self._db.row("SELECT count(*), total(size) FROM mail")
-        return {"owners": owners, "items": items, "mail_bytes": int(size)}
+        return {"owners": self.accounts.mailboxes(), "items": items, "mail_bytes": int(size)}
 
-    def is_owner(self, peer: str) -> bool:
-        return bool(self._db.value("SELECT 1 FROM mailboxes WHERE owner = ?", peer))
+    # What `Room` asks of a holding
+
+    def by_payer(self) -> dict[str, int]:
+        return dict(self._db.rows("SELECT payer, sum(size) FROM mail WHERE payer > '' GROUP BY payer"))
+
+    def by_host(self) -> dict[str, int]:
+        return dict(self._db.rows("SELECT owner, sum(size) FROM mail WHERE payer = '' GROUP BY owner"))
+
+    def evict(self, payer: str) -> Iterator[None]:
+        while self._drop_largest("payer = ?", payer):
+            yield
+
+    def evict_guests(self, host: str) -> Iterator[None]:
+        while self._drop_largest("payer = '' AND owner = ?", host):
+            yield
 
     def _may_deposit(self, peer: str, deposit: Deposit) -> bool:
         try:
             token = open_token(deposit.token)
         except Violation:
             return False
-        revoked = "SELECT 1 FROM revoked WHERE owner = ? AND token = ?"
+        revoked = "SELECT 1 FROM revoked WHERE owner = ? AND token = ? AND depositor = ?"
         return (
             token.holder in ("", peer)
-            and self.is_owner(token.owner)
-            and not self._db.value(revoked, token.owner, _read_token(deposit)[1])
+            and self.accounts.has_mailbox(token.owner)
+            and not self._db.value(revoked, token.owner, _read_token(deposit)[1], peer)
         )
 
     def _deposit(self, peer: str, deposit: Deposit) -> None:
-        envelope, (owner, token) = deposit.envelope, _read_token(deposit)
+        envelope, (token, token_id) = deposit.envelope, _read_token(deposit)
         check_size("envelope", envelope, limits.MAX_MAIL)
         check_size("slot", deposit.slot, limits.MAX_SLOT)
-        if not self.has_room(owner, peer, len(envelope)):
+        owner, size = token.owner, len(envelope) + _ITEM_OVERHEAD
+        payer = self._payer(token, peer, size)
+        try:
+            if not self.room.has_room(payer, size):
+                raise Violation(Code.QUOTA, "this server is full")
+            with self._db.transaction():
+                self._db.write(
+                    "INSERT OR REPLACE INTO mail VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    owner, token_id, deposit.slot, peer, payer, size, self._context.clock(), envelope,
+                )  # fmt: skip
+                if self._total("owner = ? AND depositor = ?", owner, peer) > limits.TOKEN_QUOTA:
+                    raise Violation(Code.QUOTA, "the mailbox is full")
+                if payer == GUEST:  # ids cost nothing, so all guests with one token share one quota
+                    among = "owner = ? AND token = ? AND payer = ''"
+                    self._share_out(limits.TOKEN_QUOTA, peer, payer, among, owner, token_id)
+                self._share_out(_mailbox_quota(), peer, payer, "owner = ?", owner)
+                self.room.make_room(payer)
+        except Violation:
             self.fates["refused"] += 1
-            raise Violation(Code.QUOTA, "this server is full")
-        with self._db.transaction():
-            self._db.write(
-                "INSERT OR REPLACE INTO mail VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                owner, token, deposit.slot, len(envelope) + _ITEM_OVERHEAD, self._context.clock(), envelope,
-            )  # fmt: skip
-            everyone, this = self._db.row(
-                "SELECT total(size), total(size * (token = ?)) FROM mail WHERE owner = ?", token, owner
-            )
-            if this > limits.TOKEN_QUOTA or everyone > limits.MAILBOX_QUOTA:
-                self.fates["refused"] += 1
-                raise Violation(Code.QUOTA, "the mailbox is full")
+            raise
         self.fates["deposited"] += 1
+
+    def _payer(self, token: Token, depositor: str, size: int) -> str:
+        """An owner pays for those whom their token names. One that names nobody may have leaked, so the
+        junior of the two pays, and holding it gives nobody the owner's seniority."""
+        ranks = self.accounts.ranks([token.owner, depositor])
+        if token.holder or ranks[depositor] <= ranks[token.owner]:
+            return token.owner
+        within = self._total("payer = ?", depositor) + size <= _mailbox_quota()
+        return self.accounts.payer(depositor) if within else GUEST
+
+    def _share_out(self, quota: int, depositor: str, payer: str, among: str, *values: object) -> None:
+        """Bring the mail `among` which a new letter lies within `quota`, or else refuse that letter."""
+        while self._total(among, *values) > quota:
+            sql = f"SELECT depositor, payer, sum(size) FROM mail WHERE {among} GROUP BY depositor, payer"
+            rows = self._db.rows(sql, *values)
+            ranks = self.accounts.ranks([depositor, *(row[0] for row in rows)])
+            ours = sum(held for who, _, held in rows if who == depositor)
+            yielding = []
+            for who, paid_by, held in rows:
+                if who == depositor or (payer == GUEST and paid_by != GUEST):
+                    continue
+                # Whoever holds far more gives way first. Then the most junior does, but only to a modest need.
+                greedy = held > 2 * ours and (payer == GUEST or held > quota * _MODEST)
+                junior = paid_by == GUEST or (ranks[who] > ranks[depositor] and ours <= quota * _MODEST)
+                if greedy or (junior and payer != GUEST):
+                    yielding.append((greedy, held if greedy else ranks[who], who, paid_by))
+            if not yielding:
+                raise Violation(Code.QUOTA, "the mailbox is full")
+            self._drop_largest(f"{among} AND depositor = ? AND payer = ?", *values, *max(yielding)[2:])
+
+    def _total(self, condition: str, *values: object) -> int:
+        return int(self._db.value(f"SELECT total(size) FROM mail WHERE {condition}", *values))
+
+    def _drop_largest(self, condition: str, *values: object) -> bool:
+        return self._drop(
+            f"id = (SELECT id FROM mail WHERE {condition} ORDER BY size DESC, id DESC LIMIT 1)", *values
+        )
+
+    def _drop(self, condition: str, *values: object) -> bool:
+        """A sender mails each letter again until it is acknowledged, so this only delays it."""
+
+        def count() -> None:
+            self.fates["evicted"] += dropped
+
+        dropped = self._db.write(f"DELETE FROM mail WHERE {condition}", *values)
+        self._db.after_commit(count)
+        return bool(dropped)
 
     def _collect(self, owner: str, collect: Collect) -> Mail:
         if len(collect.done) > limits.MAIL_BATCH or len(collect.revoke) > limits.MAIL_BATCH:
             raise Violation(Code.TOO_LARGE, f"at most {limits.MAIL_BATCH} items at a time")
-        now = self._context.clock()
-        renewed = self._db.value("SELECT renewed FROM mailboxes WHERE owner = ?", owner)
-        if renewed is None and self._db.value("SELECT count(*) FROM mailboxes") >= limits.MAX_MAILBOX_OWNERS:
-            raise Violation(Code.QUOTA, "this server has no free mailbox")
-        if renewed is None or abs(now - renewed) > 3600:
-            self._db.write("INSERT OR REPLACE INTO mailboxes VALUES (?, ?)", owner, now)
+        self.accounts.renew(owner, collect.vouchers)
         if collect.done or collect.revoke:
             with self._db.transaction(durable=False):
+                # For that depositor alone, since all the members of a circle hold the same token.
                 self._db.write_many(
                     """INSERT OR REPLACE INTO revoked
-                       SELECT owner, token, ? FROM mail WHERE owner = ? AND id = ?""",
-                    [(now + limits.DAY, owner, _row_id(item)) for item in collect.revoke],
+                       SELECT owner, token, depositor, ? FROM mail WHERE owner = ? AND id = ?""",
+                    [(self._context.clock() + limits.DAY, owner, _row_id(item)) for item in collect.revoke],
                 )
                 sql = "DELETE FROM mail WHERE owner = ? AND id = ?"
                 self.fates["collected"] += sum(self._db.write(sql, owner, _row_id(i)) for i in collect.done)
@@ -89,24 +160,23 @@ class Mailbox:
             mail.items.add(id=item, envelope=self._db.value("SELECT envelope FROM mail WHERE id = ?", item))
         return mail
 
-    def has_room(self, account: str, giver: str, size: int) -> bool:
-        """Whether `size` more bytes from `giver` may be stored on `account`."""
-        pages = self._db.value("PRAGMA page_count") - self._db.value("PRAGMA freelist_count")
-        return bool(pages * self._db.value("PRAGMA page_size") + size <= limits.SERVER_QUOTA)
-
     def _expire(self) -> None:
         now = self._context.clock()
         with self._db.transaction():
             self._db.write("DELETE FROM revoked WHERE until < ?", now)
             oldest = now - limits.MAIL_SECONDS
             self.fates["expired"] += self._db.write("DELETE FROM mail WHERE arrived < ?", oldest)
-            self._db.write("DELETE FROM mailboxes WHERE renewed < ?", now - 6 * limits.MAIL_SECONDS)
+            self.accounts.forget_lapsed(self.room.holders())
 
 
-def _read_token(deposit: Deposit) -> tuple[str, str]:
-    """Its owner and its id. The id covers only the signed bytes, so that padding gives no second quota."""
+def _mailbox_quota() -> int:
+    return min(limits.MAILBOX_QUOTA, account_quota())
+
+
+def _read_token(deposit: Deposit) -> tuple[Token, str]:
+    """With its id. The id covers only the signed bytes, so that padding gives no second quota."""
     body = parse(Signed, deposit.token).body
-    return parse(Token, body).owner, content_id(body)
+    return parse(Token, body), content_id(body)
 
 
 def _row_id(item: int) -> int:

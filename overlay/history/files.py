@@ -10,6 +10,7 @@ from overlay.wire.spaces import short_hash
 
 CACHE_BYTES = 256 * limits.MIB  # unless the user sets another limit
 _LIMIT = "file_cache"
+_HOSTED = "FROM spaces CROSS JOIN files WHERE kept = 1 AND files.space = spaces.n AND account != ''"
 
 
 class Kept(IntEnum):
@@ -33,6 +34,21 @@ class Files:
 
     def size(self, kept: Kept) -> int:
         return int(self._db.value("SELECT total(size) FROM files WHERE kept = ?", kept))
+
+    def hosted(self, account: str) -> int:
+        """The bytes that a server holds on one account."""
+        return int(self._db.value(f"SELECT total(size) {_HOSTED} AND account = ?", account))
+
+    def hosted_by_account(self) -> dict[str, int]:
+        return dict(self._db.rows(f"SELECT account, sum(size) {_HOSTED} GROUP BY account"))
+
+    def drop_hosted(self, account: str) -> tuple[bytes, bytes] | None:
+        """Drop an account's oldest file, if it has one. Returns the ids of its space and of the file."""
+        sql = f"SELECT files.rowid, spaces.id {_HOSTED} AND account = ? ORDER BY used, files.rowid LIMIT 1"
+        if (oldest := self._db.row(sql, account)) is None:
+            return None
+        with self._db.transaction():
+            return oldest[1], self._db.column("DELETE FROM files WHERE rowid = ? RETURNING id", oldest[0])[0]
 
     def link(self, held: Held, thread: bytes, files: Iterable[bytes]) -> None:
         rows = [(held.n, thread, file) for file in files]

@@ -1,5 +1,6 @@
 """The spaces that this peer holds for others, and whose room each takes."""
 
+from overlay.delivery.accounts import GUEST
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.history.audience import Audience
@@ -33,11 +34,11 @@ class Tenancy:
             return ""
         if self._mailbox is None:  # someone with no server leaves their own space with friends
             return peer if space.sort is Sort.OWN and self._audience.is_friend(peer) else ""
-        if self._mailbox.is_owner(space.owner):
+        if self._mailbox.accounts.exists(space.owner):
             return space.owner
         # The owner has yet to come back to a server that was lost, and any holder may repair it meanwhile.
         held = self._store.find(space.id)
-        return held.account if held and held.account else peer if self._mailbox.is_owner(peer) else ""
+        return held.account if held and held.account else peer if self._mailbox.accounts.exists(peer) else ""
 
     def admit(self, held: Held, account: str) -> None:
         if account and account != held.account:
@@ -54,7 +55,7 @@ class Tenancy:
                 self._store.update(held, followed=True)
 
     def has_room(self, held: Held, peer: str, size: int) -> bool:
-        return not (self._mailbox and held.account) or self._mailbox.has_room(held.account, peer, size)
+        return not (self._mailbox and held.account) or self._mailbox.room.has_room(GUEST, size)
 
     def drop(self, held: Held) -> None:
         self._files.erase(held)

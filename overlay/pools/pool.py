@@ -15,6 +15,7 @@ from overlay.pools.documents import read_model
 from overlay.pools.membership import Membership
 from overlay.pools.results import Item, Method, Status
 from overlay.pools.status import describe
+from overlay.wire.cards import sign_token
 from overlay.wire.errors import Refused, Unreachable, Violation
 from overlay.wire.invites import write_invite
 from overlay.wire.limits import INVITE_SECONDS
@@ -53,7 +54,9 @@ class Pool:
                 "INSERT INTO pool_invites VALUES (?, ?, ?)", content_id(secret), self.id, now + INVITE_SECONDS
             )
         card, servers = self._delivery.directory.signed, self._delivery.servers.known()[:_INVITE_SERVERS]
-        invite = Invite(card=card, name=self.name, servers=servers, secret=secret, pool=self.id)
+        # The token is the joiner's voucher, on a server that admits by invitation only.
+        token = sign_token(self._context.identity, nonce=secrets.token_bytes(8))
+        invite = Invite(card=card, name=self.name, servers=servers, secret=secret, pool=self.id, token=token)
         return write_invite(self._context.identity, invite)
 
     async def status(self, refresh: bool = True) -> Status:

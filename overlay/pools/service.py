@@ -126,6 +126,7 @@ class Pools:
             self._insert(invite.pool, invite.name, card.peer_id, invite.secret, accept_floors)
             self._delivery.directory.learn(invite.card)
             self._delivery.directory.keep(card.peer_id)
+            self._delivery.mail.add_voucher(invite.token)
         self._delivery.servers.allow(pointed_at([*card.addrs, *invite.servers]))
         self._delivery.servers.add(list(invite.servers))
         pool = self._open(invite.pool)

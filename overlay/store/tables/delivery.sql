@@ -27,16 +27,27 @@ CREATE TABLE sent (
     PRIMARY KEY (peer, kind)
 ) WITHOUT ROWID;
 
--- What a server holds for others. It can read none of it.
-CREATE TABLE mailboxes (owner TEXT PRIMARY KEY, renewed REAL NOT NULL) WITHOUT ROWID;
+-- A server's accounts. Each has a mailbox for as long as its owner renews it.
+CREATE TABLE accounts (
+    owner TEXT PRIMARY KEY,
+    arrival INTEGER NOT NULL,  -- a lower number is senior. All who came before format 2 have 0
+    renewed REAL NOT NULL,     -- when its owner last collected; 0 if the mailbox went to a senior
+    visited REAL NOT NULL      -- when anyone last came for its mail or its spaces
+) WITHOUT ROWID;
+
+-- What a server holds for others. It can read none of it. `payer` is the account whose room a letter takes,
+-- and is empty for a guest's.
 CREATE TABLE mail (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    owner TEXT NOT NULL, token TEXT NOT NULL, slot BLOB NOT NULL, size INTEGER NOT NULL,
-    arrived REAL NOT NULL, envelope BLOB NOT NULL,
+    owner TEXT NOT NULL, token TEXT NOT NULL, slot BLOB NOT NULL, depositor TEXT NOT NULL, payer TEXT NOT NULL,
+    size INTEGER NOT NULL, arrived REAL NOT NULL, envelope BLOB NOT NULL,
     UNIQUE (owner, token, slot)
 );
-CREATE INDEX mail_by_owner ON mail (owner, id, token, size);
-CREATE TABLE revoked (owner TEXT, token TEXT, until REAL NOT NULL, PRIMARY KEY (owner, token)) WITHOUT ROWID;
+CREATE INDEX mail_by_owner ON mail (owner, id, token, depositor, payer, size);
+CREATE INDEX mail_by_payer ON mail (payer, owner, size);
+CREATE TABLE revoked (
+    owner TEXT, token TEXT, depositor TEXT, until REAL NOT NULL, PRIMARY KEY (owner, token, depositor)
+) WITHOUT ROWID;
 
 -- Letters of kinds that this release does not know.
 CREATE TABLE unread_mail (n INTEGER PRIMARY KEY, kind TEXT NOT NULL, envelope BLOB NOT NULL);

@@ -1,4 +1,5 @@
 -- Other authors' listings and tombstones, which this peer hosts.
+-- `withdrawn` is 0 for a listing, 1 for a tombstone, and 2 where `signed` is the author's DELETE record.
 CREATE TABLE hosted (
     author TEXT,
     post TEXT,

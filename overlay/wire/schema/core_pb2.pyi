@@ -545,20 +545,24 @@ class Token(_message.Message):
     OWNER_FIELD_NUMBER: _builtins.int
     HOLDER_FIELD_NUMBER: _builtins.int
     NONCE_FIELD_NUMBER: _builtins.int
+    PUBLISHED_FIELD_NUMBER: _builtins.int
     owner: _builtins.str
     holder: _builtins.str
     """empty if whoever has the token may use it"""
     nonce: _builtins.bytes
+    published: _builtins.bool
+    """strangers are given it, so it vouches for nobody"""
     def __init__(
         self,
         *,
         owner: _builtins.str = ...,
         holder: _builtins.str = ...,
         nonce: _builtins.bytes = ...,
+        published: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["holder", b"holder", "nonce", b"nonce", "owner", b"owner"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["holder", b"holder", "nonce", b"nonce", "owner", b"owner", "published", b"published"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -598,23 +602,29 @@ class Collect(_message.Message):
 
     DONE_FIELD_NUMBER: _builtins.int
     REVOKE_FIELD_NUMBER: _builtins.int
+    VOUCHERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def done(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """items to remove first"""
 
     @_builtins.property
     def revoke(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """items whose tokens stop working for a day"""
+        """items whose tokens stop working for a day, for whoever deposited them"""
+
+    @_builtins.property
+    def vouchers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Signed Tokens from invites, for a server that admits by invitation only"""
 
     def __init__(
         self,
         *,
         done: _abc.Iterable[_builtins.int] | None = ...,
         revoke: _abc.Iterable[_builtins.int] | None = ...,
+        vouchers: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "revoke", b"revoke"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "revoke", b"revoke", "vouchers", b"vouchers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

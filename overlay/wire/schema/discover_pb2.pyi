@@ -101,7 +101,9 @@ class Listing(_message.Message):
     WITHDRAWN_FIELD_NUMBER: _builtins.int
     VECTOR_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
-    SIGNATURE_FIELD_NUMBER: _builtins.int
+    EDIT_FIELD_NUMBER: _builtins.int
+    TOKEN_FIELD_NUMBER: _builtins.int
+    CARD_FIELD_NUMBER: _builtins.int
     author: _builtins.str
     post: _builtins.str
     version: _builtins.int
@@ -112,8 +114,12 @@ class Listing(_message.Message):
     """384 signed bytes: the embedding of the post's words"""
     body: _builtins.bytes
     """the Post"""
-    signature: _builtins.bytes
-    """the Post's own, which lets a reader share it"""
+    edit: _builtins.bytes
+    """its latest Edit, if it has one. The vector is then of the new words"""
+    token: _builtins.bytes
+    """a published Signed Token, so that a like can wait in the author's mailboxes"""
+    card: _builtins.bytes
+    """the author's Signed Card, which names their servers"""
     def __init__(
         self,
         *,
@@ -124,11 +130,13 @@ class Listing(_message.Message):
         withdrawn: _builtins.bool = ...,
         vector: _builtins.bytes = ...,
         body: _builtins.bytes = ...,
-        signature: _builtins.bytes = ...,
+        edit: _builtins.bytes = ...,
+        token: _builtins.bytes = ...,
+        card: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "body", b"body", "expires", b"expires", "post", b"post", "signature", b"signature", "vector", b"vector", "version", b"version", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "body", b"body", "card", b"card", "edit", b"edit", "expires", b"expires", "post", b"post", "token", b"token", "vector", b"vector", "version", b"version", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -241,3 +249,85 @@ class Withdraw(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Withdraw: _TypeAlias = Withdraw  # noqa: Y015
+
+@_typing.final
+class Recheck(_message.Message):
+    """Asks a server, or another host, what has become of listings that the sender hosts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LISTINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def listings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hosted]: ...
+    def __init__(
+        self,
+        *,
+        listings: _abc.Iterable[Global___Hosted] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["listings", b"listings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Recheck: _TypeAlias = Recheck  # noqa: Y015
+
+@_typing.final
+class Hosted(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    POST_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    EDITED_FIELD_NUMBER: _builtins.int
+    author: _builtins.bytes
+    """the 32-byte key"""
+    post: _builtins.bytes
+    """its id, as 16 bytes"""
+    version: _builtins.int
+    """of the listing"""
+    edited: _builtins.int
+    """the time in the listing's Edit, or 0"""
+    def __init__(
+        self,
+        *,
+        author: _builtins.bytes = ...,
+        post: _builtins.bytes = ...,
+        version: _builtins.int = ...,
+        edited: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "edited", b"edited", "post", b"post", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Hosted: _TypeAlias = Hosted  # noqa: Y015
+
+@_typing.final
+class Rechecked(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORDS_FIELD_NUMBER: _builtins.int
+    LISTINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def records(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """from the authors' public spaces: a post's DELETE, or else a later EDIT"""
+
+    @_builtins.property
+    def listings(self) -> _containers.RepeatedCompositeFieldContainer[_core_pb2.Signed]:
+        """tombstones, and listings with a later Edit"""
+
+    def __init__(
+        self,
+        *,
+        records: _abc.Iterable[_builtins.bytes] | None = ...,
+        listings: _abc.Iterable[_core_pb2.Signed] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["listings", b"listings", "records", b"records"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Rechecked: _TypeAlias = Rechecked  # noqa: Y015

@@ -1,0 +1,96 @@
+"""A server's disk: whether a write fits, and what gives way to it.
+
+Every byte is paid for by an account, or else is a guest's, left with an account that is then its host. A write
+asks `has_room` first and calls `make_room` afterwards, so that only what was really stored displaces anything.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from typing import Protocol
+
+from overlay.delivery.accounts import GUEST, Accounts
+from overlay.store.database import Database
+from overlay.wire import limits
+
+
+class Holdings(Protocol):
+    """One sort of thing that a server holds. Each step of an eviction deletes a little, and yields."""
+
+    def by_payer(self) -> dict[str, int]:
+        """The bytes that could be evicted from each account."""
+
+    def by_host(self) -> dict[str, int]:
+        """The bytes that guests have left with each account."""
+
+    def evict(self, payer: str) -> Iterator[None]: ...
+
+    def evict_guests(self, host: str) -> Iterator[None]: ...
+
+
+def account_quota() -> int:
+    return int(limits.SERVER_QUOTA * limits.ACCOUNT_SHARE)
+
+
+class Room:
+    def __init__(self, db: Database, accounts: Accounts) -> None:
+        self._db, self._accounts = db, accounts
+        self._holdings: list[Holdings] = []
+        self.evictions = 0  # since the start
+
+    def add(self, holdings: Holdings) -> None:
+        """Within one account, the sort that was added last is evicted first."""
+        self._holdings.insert(0, holdings)
+
+    def used(self) -> int:
+        pages = self._db.value("PRAGMA page_count") - self._db.value("PRAGMA freelist_count")
+        return int(pages * self._db.value("PRAGMA page_size"))
+
+    def free(self) -> int:
+        return limits.SERVER_QUOTA - self.used()
+
+    def holders(self) -> set[str]:
+        """The accounts that hold anything."""
+        return {account for each in self._holdings for account in each.by_payer()}
+
+    def has_room(self, payer: str, size: int) -> bool:
+        """Whether `size` bytes fit, once all that gives way to `payer` has gone."""
+        if (lacking := size - self.free()) <= 0:
+            return True
+        return sum(held for held, _ in self._yielding(payer)) >= lacking
+
+    def make_room(self, payer: str) -> None:
+        """Evict until the server is within its quota again, or nothing is left that gives way to `payer`."""
+        if self.free() < 0:
+            with self._db.transaction():
+                for _ in chain.from_iterable(steps for _, steps in self._yielding(payer)):
+                    self.evictions += 1
+                    if self.free() >= 0:
+                        return
+
+    def _yielding(self, payer: str) -> Iterator[tuple[int, Iterator[None]]]:
+        """The size and the eviction of each holding that gives way to `payer`, in the order in which they go."""
+        if payer == GUEST:
+            return
+        guests, paid = Counter[str](), Counter[str]()
+        for each in self._holdings:
+            guests.update(each.by_host())
+            paid.update(each.by_payer())
+        ranks = self._accounts.ranks({payer, *guests, *paid})
+        # A few guests are likely to be friends from other servers, and so are as safe as their host.
+        flooded = {host for host, held in guests.items() if held > limits.SERVER_QUOTA * limits.GUEST_SHARE}
+        for host in sorted(flooded, key=guests.__getitem__, reverse=True):
+            yield guests[host], self._evict_guests(host)
+        juniors = [account for account, rank in ranks.items() if rank > ranks[payer]]
+        for junior in sorted(juniors, key=ranks.__getitem__, reverse=True):
+            if junior in guests and junior not in flooded:
+                yield guests[junior], self._evict_guests(junior)
+            yield paid[junior], self._evict(junior)
+
+    def _evict(self, payer: str) -> Iterator[None]:
+        for each in self._holdings:
+            yield from each.evict(payer)
+
+    def _evict_guests(self, host: str) -> Iterator[None]:
+        for each in self._holdings:
+            yield from each.evict_guests(host)
