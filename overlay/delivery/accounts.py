@@ -29,7 +29,7 @@ def check_admit(admit: object, server: bool) -> None:
 
 
 class Accounts:
-    """Whether a mailbox or a rank has lapsed is worked out from its dates, so a wrong clock destroys neither."""
+    """A mailbox and a rank lapse by their dates alone, so both come back when a wrong clock is set right."""
 
     def __init__(self, context: Context) -> None:
         self._context, self._db = context, context.db

@@ -29,10 +29,8 @@ _RETRY_SECONDS = 10
 _PATIENCE = 3  # failed collections in a row before we move on
 _FORMER = 4  # mailboxes that we have left, and still empty
 _MAX_BATCHES = 1024  # a full mailbox takes fewer
-_UNINVITED = (
-    "You have no mailbox: the server admits by invitation only. Accept an invite from one of its members."
-)
-_CROWDED = "You have no mailbox: the server has none free. Until it has, messages reach you only while you are online."
+_UNINVITED = "You have no mailbox: the server admits by invitation only. Accept an invite from a member."
+_CROWDED = "You have no mailbox: the server has none free. Messages reach you only while you are online."
 
 
 class MailClient:

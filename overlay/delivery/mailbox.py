@@ -110,7 +110,7 @@ class Mailbox:
             for who, paid_by, held in rows:
                 if who == depositor or (payer == GUEST and paid_by != GUEST):
                     continue
-                # Whoever holds far more gives way first. Then the most junior does, but only to a modest need.
+                # Whoever holds far more gives way first. Then the most junior does, to a modest need.
                 greedy = held > 2 * ours and (payer == GUEST or held > quota * _MODEST)
                 junior = paid_by == GUEST or (ranks[who] > ranks[depositor] and ours <= quota * _MODEST)
                 if greedy or (junior and payer != GUEST):

@@ -1,7 +1,8 @@
 """A server's disk: whether a write fits, and what gives way to it.
 
-Every byte is paid for by an account, or else is a guest's, left with an account that is then its host. A write
-asks `has_room` first and calls `make_room` afterwards, so that only what was really stored displaces anything.
+An account pays for each byte, or else the byte is a guest's, and the account that it is left with is its
+host. A write asks `has_room` first and calls `make_room` afterwards, so that only what was really stored
+displaces anything.
 """
 
 from collections import Counter
@@ -69,7 +70,7 @@ class Room:
                         return
 
     def _yielding(self, payer: str) -> Iterator[tuple[int, Iterator[None]]]:
-        """The size and the eviction of each holding that gives way to `payer`, in the order in which they go."""
+        """The size and the eviction of each holding that gives way to `payer`, in order."""
         if payer == GUEST:
             return
         guests, paid = Counter[str](), Counter[str]()

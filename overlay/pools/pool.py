@@ -55,7 +55,7 @@ class Pool:
             )
         card, servers = self._delivery.directory.signed, self._delivery.servers.known()[:_INVITE_SERVERS]
         # The token is the joiner's voucher, on a server that admits by invitation only.
-        token = sign_token(self._context.identity, nonce=secrets.token_bytes(8))
+        token = sign_token(self._context.identity, nonce=os.urandom(8))
         invite = Invite(card=card, name=self.name, servers=servers, secret=secret, pool=self.id, token=token)
         return write_invite(self._context.identity, invite)
 
