@@ -24,14 +24,19 @@ def refresh(store: Store, held: Held, positions: Iterable[int]) -> None:
     if not (leaves := {each >> LEAF_BITS for each in positions}):
         return
     db, view = store.db, View(store, held)
+    if held.leaves is None:
+        held.leaves = {leaf: digest for leaf, _, digest in view.leaves(0, END)}
+    digests, count = held.leaves, held.count
     for leaf in leaves:
+        count -= db.value("SELECT count FROM leaves WHERE space = ? AND leaf = ?", held.n, leaf) or 0
         if ids := view.ids(leaf * LEAF, (leaf + 1) * LEAF):
-            digest = short_hash(b"".join(ids))
+            digests[leaf] = digest = short_hash(b"".join(ids))
+            count += len(ids)
             db.write("INSERT OR REPLACE INTO leaves VALUES (?, ?, ?, ?)", held.n, leaf, len(ids), digest)
         else:
+            digests.pop(leaf, None)
             db.write("DELETE FROM leaves WHERE space = ? AND leaf = ?", held.n, leaf)
-    rows = view.leaves(0, END)
-    store.update(held, root=_joined(rows), count=sum(count for _, count, _ in rows))
+    store.update(held, root=short_hash(b"".join(map(digests.__getitem__, sorted(digests)))), count=count)
 
 
 def item(at: int, record: bytes) -> bytes:
