@@ -36,6 +36,10 @@ class Member:
         self.peer_id, self.cipher = self.identity.peer_id, primitives.Cipher(self.secret)
         self.key, self.last = key_id(self.secret, self.peer_id), b""
 
+    def elsewhere(self) -> "Member":
+        """The same person in another space."""
+        return Member(self.name, self.identity)
+
     def contact(self, mailboxes: Sequence[str] = ()) -> Contact:
         card = sign_card(self.identity, Card(mailboxes=mailboxes, speaks=PROTOCOLS, version=1))
         return Contact(card=card, token=sign_token(self.identity))
