@@ -1,7 +1,6 @@
 """The commands, called in this process, against real peers."""
 
 import io
-import json
 import os
 import socket
 import subprocess
@@ -14,7 +13,6 @@ import pytest
 
 from overlay.cli.program import program
 from overlay.web.address import FILE, Address
-from recsys.console import run
 from tests.cli.processes import overlay_peer
 from tests.web.site import open_site, photo
 
@@ -25,27 +23,6 @@ def friends(tmp_path_factory):
         alice, bob = site.start("alice"), site.start("Bob Ray")
         site.befriend(alice, bob)
         yield alice.peer, bob.peer
-
-
-@pytest.fixture
-def ask(monkeypatch, capsys):
-    """What a command prints: parsed with --json, or the one line of a mistake."""
-
-    def command(peer, *arguments, fails=False):
-        home = peer if isinstance(peer, Path) else peer.home
-        line = arguments if "--home" in arguments else ("--home", home, *arguments)
-        monkeypatch.setattr(sys, "argv", ["overlay-peer", *map(str, line)])
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as stop:
-            run(program)
-        out, err = capsys.readouterr()
-        assert bool(stop.value.code) == fails, err
-        if fails:
-            (line,) = err.splitlines()
-            return line
-        return json.loads(out) if "--json" in arguments else out
-
-    return command
 
 
 def leaves(command, path=()):

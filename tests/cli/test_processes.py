@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from overlay.upkeep.autostart import last_options
 from tests.cli.processes import LOOPBACK, PeerProcess, eventually, overlay_peer, refusal
 
 TEXT = "👩‍👩‍👧 שלום\nمرحبا ‏ e\u0301"
@@ -105,6 +106,29 @@ def test_a_peer_that_cannot_start_says_why(peers, tmp_path):
         address = f"/ip4/127.0.0.1/tcp/{silent.getsockname()[1]}/p2p/{carol.id}"
         line = refusal(overlay_peer("--home", tmp_path, "--listen", LOOPBACK, "--bootstrap", address))
     assert "Check" in line
+
+
+@pytest.mark.parametrize("weight", ["cooked", "Cooked=1", "cooked=nan", "cooked=2"])
+def test_a_bad_weight_is_refused_before_a_home_is_made(tmp_path, weight):
+    assert "cooked=1" in refusal(overlay_peer("--home", tmp_path, "--listen", LOOPBACK, "--kind", weight))
+    assert not (tmp_path / "peer.sqlite").exists()
+
+
+def test_a_weight_for_an_apps_kind_also_counts_what_came_before_it(peers):
+    alice, _, carol = peers
+
+    def ratings():
+        with closing(sqlite3.connect(alice.home / "peer.sqlite")) as database:
+            return database.execute("SELECT rating FROM ratings WHERE peer = ?", [carol.id]).fetchall()
+
+    post = alice("post", "Leek soup")["id"]
+    eventually(lambda: carol("find", "leek"))
+    carol("react", post, "cooked")
+    assert eventually(ratings) == [(0,)]
+    alice.kill()
+    alice.start("--kind", "cooked=0.8").wait_ready()
+    assert ratings() == [(0.8,)]
+    assert "cooked=0.8" in last_options(alice.home)
 
 
 def test_signals_stop_a_peer_cleanly_and_a_server_stays_one(peers):

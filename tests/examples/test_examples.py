@@ -14,6 +14,8 @@ PRINTS = {
     "timeline": "alice: Hello, Bob\n",
     "recipes": "alice adds bob: pending\nbob adds alice: friend\nbob cooks: Leek soup\n"
     "alice hears: bob cooked\nalice has: leeks potatoes\n",
+    "bridge": "2024-03-14 Rehearsal on Saturday (edited)\n2024-03-01 Welcome to the choir\n"
+    "to the forum, under 18: bob says I will be there\n",
 }
 
 

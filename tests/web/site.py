@@ -5,7 +5,7 @@ import io
 import queue
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import PIL.Image
@@ -13,7 +13,12 @@ import structlog
 import trio
 
 from overlay import Peer, open_peer
+from overlay.social.recovery import mark_restored
+from overlay.store.database import Database
+from overlay.store.home import DATABASE
 from overlay.web.server import serve
+from overlay.wire.schema.social_pb2 import Remark
+from tests.cli.processes import eventually
 
 
 @dataclass
@@ -56,6 +61,27 @@ class Site:
         for other in others:
             self.do(other.peer.friends.accept, self.do(served.peer.friends.invite))
 
+    def club(self, organiser, *members, circle="Choir"):
+        """Peers in one circle, with the organiser first."""
+        first, *rest = everyone = [self.start(name) for name in (organiser, *members)]
+        self.do(first.peer.circles.create, circle)
+        for member in rest:
+            self.do(member.peer.friends.accept, self.do(first.peer.circles.invite, circle))
+        for member in everyone:
+            self.until(lambda member=member: len(member.peer.people.members()) == len(rest))
+        return everyone
+
+    def restore(self, served):
+        """Start a peer again, as if its home had just come from a backup."""
+        self.stop(served)
+        with closing(Database(served.peer.home / DATABASE)) as db:
+            mark_restored(db)
+        return self.start(served.peer.home.name)
+
+    def until(self, check):
+        """Wait until `check`, called on the peers' thread, gives something."""
+        return eventually(lambda: self.do(check))
+
     async def _run(self, home, options, task_status):
         stop, stopped = trio.Event(), trio.Event()
         opening = open_peer(self._folder / home, listen=["/ip4/127.0.0.1/tcp/0"], strict=True, **options)
@@ -89,3 +115,16 @@ def open_site(folder):
 def photo(size=(320, 200), **options):
     PIL.Image.radial_gradient("L").resize(size).convert("RGB").save(file := io.BytesIO(), "JPEG", **options)
     return file.getvalue()
+
+
+def long_thread(peer, post, count):
+    """Put replies "reply 1" and onward straight into a peer's threads, since signing each would be slow."""
+    held, now = peer.archive.get(post), round(peer.context.clock() * 1000)
+    remarks = [
+        Remark(writer=held.author, post=post, text=f"reply {turn}", turn=turn, created=now)
+        for turn in range(1, count + 1)
+    ]
+    with peer.context.db.transaction():
+        peer.threads.add(
+            held.audience, [(0, held.author, each, each.SerializeToString()) for each in remarks]
+        )
