@@ -10,7 +10,7 @@ from overlay.wire.spaces import Parsed, Space, read_record, read_space
 class Holder:
     def __init__(self) -> None:
         self._spaces: dict[bytes, dict[bytes, Parsed]] = {}
-        self._watched: list[bytes] = []
+        self._told: dict[bytes, bytes] = {}  # the last root of each watched space
         self._token = os.urandom(8)
         self.copies: list[KeyCopies] = []  # handed over with every reply
 
@@ -21,12 +21,12 @@ class Holder:
         return ranges.within(self._spaces.get(space.id, {}).values())
 
     def watch(self, watch: Watch) -> Watched:
-        """It reports every space as changed, which costs the target no more than a comparison."""
-        self._watched = list(dict.fromkeys([*(self._watched if watch.token else ()), *watch.spaces]))
         reply = Watched(token=self._token)
-        for space in self._watched:
-            held = self._spaces.get(space)
-            reply.states.add(space=space, root=b"" if held is None else ranges.root(held.values()))
+        self._told = self._told if watch.token else {}
+        for space in dict.fromkeys([*self._told, *watch.spaces]):
+            root = ranges.root(self._spaces[space].values()) if space in self._spaces else b""
+            if space in watch.spaces or root != self._told[space]:
+                self._told[space] = reply.states.add(space=space, root=root).root
         return reply
 
     def exchange(self, exchange: Exchange) -> Exchanged:
