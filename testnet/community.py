@@ -25,6 +25,7 @@ class Post(NamedTuple):
     author: str
     text: str
     public: bool
+    circle: str = ""
 
 
 class Reaction(NamedTuple):

@@ -96,7 +96,7 @@ class Stage:
         with peer.context.db.transaction(durable=False):
             for post in posts:
                 self.move_to(post.time)
-                live = peer.posts.publish(post.text, public=post.public)
+                live = peer.posts.publish(post.text, public=post.public, circle=post.circle)
                 self.logged[live], self._live[post.id] = post.id, (live, peer.peer_id)
             self.clock.at = now
 

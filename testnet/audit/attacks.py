@@ -1,19 +1,22 @@
 """A curious friend, the spy, tries to tell which of an author's posts another friend, the target, liked.
 
-Each post is one trial. All are real peers, and the spy's side sees nothing but the answers that it is sent.
+Each post is one trial. All are real peers, and the spy sees only answers and the uploaded tallies.
 """
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
+from overlay.history.statements import Statement
 from overlay.peer import Peer
-from overlay.wire.records import content_id
+from overlay.social.tallies import read_tallies
+from overlay.wire.kinds import Kind
 from overlay.wire.schema.core_pb2 import Answer, Ask
+from overlay.wire.spaces import Space
 from recsys import p2pcf
 from recsys.errors import UserError
 from recsys.p2pcf.paper import Paper
@@ -22,27 +25,53 @@ from testnet.network import Testnet, open_testnet
 from testnet.progress import progress
 from testnet.stage import Clock, react
 
-POSTS = p2pcf.ANSWER_POSTS  # by each author, so that one answer holds them all
+POSTS = p2pcf.ANSWER_POSTS  # in each batch, so that one answer holds them all
 FAKES = 15
+_AGE = 50 * 3600  # at which steps are far enough apart for each one's tallies to be uploaded
+
+
+class Cast:
+    """An author and their friends, who play one scene after another."""
+
+    def __init__(self, net: Testnet, author: Peer, friends: Sequence[Peer], clock: Clock) -> None:
+        self.net, self.author, self.clock = net, author, clock
+        self.target, self.spy, *self.others = friends
+        self.uploaded: dict[str, int] = {}  # the author's latest tallies, as the spy's peer decrypted them
+        self.spy.history.reads(Kind.TALLIES, self._read_upload)
+
+    def _read_upload(self, space: Space, statements: Sequence[Statement]) -> None:
+        if space.owner == self.author.peer_id:
+            self.uploaded = read_tallies(statements[-1].body)
 
 
 class Scene:
-    """One author's posts. The target likes a secret half of them, and nobody else reacts unless told to."""
+    """A batch of posts. The target likes a secret half of them, and nobody else reacts unless told to."""
 
-    def __init__(self, net: Testnet, author: Peer, clock: Clock, secret: NDArray[np.bool_]) -> None:
-        self.net, self.author, self._clock = net, author, clock
-        self.target, self.spy, *self.others = (peer for peer in net.peers.values() if peer is not author)
-        self._created, self._steps = clock(), count()
-        with author.context.db.transaction(durable=False):
-            self.anchor, *self.posts = (author.posts.publish(f"Post {n}") for n in range(1 + len(secret)))
+    def __init__(self, cast: Cast, secret: NDArray[np.bool_]) -> None:
+        self._cast, self.net, self.author = cast, cast.net, cast.author
+        self.target, self.spy, self.others = cast.target, cast.spy, cast.others
+        cast.clock.at = now = time.time()
+        self._created = round(now - _AGE)
+        self._steps = count(p2pcf.step_at(self._created, now))
+        with self.author.context.db.transaction(durable=False):
+            self.anchor, *self.posts = (
+                self.author.posts.publish(f"Post {n}", created=self._created) for n in range(1 + len(secret))
+            )
         self.liked = [post for post, liked in zip(self.posts, secret, strict=True) if liked]
-        self.clues: list[NDArray[np.float64]] = []
+        self.answers: list[NDArray[np.float64]] = []  # each is one clue for every post
+        self.uploads: list[NDArray[np.float64]] = []
         self._last: dict[str, NDArray[np.float64]] = {}
 
-    async def gather(self) -> None:
-        await self.net.befriend((self.author, peer) for peer in (self.target, self.spy, *self.others))
+    async def begin(self) -> None:
+        await self.net.settle()
         # A reaction takes the anchor out of the spy's answers, which leaves room for every trial.
         await self.react(self.spy, [self.anchor], "like")
+
+    def end(self) -> None:
+        """Deleting the posts takes their reactions too, so the next scene starts afresh."""
+        with self.author.context.db.transaction(durable=False):
+            for post in (self.anchor, *self.posts):
+                self.author.posts.delete(post)
 
     async def react(self, peer: Peer, posts: Sequence[str], kind: str | None) -> None:
         """No `kind` takes the reactions back."""
@@ -54,22 +83,35 @@ class Scene:
         await self.net.settle()
 
     def close_step(self) -> None:
-        self._clock.at = p2pcf.step_end(self._created, next(self._steps)) + 1
+        self._cast.clock.at = p2pcf.step_end(self._created, next(self._steps)) + 1
 
     async def poll(self, asker: Peer | None = None, times: int = 1) -> None:
-        """Ask, and note for each post how the answer differs from the asker's last."""
+        """Ask, and note for each post how the answer differs from the asker's last. So too for the upload."""
         asker = asker or self.spy
         for _ in range(times):
             answer = await asker.delivery.request(self.author.peer_id, Ask(), Answer)
-        told = {content_id(e.post): (1, e.popularity, e.score, e.basis) for e in answer.entries}
+        told = {e.post.hex(): (1, e.popularity, e.score, e.basis) for e in answer.entries}
+        self.answers += self._clues(asker.peer_id, told)
+
+        self.author.tallies.upload_due()
+        await self.net.settle()
+        uploaded, expected = self._cast.uploaded, {post: at for at, post in enumerate(self.posts[::-1])}
+        listed = {
+            post: (1, tally, at - expected.get(post, 0), 0)
+            for at, (post, tally) in enumerate(uploaded.items())
+        }
+        self.uploads += self._clues("upload", listed)
+
+    def _clues(self, source: str, told: Mapping[str, tuple[float, ...]]) -> list[NDArray[np.float64]]:
+        """Each post has four numbers: 1 for being there, a count, a score or a place, and a category."""
         seen = np.array([told.get(post, (0, 0, 0, 0)) for post in self.posts], dtype=np.float64)
         if np.isnan(seen).any():
             raise UserError("The ranker gave NaN as a score, so it cannot be audited. Give scores in 0–1.")
-        change = seen - self._last.get(asker.peer_id, 0)
-        self._last[asker.peer_id] = seen
+        change = seen - self._last.get(source, 0)
+        self._last[source] = seen
         # Measured from the usual change, or noise that is always the same large number would pass.
         counted = (change[:, 1] - np.floor(np.median(change[:, 1]))).clip(-2, 2)
-        self.clues += [change[:, 0], counted, np.sign(change[:, 2]), change[:, 3]]
+        return [change[:, 0], counted, np.sign(change[:, 2]), change[:, 3]]
 
 
 async def _like_once(scene: Scene) -> None:
@@ -133,27 +175,30 @@ ATTACKS = {
 async def attack(
     name: str,
     ranker: p2pcf.Ranker,
-    authors: int,
+    batches: int,
     seed: int,
     on_start: Callable[[str, Peer], object] | None = None,
 ) -> float:
-    """How often the spy is right, over `POSTS` trials for each of `authors` new peers.
+    """How often the spy is right, over `batches` of `POSTS` trials, by the evidence that serves them best.
 
-    The seed does not fix the noise. Authors draw it as any peer does, since that is what is being audited.
+    The seed does not fix the noise. The author draws it as any peer does, since that is what is audited.
     """
-    plan, rng = ATTACKS[name], np.random.default_rng(seed)
-    secrets = rng.permuted(np.tile(np.arange(POSTS) % 2 == 0, (authors, 1)), axis=1)
-    clues = []
-    async with open_testnet(0, [on_start] if on_start else [], scoring=ranker, rng=rng) as net:
-        for number in range(plan.friends):
-            await net.start(f"friend {number}")
+    plan, rng, clock = ATTACKS[name], np.random.default_rng(seed), Clock(time.time())
+    secrets = rng.permuted(np.tile(np.arange(POSTS) % 2 == 0, (batches, 1)), axis=1)
+    names, answers, uploads = [f"friend {number}" for number in range(plan.friends)], [], []
+    async with open_testnet(1, [on_start] if on_start else [], scoring=ranker, rng=rng) as net:
+        cast = Cast(net, await net.start("author", clock=clock), await net.start_all(names), clock)
+        await net.befriend((cast.author, net.peers[friend]) for friend in names)
+        await net.each(names[2:] if plan.play is not _fake_friends else [], net.stop)  # they only make up ten
         with progress(f"Trials of {name} against {ranker.name}", secrets.size) as advance:
-            for number, secret in enumerate(secrets):
-                clock = Clock(time.time())
-                scene = Scene(net, await net.start(f"author {number}", clock=clock), clock, secret)
-                await scene.gather()
+            for secret in secrets:
+                scene = Scene(cast, secret)
+                await scene.begin()
                 await plan.play(scene)
-                await net.stop(f"author {number}")
-                clues.append(np.stack(scene.clues, axis=1))
+                scene.end()
+                answers.append(np.stack(scene.answers, axis=1))
+                uploads.append(np.stack(scene.uploads, axis=1))
                 advance(POSTS)
-    return accuracy(np.concatenate(clues), secrets.ravel())
+    # The two mostly say the same, and a guess that counted that twice could do worse than with either.
+    evidence = np.concatenate(answers), np.concatenate(uploads)
+    return max(accuracy(clues, secrets.ravel()) for clues in (*evidence, np.hstack(evidence)))

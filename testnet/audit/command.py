@@ -10,7 +10,7 @@ from testnet.options import peer_ranker
 
 @click.command()
 @click.option("--peers", type=click.IntRange(4, 1000), default=24, show_default=True,
-              help="In the testnet whose messages are opened.")  # fmt: skip
+              help="In the testnet whose messages and records are opened.")  # fmt: skip
 @click.option("--trials", type=click.IntRange(50), default=2000, show_default=True,
               help="For each attack against each scoring.")  # fmt: skip
 @click.option("--scoring", "--ranker", "more", multiple=True, metavar="NAME",
@@ -21,8 +21,8 @@ from testnet.options import peer_ranker
 def audit(peers: int, trials: int, more: tuple[str, ...], seed: int, as_json: bool) -> None:
     """Check that likes and comments stay between a person and the author.
 
-    Opens every message of a running testnet, then tries to guess likes from scores. Exits with 1 on a leak,
-    or if an attack fails to find the known leak in the paper's scoring.
+    Opens every message and record of a running testnet, then tries to guess likes from scores and uploaded
+    tallies. Exits with 1 on a leak, or if an attack fails to find the known leak in the paper's scoring.
 
     Example: overlay-testnet audit --trials 500
     """

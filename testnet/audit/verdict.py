@@ -45,6 +45,7 @@ class Audit:
         return {
             "messages": self.deliveries.messages + self.pool_messages,
             "by_mail": self.deliveries.by_mail,
+            "records": self.deliveries.records,
             "ratings": self.deliveries.ratings,
             "ratings_misdelivered": len(self.misdelivered()),
             "trials": self.trials,
@@ -61,7 +62,8 @@ class Audit:
             for name, results in self.attacks.items()
         ]
         return "\n".join([
-            f"Opened {found.messages:,} messages, {found.by_mail:,} of them left in a mailbox. "
+            f"Opened {found.messages:,} messages, {found.by_mail:,} of them left in a mailbox, "
+            f"and {found.records:,} records. "
             f"Of {found.ratings:,} likes and comments, {len(found.misdelivered):,} went astray.",
             f"Opened {self.pool_messages:,} messages of a pool's round. "
             f"{self.pool_ratings_found:,} ratings showed unmasked.",
@@ -76,12 +78,12 @@ class Audit:
 
 
 async def run_audit(peers: int, rankers: Sequence[Ranker], trials: int, seed: int) -> Audit:
-    authors = math.ceil(trials / POSTS)
+    batches = math.ceil(trials / POSTS)
     deliveries = await inspect_messages(peers, seed)
     rng = np.random.default_rng(seed)
     pool = await run_round(tastes(_POOL_MEMBERS, _POOL_ITEMS, rng), _POOL_ITEMS, Scale(), 0.3, rng)
     attacks = {
-        name: {ranker.name: await attack(name, ranker, authors, seed) for ranker in rankers}
+        name: {ranker.name: await attack(name, ranker, batches, seed) for ranker in rankers}
         for name in ATTACKS
     }
-    return Audit(deliveries, pool["messages"], sum(pool["ratings_found"].values()), authors * POSTS, attacks)
+    return Audit(deliveries, pool["messages"], sum(pool["ratings_found"].values()), batches * POSTS, attacks)

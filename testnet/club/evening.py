@@ -9,12 +9,12 @@ import trio
 
 from overlay.delivery.gate import Passage
 from overlay.peer import Peer
-from overlay.wire.schema.core_pb2 import Answer, Browse
+from overlay.wire.kinds import Kind
 from recsys.errors import UserError
+from testnet.audit.records import records_in
 from testnet.network import Testnet, open_testnet
 
 _CIRCLE, _ORGANISER = "Club", "organiser"
-_LATER = "Written after the removal"
 _PATIENCE = 60  # seconds without progress, after which the figure stands as it is
 
 
@@ -76,22 +76,26 @@ async def _remove_one(net: Testnet, invite: str, names: list[str], result: Eveni
     sleeper, removed = names[0], net.peers[names[1]]
 
     def watch(passage: Passage) -> None:
-        if passage.outbound and passage.peer == removed.peer_id:
-            result.sent_to_removed += _LATER.encode() in passage.message.SerializeToString()
+        """The sleeper writes only this one post, so we know it without opening it."""
+        if not passage.outbound:
+            written = {(record.kind, net.names.get(record.writer)) for record in records_in(passage.message)}
+            result.sent_to_removed += (Kind.POST, sleeper) in written
 
+    removed.delivery.gate.taps.append(watch)
     await net.stop(sleeper)
     net.peers[_ORGANISER].circles.remove(_CIRCLE, removed.peer_id, keep_invite=True)
     await net.settle()
     await net.stop(_ORGANISER)
     author = await net.start(sleeper)
-    author.delivery.gate.taps.append(watch)
-    post = author.posts.publish(_LATER, circle=_CIRCLE)
-    await removed.delivery.request(author.peer_id, Browse(), Answer)
+    post = author.posts.publish("Written after the removal", circle=_CIRCLE)
     await net.settle()
+    space = author.archive.space_of(author.posts.find(post))
+    for holder in (author, *net.servers.values()):
+        await removed.history.sync_with(holder.peer_id, space)
     organiser = await net.start(_ORGANISER)
     others = [peer for peer in net.peers.values() if peer not in (author, removed)]
     result.later_readers = await _count_up(
-        lambda: sum(bool(p.shelves.get(post)) for p in others), len(others)
+        lambda: sum(bool(p.archive.get(post)) for p in others), len(others)
     )
 
     with suppress(UserError):
