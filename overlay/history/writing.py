@@ -134,7 +134,7 @@ class Writing:
                     continue
             header.key, header.step, step = key, step, min(step + 1, LAST_STEP)
             if header.topic or not is_chained(draft):
-                header.version = self._next_version(held, draft)
+                header.version = self._next_version(held, number, draft)
             record = self._sign(
                 held, header, self._keys.encrypt(cipher, draft.body) if cipher else draft.body
             )
@@ -164,6 +164,14 @@ class Writing:
             body.ClearField("person")  # other friends are not told who has gone
         elif draft.kind == Kind.REMOVE and draft.person not in roster.members and draft.person == self._me:
             return True
+        else:
+            # A backup may hold a draft that was sealed long ago, and sealing it again would
+            # undo what followed.
+            body.tag = draft.id[:8]
+            if any(
+                (each.writer, each.body.tag) == (self._me, body.tag) for each in store.changes(held).values()
+            ):
+                return True
         if draft.kind in (Kind.REMOVE, Kind.CLOSE):
             people = list(roster.members) if draft.kind == Kind.CLOSE else [draft.person]
             for person in people:
@@ -199,13 +207,16 @@ class Writing:
         taken.new.append(record)
         taken.moved.append(record.position)
 
-    def _next_version(self, held: Held, draft: Parsed) -> int:
+    def _next_version(self, held: Held, number: int, draft: Parsed) -> int:
         """One above all that we hold, so that no clock decides which of two statements stands."""
-        rivals = self._store.in_thread(held, thread_of(draft) or 0, draft.kind)
-        held_versions = [
-            each.header.version for _, state, each in rivals if state and each.writer == self._me
-        ]
-        return min(1 + max(held_versions, default=0), limits.MAX_VERSION)
+        in_thread = self._store.in_thread(held, thread_of(draft) or 0, draft.kind)
+        rivals = [(n, each) for n, state, each in in_thread if state and each.writer == self._me]
+        # A draft from a backup may have been sealed long ago, and must not outrank what followed it then.
+        fetched = [each for n, each in rivals if n > number]
+        for record, body in zip(fetched, self._statements.open(held, fetched), strict=True):
+            if is_chained(record) and body == draft.body:
+                return record.header.version
+        return min(1 + max((each.header.version for _, each in rivals), default=0), limits.MAX_VERSION)
 
     def _step(self, held: Held) -> int:
         """After the last record, unless someone has put one absurdly far ahead to crowd ours together."""

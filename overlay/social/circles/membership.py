@@ -99,14 +99,16 @@ class Membership:
 
     def _note_end(self, entry: Entry, roster: Roster) -> None:
         ending = roster.ended_by.get(self._me)
-        if ending and ending.writer == self._me:
+        stranded, ours = self._history.stranded(entry.space), ending and ending.writer == self._me
+        # If a copy of this home ended it, that copy did not hold what was written here.
+        if ending and ours and (ending.draft or not stranded):
             return
         text = (
             f"{entry.name} was closed."
             if roster.may_read(self._me)
-            else f"You were removed from {entry.name}."
+            else f"You {'left' if ours else 'were removed from'} {entry.name}."
         )
-        if stranded := self._history.stranded(entry.space):
+        if stranded:
             text += f" The others do not see the last {_things(stranded)} that you wrote there; you still do."
         self._notifications.add("circle", ending.writer if ending else entry.founder, text=text)
 

@@ -167,7 +167,7 @@ class RosterChange(_message.Message):
     request: _builtins.bytes
     """circles: the request to join that an ADD answers"""
     tag: _builtins.bytes
-    """friends: stands for one friend, and tells other friends nothing"""
+    """friends: stands for one friend, and tells other friends nothing; circles: a nonce"""
     epoch: _builtins.int
     """friends: numbers the passes given to that friend"""
     @_builtins.property
