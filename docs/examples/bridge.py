@@ -34,13 +34,11 @@ async def carry_one_reply(peer: Peer, articles: dict[str, int], memory: Memory) 
             if event.kind == "reply" and event.post in articles and peer.archive.get(event.post):
                 for reply in (await peer.reading.thread(event.post)).replies:
                     if reply.id not in memory.carried:
-                        print(
-                            f"to the forum, under {articles[event.post]}: {reply.writer_name} says {reply.text}"
-                        )
+                        number = articles[event.post]
+                        print(f"to the forum, under {number}: {reply.writer_name} says {reply.text}")
                         memory.carried.add(reply.id)
-            memory.cursor = (
-                event.cursor
-            )  # last, so that a crash may repeat an event but loses none
+            # The cursor moves last, so a crash may repeat an event but loses none.
+            memory.cursor = event.cursor
             if memory.carried:
                 return  # a real bridge goes on
 

@@ -39,11 +39,12 @@ export function dialog(title, ...children) {
   return element;
 }
 
+/** `text` is a paragraph, or a list of them. */
 export function confirm({ title, text, action, danger = false }) {
   return new Promise((resolve) => {
     const cancel = button("Cancel", () => element.close(), { autofocus: true });
     const agree = button(action, () => element.close("yes"), { kind: danger ? "danger" : "primary" });
-    const element = dialog(title, h("p", {}, text), h("div", { class: "actions" }, cancel, agree));
+    const element = dialog(title, [text].flat().map((each) => h("p", {}, each)), h("div", { class: "actions" }, cancel, agree));
     element.addEventListener("close", () => resolve(element.returnValue === "yes"));
   });
 }

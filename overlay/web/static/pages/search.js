@@ -44,7 +44,7 @@ async function render(view) {
   view.on("block", ({ peer }) => list?.dropAuthor(peer));
   if (last.words) search();
   else setTimeout(() => input.focus());
-  const aside = note("lock", "It looks only on your computer. Nobody learns what you search for.");
+  const aside = note("lock", "Your words never leave your computer.");
   return [section(null, form({ submit: "Search", onsubmit: search, aside, role: "search" }, h("div", { class: "searching" }, input, where))), found];
 }
 

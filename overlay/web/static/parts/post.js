@@ -156,7 +156,7 @@ export function postCard(item, view, { whole = false, signal = view.signal } = {
   }
 
   listen("reply reaction thread edited resumed", changed, signal);
-  listen("block unblock", ({ kind, peer }) => (kind === "unblock" || item.replies.some(({ writer }) => writer === peer)) && soon(), signal);
+  listen("block", ({ peer }) => item.replies.some(({ writer }) => writer === peer) && soon(), signal);
   listen("audiences", draw, signal);
   listen("deleted", deleted, signal);
   draw();

@@ -30,9 +30,12 @@ export function personChoices(person) {
   const block = asking(
     "block",
     "Block",
-    "Their posts and replies are hidden from you, and others still see them. Any friendship ends. " +
-      "They cannot read your later posts, or your later replies in a circle, and may notice that. " +
-      "They keep what they have, and can still read what you write in public or under a common friend’s post. You can undo it.",
+    [
+      "Their posts and replies are hidden from you, and others still see them. Any friendship ends.",
+      "They cannot read your later posts, or your later replies in a circle, and may notice that. They keep what they have, " +
+        "and can still read what you write in public or under a common friend’s post.",
+      "You can undo it. In a circle, each of you then sees what the other wrote meanwhile.",
+    ],
     "NAME is blocked.",
   );
   if (person.state === "blocked") return [{ label: "Unblock", icon: "block", run: () => unblock(who) }];
