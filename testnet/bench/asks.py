@@ -13,7 +13,7 @@ from recsys.errors import UserError
 from testnet.network import open_testnet
 
 _POSTS = 20
-_TEXT = "A post of ordinary length, about something that happened today. " * 2  # twenty make a 4 KB answer
+_TEXT = "A post of ordinary length, about something that happened today. " * 2
 _ROUNDS = 7  # the two sides take turns, so that a busy moment on the machine hits both
 _ASKS = 200
 _FRIENDS = 50

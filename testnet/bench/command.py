@@ -1,26 +1,44 @@
 """`overlay-testnet bench` and `soak`."""
 
 import json
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
 import click
 
+from recsys.errors import UserError
 from testnet.bench.answers import answer_costs
 from testnet.bench.asks import ask_rates, timeline_times
 from testnet.bench.crowd import crowd_costs
 from testnet.bench.interfaces import interface_times, status_ratio
+from testnet.bench.million import reading_costs
+from testnet.bench.newcomer import sync_rates
 from testnet.bench.soak import keep_busy
+from testnet.bench.traffic import idle_sync_bytes, upload_bytes
 from testnet.process import run
 
-_PARTS: dict[str, Callable[[int], dict[str, float]]] = {
-    "asks": lambda peers: run(ask_rates),
-    "timeline": lambda peers: run(timeline_times),
-    "answers": lambda peers: run(answer_costs),
-    "status": lambda peers: run(status_ratio),
-    "crowd": crowd_costs,
-    "interfaces": lambda peers: run(interface_times),
+
+class _Options(NamedTuple):
+    peers: int
+    keep: Path | None
+
+
+_PARTS: dict[str, Callable[[_Options], Mapping[str, float | dict[str, float]]]] = {
+    "asks": lambda options: run(ask_rates),
+    "timeline": lambda options: run(timeline_times),
+    "answers": lambda options: run(answer_costs),
+    "status": lambda options: run(status_ratio),
+    "upload": lambda options: run(upload_bytes),
+    "idle": lambda options: run(idle_sync_bytes),
+    "sync": lambda options: run(sync_rates),
+    "million": lambda options: run(reading_costs, options.keep),
+    "crowd": lambda options: crowd_costs(options.peers),
+    "interfaces": lambda options: run(interface_times),
 }
-_QUICK = ("asks", "timeline", "answers", "status")
+_SLOW = ("million", "crowd", "interfaces")
+_USUAL = tuple(part for part in _PARTS if part not in _SLOW)
 
 
 @click.command(epilog="Example: overlay-testnet bench --only crowd --peers 1000")
@@ -28,19 +46,37 @@ _QUICK = ("asks", "timeline", "answers", "status")
     "--only",
     multiple=True,
     type=click.Choice(list(_PARTS)),
-    help=f"What to measure. Default: {', '.join(_QUICK)}.",
+    help=f"What to measure. Default: {', '.join(_USUAL)}.",
 )
-@click.option("--all", "everything", is_flag=True, help="Also crowd and interfaces, which take minutes.")
+@click.option("--all", "everything", is_flag=True, help=f"Also the slow ones: {', '.join(_SLOW)}.")
 @click.option("--peers", default=1000, show_default=True, type=click.IntRange(2), help="The crowd's size.")
+@click.option(
+    "--keep",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder that keeps the homes of 'million', 2 GB, for the next run.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
-def bench(only: tuple[str, ...], everything: bool, peers: int, as_json: bool) -> None:
-    """Measure speed and memory. Both sides of each ratio run here, in turns."""
-    figures: dict[str, float] = {}
-    for part in _PARTS if everything else only or _QUICK:
+def bench(only: tuple[str, ...], everything: bool, peers: int, keep: Path | None, as_json: bool) -> None:
+    """Measure speed, traffic and memory. Both sides of each ratio run here, in turns."""
+    parts = list(_PARTS if everything else only or _USUAL)
+    if "sync" in parts and not (shutil.which("node") and shutil.which("npm")):
+        if only:
+            raise UserError("Comparing with Scuttlebutt needs Node.js and npm. Install them first.")
+        click.echo("Leaving out sync: comparing with Scuttlebutt needs Node.js and npm.", err=True)
+        parts.remove("sync")
+    figures: dict[str, float | dict[str, float]] = {}
+    for part in parts:
         click.echo(f"Measuring {part}", err=True)
-        figures |= _PARTS[part](peers)
-    lines = (f"{name:<42}{value:>12,.2f}" for name, value in figures.items())
-    click.echo(json.dumps(figures) if as_json else "\n".join(lines))
+        figures |= _PARTS[part](_Options(peers, keep))
+    click.echo(json.dumps(figures) if as_json else "\n".join(_lines(figures)))
+
+
+def _lines(figures: Mapping[str, float | dict[str, float]], prefix: str = "") -> Iterator[str]:
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            yield from _lines(value, f"{name}/")
+        else:
+            yield f"{prefix + name:<54}{value:>12,.2f}"
 
 
 @click.command(epilog="Example: overlay-testnet soak --peers 100 --minutes 30")

@@ -19,14 +19,32 @@ from overlay.upkeep.doctor import examine
 from overlay.upkeep.exporting import export
 from overlay.upkeep.metrics import metrics
 from overlay.web.server import serve
+from overlay.wire import limits
 from recsys.errors import UserError
-from testnet.bench.large_home import Rewindable, fill
+from testnet.bench.large_home import Rewindable, add_circle, fill
+from testnet.bench.members import until_idle
+from testnet.bench.prose import Prose
 from testnet.network import open_testnet
 from testnet.progress import progress
 
-# friends, posts, reactions to them, and cached posts from each friend
-_HOMES = {"new": (5, 20, 40, 20), "large": (500, 20_000, 500_000, 50)}
 _REPEATS = 5
+_CIRCLE = "Club"
+
+
+class Home(NamedTuple):
+    friends: int
+    posts: int
+    reactions: int  # to those posts
+    shelved: int  # posts by each friend
+    members: int  # of one circle
+    circle_posts: int
+    replies: int  # in its longest thread, once the benchmark has added its own
+
+
+HOMES = {
+    "new": Home(5, 20, 40, 20, 5, 20, 20),
+    "large": Home(500, 20_000, 500_000, 50, 200, 20_000, limits.MAX_REPLIES),
+}
 
 
 class _Things(NamedTuple):
@@ -36,6 +54,9 @@ class _Things(NamedTuple):
     theirs: str
     friend: str
     fresh: str  # a name not used before
+    member: str  # of the circle
+    thread: str  # its post with the most replies
+    word: str  # a common one
 
 
 class _Action(NamedTuple):
@@ -57,6 +78,12 @@ _ACTIONS = {
     "newest first": _Action(lambda p, t: p.timeline.page(order="newest"), "GET /timeline?order=newest"),
     "timeline": _Action(lambda p, t: p.timeline.fetch(), "POST /timeline/fetch", command="timeline"),
     "friends": _Action(lambda p, t: p.friends.all(), "GET /friends", command="friends"),
+    "circle's timeline": _Action(
+        lambda p, t: p.timeline.fetch(circle=_CIRCLE),
+        f"POST /timeline/fetch?circle={_CIRCLE}",
+        command=f"timeline --circle {_CIRCLE}",
+    ),
+    "find": _Action(lambda p, t: p.reading.find(t.word), "GET /find?words={word}", command="find {word}"),
     "notifications": _Action(
         lambda p, t: p.notifications.latest(), "GET /notifications", None, "notifications"
     ),
@@ -68,6 +95,12 @@ _ACTIONS = {
     "sent": _Action(lambda p, t: p.delivery.gate.record.read(), "GET /sent"),
     "invite": _Action(lambda p, t: p.friends.invite(), "POST /invites", command="invite"),
     "post": _Action(lambda p, t: p.posts.publish("Hello"), "POST /posts", {"text": "Hello"}, "post Hello"),
+    "edit": _Action(
+        lambda p, t: p.posts.edit(t.own, t.fresh),
+        "PATCH /posts/{own}",
+        {"text": "{fresh}"},
+        "edit {own} {fresh}",
+    ),
     "react": _Action(
         lambda p, t: p.reactions.add(t.theirs),
         "POST /posts/{theirs}/reactions",
@@ -85,6 +118,15 @@ _ACTIONS = {
         "POST /posts/{theirs}/replies",
         {"text": "Yes"},
         "reply {theirs} Yes",
+    ),
+    "reply in a long thread": _Action(
+        lambda p, t: p.replies.add(t.thread, "Yes"),
+        "POST /posts/{thread}/replies",
+        {"text": "Yes"},
+        "reply {thread} Yes",
+    ),
+    "show a long thread": _Action(
+        lambda p, t: p.reading.thread(t.thread), "GET /posts/{thread}", command="show {thread}"
     ),
     "less": _Action(
         lambda p, t: p.timeline.show_less(t.theirs), "POST /posts/{theirs}/less", None, "less {theirs}"
@@ -104,6 +146,12 @@ _ACTIONS = {
         lambda p, t: p.circles.create(t.fresh), "POST /circles", {"name": "{fresh}"}, "circle create {fresh}"
     ),
     "circles": _Action(lambda p, t: p.circles.all(), "GET /circles", command="circle list"),
+    "promote": _Action(
+        lambda p, t: p.circles.promote(_CIRCLE, t.member),
+        "POST /circles/promote",
+        {"circle": _CIRCLE, "who": "{member}"},
+        f"circle promote {_CIRCLE} {{member}}",
+    ),
     "doctor": _Action(lambda p, t: examine(p), "POST /doctor"),
     "metrics": _Action(lambda p, t: metrics(p), "GET /metrics", command="metrics"),
     "mute": _person("mute", lambda p: p.people.mute),
@@ -125,48 +173,59 @@ async def status_ratio() -> dict[str, float]:
     }
 
 
-async def interface_times() -> dict[str, float]:
+async def interface_times(homes: dict[str, Home] = HOMES, repeats: int = _REPEATS) -> dict[str, float]:
     """Median milliseconds, keyed "action/interface/home". The friends are offline."""
     figures = {}
-    for size, counts in _HOMES.items():
+    for size, counts in homes.items():
         async with open_testnet(servers=0) as net:
             clock = Rewindable(time.time())
-            await fill(await net.start(size, clock=clock), clock, *counts)
+            peer = await net.start(size, clock=clock)
+            friends = await fill(peer, clock, counts.friends, counts.posts, counts.reactions, counts.shelved)
+            replies = counts.replies - len(_FACES) * repeats
+            member, thread = await add_circle(peer, _CIRCLE, counts.members, counts.circle_posts, replies)
             await net.stop(size)
             figures[f"open/python/{size}"] = await _waited(net.start, size)
-            home, in_thread = net.peers[size].home, trio.to_thread.run_sync
-            figures[f"export/python/{size}"] = await _waited(in_thread, export, home, net.folder / "export")
-            figures[f"backup/python/{size}"] = await _waited(
-                in_thread, back_up, home, net.folder / "backup", "a passphrase"
+            peer, in_thread = net.peers[size], trio.to_thread.run_sync
+            await until_idle(peer)
+            figures[f"export/python/{size}"] = await _waited(
+                in_thread, export, peer.home, net.folder / "export"
             )
-            async with serve(net.peers[size]):
-                figures |= {
-                    f"{key}/{size}": ms for key, ms in (await _time_all(net.peers[size], size)).items()
-                }
+            figures[f"backup/python/{size}"] = await _waited(
+                in_thread, back_up, peer.home, net.folder / "backup", "a passphrase"
+            )
+            things = _Things("", "", friends[0], "", member, thread, Prose().words[0])
+            async with serve(peer):
+                times = await _time_all(peer, things, f"Timing the {size} home", repeats)
+            figures |= {f"{key}/{size}": ms for key, ms in times.items()}
     return figures
 
 
-async def _time_all(peer: Peer, size: str) -> dict[str, float]:
+async def _time_all(peer: Peer, things: _Things, label: str, repeats: int) -> dict[str, float]:
     figures = {}
-    with progress(f"Timing the {size} home", len(_ACTIONS)) as advance:
+    with progress(label, len(_ACTIONS)) as advance:
         for name, action in _ACTIONS.items():
-            for face, act in {"python": _call, "http": _request, "command": _type}.items():
+            for face, act in _FACES.items():
                 if face != "command" or action.command:
-                    times = [await _waited(act, peer, action, await _reset(peer)) for _ in range(_REPEATS)]
+                    times = [
+                        await _waited(act, peer, action, await _reset(peer, things)) for _ in range(repeats)
+                    ]
                     figures[f"{name}/{face}"] = median(times)
             advance(1)
     return figures
 
 
-async def _reset(peer: Peer) -> _Things:
-    """Let the last action's background work end, and choose what the next acts on."""
+async def _reset(peer: Peer, things: _Things) -> _Things:
+    """Undo what would leave the next action nothing to do, and let the work in the background end."""
     peer.context.db.write("DELETE FROM outbox")
-    await trio.sleep(0.05)
-    if not peer.posts.newest(None, 1):
+    if things.member in peer.circles.get(_CIRCLE).organisers:
+        peer.circles.demote(_CIRCLE, things.member)
+    if not peer.archive.count(peer.peer_id):
         peer.posts.publish("Hello")
-    friend = peer.context.db.value("SELECT peer FROM people ORDER BY blocked, muted")
-    posts = (post for shelf in peer.shelves.by_source.values() for post in shelf.ids)
-    return _Things(peer.posts.newest(None, 1)[0].id, next(posts, ""), friend, os.urandom(6).hex())
+    await until_idle(peer)
+    known = peer.people.known
+    friend = min(known.personal_friends(), key=known.having("muted").__contains__, default=things.friend)
+    own, theirs = (next(peer.archive.newest(author=author)).id for author in (peer.peer_id, friend))
+    return things._replace(own=own, theirs=theirs, friend=friend, fresh=os.urandom(6).hex())
 
 
 async def _call(peer: Peer, action: _Action, things: _Things) -> None:
@@ -182,6 +241,9 @@ async def _request(peer: Peer, action: _Action, things: _Things) -> None:
 
 async def _type(peer: Peer, action: _Action, things: _Things) -> None:
     await _command(peer, *action.command.format(**things._asdict()).split())
+
+
+_FACES = {"python": _call, "http": _request, "command": _type}
 
 
 async def _command(peer: Peer, *words: str) -> None:

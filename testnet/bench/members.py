@@ -55,7 +55,7 @@ class Script:
         self._copies: list[KeyCopies] = []
 
     def introduce(self, member: Member, mailboxes: Sequence[str] = ()) -> None:
-        """What everyone writes first: a key, a profile and a contact. Only running peers get a copy of the key."""
+        """A key, a profile and a contact, as everyone writes first. Only running peers get the key."""
         note = KeyNote(roster=[head.id for head in self._holders[0].history.roster(self.space).heads])
         self._write(member, Header(kind=Kind.KEY, topic=os.urandom(16)), note)
         self._write(member, Header(kind=Kind.PROFILE, version=1), Profile(edition=1, name=member.name))

@@ -100,7 +100,7 @@ async def _home(folder: Path, records: int) -> Path:
 
 
 async def _fill(peer: Peer, records: int) -> None:
-    """Two circles of the same people. In the busy one, a quarter of the records are replies to recent posts."""
+    """Two circles of the same people. A quarter of the busy one's records are replies."""
     prose, rng, scripts = Prose(), Random(0), []
     people = numbered(_MEMBERS)
     for circle in ("Busy", "Quiet"):

@@ -45,7 +45,7 @@ def make_texts(count: int) -> list[str]:
 
 
 async def our_rate(texts: list[str], authors: int) -> float:
-    """From accepting the invite until `find` has the last post, with the organiser's and the server's work."""
+    """From accepting the invite until `find` has the last post, with the work of all three peers."""
     async with open_testnet(servers=1) as net:
         organiser = await net.start("organiser")
         organiser.circles.create("Club")
@@ -73,9 +73,7 @@ async def our_rate(texts: list[str], authors: int) -> float:
 
 async def _install_rival() -> Path:
     """Into the user's cache, once for each list of versions."""
-    if (npm := shutil.which("npm")) is None:
-        raise UserError("Comparing with Scuttlebutt needs Node.js and npm. Install them, or use --only.")
-    manifest = _RIVAL / "package.json"
+    npm, manifest = shutil.which("npm") or "npm", _RIVAL / "package.json"
     folder = (
         user_cache_path("overlay-testnet") / f"scuttlebutt-{sha256(manifest.read_bytes()).hexdigest()[:8]}"
     )

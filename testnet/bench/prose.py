@@ -1,4 +1,4 @@
-"""Seeded text that loads a word index as a real language does: a few words are everywhere, and most are rare."""
+"""Seeded text that loads a word index as a language does: a few words are everywhere, and most are rare."""
 
 from itertools import accumulate, product
 from random import Random

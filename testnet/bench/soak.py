@@ -49,7 +49,7 @@ async def keep_busy(peers: int, minutes: float) -> list[dict[str, float]]:
 
 
 async def _write_history(peer: Peer) -> None:
-    """Enough to fill every answer, or the caches would still be filling when the run ends."""
+    """Enough to fill every answer, or the shelves in memory would still be growing when the run ends."""
     with peer.context.db.transaction():
         for _ in range(p2pcf.ANSWER_POSTS):
             peer.posts.publish(_TEXT)

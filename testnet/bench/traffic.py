@@ -100,7 +100,7 @@ async def idle_sync_bytes(members: int = 200, records: int = 100_000) -> Figures
     """Both ways, with both servers, for all the member's spaces."""
     async with open_testnet(servers=2) as net:
         meter, prose = Meter(net), Prose()
-        organiser, member, script = await _club(net, meter, members)
+        _, member, script = await _club(net, meter, members)
         await net.stop("organiser")
         script = Script(script.space, script.members, [*net.servers.values(), member])
         first = time.time() - 60 * records
