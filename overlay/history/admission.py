@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from overlay.history.roster import Change, Graph
+from overlay.history.roster import Change, Graph, Roster
 from overlay.history.store import ROW_BYTES, Held, State, Store, change_of
 from overlay.wire import limits
 from overlay.wire.errors import Violation
 from overlay.wire.kinds import Kind, Merge, Sort, may_write, merge_of
 from overlay.wire.spaces import Parsed, read_record
+
+_SMALLEST = 120  # bytes; a signature, a space and a device take more. Junk is thus passed over unparsed
 
 
 def well_formed(held: Held, given: Iterable[bytes]) -> list[Parsed]:
@@ -18,6 +20,8 @@ def well_formed(held: Held, given: Iterable[bytes]) -> list[Parsed]:
     space, records = held.space, {}
     allowed: dict[tuple[int, str], bool] = {}
     for data in given:
+        if len(data) < _SMALLEST:
+            continue
         try:
             record = read_record(data, space.id)
         except Violation:
@@ -104,9 +108,8 @@ def roster_records(store: Store, held: Held, records: Sequence[Parsed]) -> list[
     linked = [change for _, change in read if change.id in graph.changes]
     vouched = graph.with_ancestors(change for change in linked if change.writer in roster.organisers)
     departures = [change for change in before if _is_departure(change) and change.id in roster.counted]
-    written = Counter(change.writer for change in before)
     promoted = {held.space.owner, *(change.person for change in before if change.kind == Kind.PROMOTE)}
-    known, kept = set(roster.known), {change.id for change in before}
+    known, kept, room = set(roster.known), {change.id for change in before}, RosterRoom(roster, before)
     for change in linked:
         person = change.writer
         # No rule on the set of records can tell a resignation from a second one made up later, to regain a
@@ -114,15 +117,48 @@ def roster_records(store: Store, held: Held, records: Sequence[Parsed]) -> list[
         rival = _is_departure(change) and any(
             other.writer == person and not graph.before(other, change) for other in departures
         )
-        most = limits.ORGANISER_CHANGES if person in promoted else limits.MEMBER_CHANGES
-        allowed = written[person] < most and (person in promoted or _is_departure(change)) and not rival
-        if person in known and (allowed or change.id in vouched) and kept.issuperset(change.body.parents):
+        allowed = (person in promoted or _is_departure(change)) and not rival
+        fits = person in known and kept.issuperset(change.body.parents)
+        if fits and (allowed or change.id in vouched) and room.take(change):
             kept.add(change.id)
-            written[person] += 1
             if person in promoted and change.kind in (Kind.ADD, Kind.PROMOTE):
                 known.add(change.person)
                 promoted |= {change.person} if change.kind == Kind.PROMOTE else set()
     return [(record, change) for record, change in read if change.id in kept]
+
+
+class RosterRoom:
+    """The limits that keep a circle's roster quick to resolve. They never keep anyone from being removed."""
+
+    def __init__(self, roster: Roster, changes: Sequence[Change]) -> None:
+        self._roster, self._total = roster, len(changes)
+        self._counts = Counter(map(_subject, changes))
+        self._spared: set[tuple[str, str]] = set()
+
+    def take(self, change: Change) -> bool:
+        subject, roster = _subject(change), self._roster
+        if self._total >= limits.MAX_CHANGES or (
+            change.person and self._counts[subject] >= limits.PERSON_CHANGES
+        ):
+            entitled = change.writer in roster.organisers or _is_departure(change)
+            ending = change.kind == Kind.CLOSE or (
+                change.kind == Kind.REMOVE and change.person in roster.members
+            )
+            senior = change.person in list(roster.organisers)[: _rank(roster, change.writer)]
+            if not (entitled and ending) or senior or (change.writer, change.person) in self._spared:
+                return False
+            self._spared.add((change.writer, change.person))
+        self._total += 1
+        self._counts[subject] += 1
+        return True
+
+
+def _rank(roster: Roster, person: str) -> int:
+    return list(roster.organisers).index(person) if person in roster.organisers else 0
+
+
+def _subject(change: Change) -> tuple[str, bool, bool]:
+    return change.person, change.kind in (Kind.ADD, Kind.PROMOTE), _is_departure(change)
 
 
 def _is_departure(change: Change) -> bool:

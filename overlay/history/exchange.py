@@ -20,6 +20,7 @@ from overlay.wire.schema.history_pb2 import Exchange, Exchanged, KeyCopies, Need
 from overlay.wire.spaces import END, FIRST_POSITION, Parsed
 
 _ROUNDS = 256  # that bring no record, beyond those which the space's size explains
+_PARTS = 32  # into which a holder may split one range
 _COPY_BYTES = 128 * limits.KIB  # in one request
 
 
@@ -173,10 +174,13 @@ class Reconciliation:
         taken = self._tools.intake.take(held, reply.records, self._peer, reply.copies[: 4 * limits.MAX_KEYS])
         self._answered_keys = {copies.key for copies in reply.copies}
         self._fetch += [wanted for wanted in reply.unsent[: limits.MAX_ITEMS] if read_item(wanted)]
-        for span in reply.ranges:
-            # Only within what we asked about, so that a holder cannot have us hash the same
-            # records again and again.
-            if any(asked.start <= span.start < span.end <= asked.end for asked in request.ranges):
+        # Only parts of what we asked about, and none twice, or a holder could have us hash or give the same
+        # records again and again.
+        reached = 0
+        for span in sorted(reply.ranges[: _PARTS * len(request.ranges)], key=lambda span: span.start):
+            asked = any(each.start <= span.start < span.end <= each.end for each in request.ranges)
+            if asked and span.start >= reached:
+                reached = span.end
                 self._follow(span)
         if self._server:
             await self._supply(reply.needs[: limits.MAX_KEYS])

@@ -8,9 +8,11 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.history.audience import Audience
 from overlay.history.store import Held, Store, change_of
+from overlay.wire import limits
 from overlay.wire.cards import split_address
 from overlay.wire.errors import Violation
 from overlay.wire.kinds import Kind, Sort
+from overlay.wire.records import check_size
 from overlay.wire.schema.history_pb2 import RosterChange
 from overlay.wire.spaces import Space, read_record
 
@@ -23,6 +25,7 @@ _PASSES = 100_000  # remembered on a server; a reader whose pass was forgotten s
 def read_pass(space: Space, holder: str, data: bytes) -> RosterChange | None:
     """What a pass says, if the space's owner signed it for `holder`."""
     with suppress(Violation):
+        check_size("pass", data, limits.MAX_PASS)
         record = read_record(data, space.id)
         if record.kind == Kind.ADD and record.writer == space.owner and record.is_signed():
             change = change_of(record)

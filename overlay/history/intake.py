@@ -192,6 +192,9 @@ class Intake:
         return [(number, record) for number, record, _ in counting]
 
     def link_files(self, held: Held, record: Parsed) -> None:
+        # A reader could otherwise fill the owner's room for files, or keep a deleted one from being erased.
+        if held.space.sort is not Sort.CIRCLE and record.writer != held.space.owner:
+            return
         files = record.header.files
         self._files.link(held, record.header.marks[0], files)
         for file in files if self._hosts(held) else ():

@@ -1,6 +1,7 @@
 """A holder's side of a sync: take what is given, then say where the two still differ."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
@@ -89,8 +90,9 @@ class Serving:
     def _take(self, peer: str, held: Held, exchange: Exchange, account: str) -> bool:
         """Says whether there was room for all of it."""
         given = list(exchange.give)
-        fresh = not (held.count or held.readable)
-        if fresh:
+        if not (held.count or held.readable) or (
+            peer == held.space.owner and held.space.sort is not Sort.CIRCLE
+        ):
             self._tenancy.admit(held, account)
         room = self._tenancy.has_room(held, peer, exchange.ByteSize())
         if not (room and self._holders.may_read(peer, held)):
@@ -156,6 +158,9 @@ class Serving:
             if (found := view.record(*read_item(wanted))) and not page.add(*found):
                 reply.unsent.extend(exchange.fetch[index:])
                 break
+        bounds = sorted((span.start, span.end) for span in exchange.ranges)
+        if any(end > start for (_, end), (start, _) in pairwise(bounds)):
+            raise Violation(Code.MALFORMED, "the ranges of one exchange must not overlap")
         for span in exchange.ranges:
             view.check(span)
             if page.room <= 0:

@@ -8,12 +8,14 @@ import trio
 from overlay.history.exchange import Outcome, Reconciliation, Tools
 from overlay.history.store import EMPTY, Held
 from overlay.wire import limits
+from overlay.wire.allowance import Allowance
 from overlay.wire.errors import Unreachable
 from overlay.wire.kinds import Sort
 from overlay.wire.schema.history_pb2 import SpaceState, Watch, Watched
 
 _FRESH = 256  # records that are given without comparing first
 _GATHERING = 3  # turns of the scheduler, in which other spaces that are about to sync can join a request
+_STIRS_PER_SECOND = 50
 _THREADS = 256  # of one public space, the most recently wanted
 
 
@@ -38,6 +40,7 @@ class Visits:
         self._standings: dict[bytes, _Standing] = {}
         self._listed: set[bytes] = set()
         self._watching = trio.Lock()
+        self._stirs = Allowance(_STIRS_PER_SECOND, limits.MAX_WATCHED // 8)
         self._watches = 0  # begun so far
         self._failed = False  # the last of them
 
@@ -145,6 +148,7 @@ class Visits:
                 standing.state = SpaceState(root=state.root[:32], needs=state.needs)
                 if not token:  # the holder may have been restored, and then numbers its needs afresh
                     standing.outcome.needs = 0
-                if not standing.turn.locked():
+                # Each sync asks the holder again, so one that always had news could keep us going for ever.
+                if not standing.turn.locked() and self._stirs.take():
                     self._stirred(state.space)
         return True

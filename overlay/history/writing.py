@@ -12,14 +12,17 @@ from overlay.history.roster import Change, resolve
 from overlay.history.statements import Statements
 from overlay.history.store import Held, State, Store, change_of, thread_of
 from overlay.wire import limits
+from overlay.wire.errors import Code, Violation
 from overlay.wire.identity import public_key
 from overlay.wire.kinds import Kind, Merge, Sort, merge_of
 from overlay.wire.primitives import SIGNATURE_BYTES
+from overlay.wire.records import check_size
 from overlay.wire.schema.history_pb2 import Header, Record, RosterChange
 from overlay.wire.spaces import END, FIRST_POSITION, FIRST_STEP, LAST_STEP, Parsed, sign_record
 from recsys.errors import UserError
 
 _SPARE = 0.9  # of a quota; the rest is for keys, their copies and what sealing adds
+_SEALING_BYTES = 256  # the most that sealing adds to a draft
 _CUT_ENDS = 3000  # in one record. An honest person has one, and one more for each restore or copy
 
 
@@ -41,7 +44,15 @@ class Writing:
             raise UserError(
                 "Nothing was saved: there is no room for more there. Delete something that you wrote."
             )
+        check_size("record", draft.data, limits.MAX_RECORD - _SEALING_BYTES)
         before = store.roster(held)
+        if merge is Merge.ROSTER and held.space.sort is Sort.CIRCLE:
+            room = admission.RosterRoom(before, list(store.changes(held).values()))
+            if not room.take(change_of(draft)):
+                raise Violation(
+                    Code.QUOTA,
+                    "Nothing was changed: this circle has had as many such changes as it can hold.",
+                )
         if merge is Merge.REPLACES:
             for number, state, older in store.in_thread(held, thread_of(draft) or 0, draft.kind):
                 if state is State.DRAFT:
