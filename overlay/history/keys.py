@@ -128,10 +128,14 @@ class Keys:
         return learnt
 
     def wanted(self, held: Held) -> list[bytes]:
-        """The keys that we lack, each writer's latest first, since that opens their others."""
+        """The keys that we lack, each writer's latest first, since that opens their others.
+
+        A KEY record may bear the id of another writer's key. We would ask for that without end.
+        """
         return self._db.column(
-            """SELECT id FROM keys WHERE space = ? AND secret IS NULL AND record IS NOT NULL
-               ORDER BY row_number() OVER (PARTITION BY keeper ORDER BY record DESC) LIMIT ?""",
+            """SELECT id FROM keys AS lacking WHERE space = ?1 AND secret IS NULL AND record IS NOT NULL
+               AND NOT EXISTS (SELECT 1 FROM keys WHERE space = ?1 AND id = lacking.id AND secret IS NOT NULL)
+               ORDER BY row_number() OVER (PARTITION BY keeper ORDER BY record DESC) LIMIT ?2""",
             held.n, limits.MAX_KEYS,
         )  # fmt: skip
 

@@ -41,6 +41,8 @@ def read_change(record: bytes, step: int, kind: int, writer: str, data: bytes, d
         split_address(server)
     if body.epoch > limits.MAX_VERSION:
         raise Violation(Code.MALFORMED, "the epoch is out of range")
+    if kind in _ADMISSIONS and not body.person:
+        raise Violation(Code.MALFORMED, "an admission names a person")
     return Change(record, step, kind, writer, peer_id_of(body.person) if body.person else "", body, draft)
 
 
@@ -268,7 +270,10 @@ class _Circle:
         named = [change for change in roster.valid if change.kind == Kind.SERVERS]
         roster.servers = list(named[-1].body.servers) if named else ()
         roster.revocations = sum(change.kind == Kind.REVOKE for change in roster.valid)
-        roster.understood = all(change.kind in RECORDS for change in roster.valid)
+        # Removing or demoting the writer of an unknown kind lets the circle go on.
+        roster.understood = all(
+            change.kind in RECORDS or change.writer not in roster.organisers for change in roster.valid
+        )
         return roster
 
     def _place(self, roster: Roster, person: str, admissions: list[Change | None]) -> None:

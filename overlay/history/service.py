@@ -126,8 +126,10 @@ class History:
         data = body if isinstance(body, bytes) else body.SerializeToString()
         with self._db.transaction():
             held = self._readable(space)
-            if kind >= Kind.POST and not self._writing.is_understood(held):
-                raise UserError("Nothing was saved: others there use a newer release. Upgrade yours first.")
+            if kind >= Kind.POST and (ahead := self._writing.ahead(held)):
+                raise UserError(
+                    f"Nothing was saved: {ahead[0]} uses a newer release there. Upgrade yours first."
+                )
             header = Header(kind=kind, topic=topic, marks=marks, files=map(short_hash, files))
             for file in files:
                 self.keep_file(space, marks[0], file, own=True)

@@ -14,7 +14,7 @@ from overlay.history.store import Held, State, Store, change_of, thread_of
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.identity import public_key
-from overlay.wire.kinds import Kind, Merge, Sort, merge_of
+from overlay.wire.kinds import RECORDS, Kind, Merge, Sort, merge_of
 from overlay.wire.primitives import SIGNATURE_BYTES
 from overlay.wire.records import check_size
 from overlay.wire.schema.history_pb2 import Header, Record, RosterChange
@@ -90,21 +90,31 @@ class Writing:
         grant = change_of(Parsed(held.pass_)).body
         return grant.epoch > roster.revoked.get(grant.tag, -1)
 
-    def is_understood(self, held: Held) -> bool:
-        """A roster or key record of an unknown kind may have shut someone out, so we must not write
-        past it.
+    def ahead(self, held: Held) -> list[str]:
+        """Who has written a roster or key record of a kind that we do not know.
+
+        It may have shut someone out, so we must not write past it. That lasts only while its writer is in, or
+        any member could stop a circle for good.
         """
+        writers = self._db.column(
+            """SELECT DISTINCT person FROM records JOIN writers ON writers.n = writer
+               WHERE records.space = ? AND state = 2 AND state < 3 AND kind > ? AND kind < ?""",
+            held.n, Kind.KEY, Kind.DELETE,
+        )  # fmt: skip
+        roster = self._store.roster(held)
         unknown = (
-            "SELECT 1 FROM records WHERE space = ? AND state = 2 AND state < 3 AND kind > ? AND kind < ?"
+            [each.writer for each in roster.valid if each.kind not in RECORDS]
+            if not roster.understood
+            else []
         )
-        return self._store.roster(held).understood and not self._db.value(
-            unknown, held.n, Kind.KEY, Kind.DELETE
-        )
+        return [each for each in writers if each in roster.members] + [
+            each for each in unknown if each in roster.organisers
+        ]
 
     def seal(self, held: Held) -> list[Change]:
         """Turn drafts into records. Returns the roster changes that could no longer be made."""
         store = self._store
-        if not (drafts := store.in_state(held, State.DRAFT)) or not self.is_understood(held):
+        if not (drafts := store.in_state(held, State.DRAFT)) or self.ahead(held):
             return []
         with self._db.transaction():
             before, taken = store.roster(held), Taken()

@@ -20,6 +20,7 @@ LAST_STEP = (1 << 30) - 1
 FIRST_POSITION = FIRST_STEP << 32
 END = (LAST_STEP + 1) << 32
 _MAX_MARKS = 4
+_ID_OR_NONE = frozenset((0, ID_BYTES))
 
 
 def short_hash(data: bytes) -> bytes:
@@ -107,6 +108,10 @@ def read_record(data: bytes, space: bytes) -> Parsed:
     if (
         not (FIRST_STEP <= step <= LAST_STEP if kind >= Kind.KEY else 0 < step < FIRST_STEP and kind)
         or framing > 10
+        # An id covers header and signature joined, so a holder could otherwise move bytes between them.
+        or len(record.signature) != primitives.SIGNATURE_BYTES
+        or not _ID_OR_NONE.issuperset((len(header.key), len(header.previous), len(header.body)))
+        or (kind == Kind.DELETE and header.body)
         or header.version > limits.MAX_VERSION
         or len(header.topic) > ID_BYTES
         or len(marks) > (_MAX_MARKS if kind >= Kind.POST else int(Kind.DELETE <= kind < Kind.SETTING))
