@@ -10,7 +10,6 @@ import click
 from recsys.errors import UserError
 
 _LEAST_RECALL = 0.95
-_SHOWN_FAULTS = 10
 
 
 @click.command()
@@ -18,6 +17,8 @@ _SHOWN_FAULTS = 10
 @click.option("--servers", type=click.IntRange(1, 8), default=3, show_default=True)
 @click.option("--kills", type=click.IntRange(1, 10_000), default=50, show_default=True)
 @click.option("--reactions", type=click.IntRange(1, 20_000), default=1000, show_default=True)
+@click.option("--posts", type=click.IntRange(0, 20_000), default=300, show_default=True,
+              help="By each of the two busiest authors.")  # fmt: skip
 @click.option("--seed", type=int, default=0, show_default=True, help="Fixes the schedule, not the timing.")
 @click.option(
     "--keep",
@@ -27,11 +28,12 @@ _SHOWN_FAULTS = 10
 )
 @click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 def chaos(as_json: bool, keep: Path | None, **options: int) -> None:
-    """Kill peers at work, then check every acknowledged post and reaction.
+    """Kill, remove and restore peers at work, then check every acknowledged post and reaction.
 
     Each peer is an overlay-peer process. They return on new ports and with wrong clocks, some after a long
-    absence, and the first server dies for good. Exits with 1 if anything was lost, duplicated or revived,
-    or if timelines hold under 95% of their posts with half of the peers down.
+    absence, and the first server dies for good. Exits with 1 if anything was lost, duplicated, revived or
+    shown to the wrong person, if a removal or a restore failed, if readers end with different histories, or
+    if timelines hold under 95% of their posts with half of the peers down.
 
     Example: overlay-testnet chaos --kills 10 --reactions 200 --seed 7
     """
@@ -41,51 +43,39 @@ def chaos(as_json: bool, keep: Path | None, **options: int) -> None:
         keep.mkdir(parents=True, exist_ok=True)
         if any(keep.iterdir()):
             raise UserError(f"{keep} is not empty. Name a new folder.")
-    report = run(lambda: _report(keep, **options))
+    report = run(lambda: _run_trial(keep, **options))
     click.echo(json.dumps(report) if as_json else "\n".join(_lines(report)))
     if report["faults"] or report["recall_vs_all_online"] < _LEAST_RECALL:
         sys.exit(1)
 
 
-async def _report(
-    keep: Path | None, peers: int, servers: int, kills: int, reactions: int, seed: int
+async def _run_trial(
+    keep: Path | None, peers: int, servers: int, kills: int, reactions: int, posts: int, seed: int
 ) -> dict[str, Any]:
     from testnet.chaos.fleet import open_fleet
     from testnet.chaos.trial import Trial
 
     async with open_fleet(keep) as fleet:
-        trial = Trial(fleet, peers, servers, seed)
+        trial = Trial(fleet, peers, servers, kills, seed)
         click.echo(f"Starting {peers + servers} processes", err=True)
         await trial.gather()
-        await trial.disturb(kills, reactions, "Kills")
+        await trial.disturb(reactions, posts, "Kills")
         click.echo("Reading with half of the peers down, then checking with all up", err=True)
-        recall = await trial.halve()
-        undelivered = await fleet.settle("unacknowledged", patience=0)
-        findings = await trial.check()
-    return {
-        "reactions": findings.reactions,
-        "lost": len(findings.lost),
-        "duplicated": len(findings.duplicated),
-        "recall_vs_all_online": recall.overall,
-        "recall_of_posts_by_mail": recall.late,
-        "revived": len(findings.revived),
-        "posts": findings.posts,
-        "taken_back": findings.taken_back,
-        "unacknowledged_actions": trial.interrupted,
-        "undelivered_messages": undelivered,
-        "kills": kills,
-        "peers": peers,
-        "seed": seed,
-        "faults": [*findings.lost, *findings.duplicated, *findings.revived][:_SHOWN_FAULTS],
-    }
+        await trial.halve()
+        return await trial.report()
 
 
 def _lines(report: dict[str, Any]) -> list[str]:
     return [
         "Checked {posts:,} posts, {reactions:,} reactions and {taken_back:,} retractions "
-        "after {kills:,} kills.".format_map(report),
+        "after {kills:,} kills, {removals} removals and {restores} restores.".format_map(report),
         "Lost: {lost}. Duplicated: {duplicated}. Back after being taken back: {revived}.".format_map(report),
+        f"Shown to the wrong person: {report['shown_to_wrong_person']}. "
+        f"Readers ended with {'the same history' if report['histories_equal'] else 'different histories'}.",
+        "Not checked, since a removal or a restore may rightly have undone them: {excused:,}.".format_map(
+            report
+        ),
         "With half of the peers down, timelines held {recall_vs_all_online:.1%} of their posts, and "
-        "{recall_of_posts_by_mail:.1%} of those that could only come by mail.".format_map(report),
+        "{recall_of_posts_by_mail:.1%} of those that could only come from a server.".format_map(report),
         *report["faults"],
     ]

@@ -5,13 +5,14 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import trio
 
+from overlay.cli.backups import VARIABLE
 from overlay.cli.client import exchange
 from recsys.errors import UserError
 
@@ -19,6 +20,7 @@ T = TypeVar("T")
 
 _ANY_PORT = "/ip4/127.0.0.1/tcp/0"
 _START_SECONDS = 120
+_PASSPHRASE = "a synthetic passphrase for a testnet"
 
 
 class Member:
@@ -29,13 +31,13 @@ class Member:
         self.log = home.with_suffix(".log")
         self.peer_id = self.address = ""
         self.up = False
+        self.skew = 0.0  # seconds by which its clock is off, from its next start
         self.process: trio.Process | None = None
 
-    async def start(self, *options: str, skew: float = 0) -> None:
+    async def start(self, *options: str) -> None:
         """A client gets a new port each time. A server keeps its first."""
         listen = self.address.partition("/p2p/")[0] if self.server and self.address else _ANY_PORT
-        command = [sys.executable, "-m", "testnet.chaos.skewed", str(skew), "--json", "--verbose"]
-        command += ["--home", str(self.home), "--name", self.name, "--listen", listen, *options]
+        command = [*self._program(), "--verbose", "--name", self.name, "--listen", listen, *options]
         async with self._starts:
             with self.log.open("ab") as log:
                 self.process = await trio.lowlevel.open_process(
@@ -55,8 +57,7 @@ class Member:
             async for data in process.stdout:
                 if (line := line + data).endswith(b"\n"):
                     return json.loads(line)
-        last = self.log.read_text("utf-8", "replace").splitlines()[-1:] or ["It printed nothing."]
-        raise UserError(f"{self.name} did not start. {last[0]}")
+        raise UserError(f"{self.name} did not start. {self._last_words()}")
 
     async def kill(self) -> None:
         """`kill -9`: the peer gets no chance to tidy up."""
@@ -68,6 +69,45 @@ class Member:
                 await process.wait()
                 await process.stdin.aclose()
                 await process.stdout.aclose()
+
+    async def back_up(self) -> None:
+        await self._command("backup", str(self.home.with_suffix(".backup")))
+
+    async def restore(self) -> None:
+        """Lose the home, and start again from the backup."""
+        await self.kill()
+        self.home.rename(self.home.with_suffix(".lost"))
+        await self._command("restore", str(self.home.with_suffix(".backup")))
+        await self.start()
+
+    def _program(self) -> list[str]:
+        return [
+            sys.executable,
+            "-m",
+            "testnet.chaos.skewed",
+            str(self.skew),
+            "--json",
+            "--home",
+            str(self.home),
+        ]
+
+    async def _command(self, *arguments: str) -> None:
+        with self.log.open("ab") as log:
+            process = await trio.lowlevel.open_process(
+                [*self._program(), *arguments],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env={**os.environ, VARIABLE: _PASSPHRASE},
+                start_new_session=True,
+            )
+        assert process.stdin
+        async with process.stdin:  # closing it ends the command, if we are cancelled
+            if await process.wait():
+                raise UserError(f"'{arguments[0]}' failed for {self.name}. {self._last_words()}")
+
+    def _last_words(self) -> str:
+        return (self.log.read_text("utf-8", "replace").splitlines() or ["It printed nothing."])[-1]
 
     async def get(self, path: str) -> Any:
         return await self.call("GET", path)
@@ -90,14 +130,14 @@ class Fleet:
         self.members[name] = Member(self._folder / name, server, self._starts)
         return self.members[name]
 
-    async def settle(self, count: str, patience: float = 90) -> int:
+    async def settle(self, count: str, patience: float = 90, only: Sequence[Member] = ()) -> int:
         """Wait until a `count` in the running peers' status is zero, or has not fallen for a while.
 
         Returns what is left.
         """
         lowest, since = sys.maxsize, trio.current_time()
         while True:
-            running = [member for member in self.members.values() if member.up]
+            running = [member for member in only or self.members.values() if member.up]
             waiting: int = sum([(await member.get("/status"))[count] for member in running])
             if waiting < lowest:
                 lowest, since = waiting, trio.current_time()

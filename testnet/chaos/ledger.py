@@ -1,27 +1,27 @@
-"""What the peers have acknowledged, kept outside them, and the check of it against what they hold."""
+"""What the peers have acknowledged, kept outside them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from overlay.wire.limits import MAX_WRITER_REPLIES
-from recsys.errors import UserError
+from overlay.social.acquaintances import PERSONAL, PUBLIC
+from testnet.chaos.audiences import Audiences, Circle
 from testnet.chaos.fleet import Member
-
-K = TypeVar("K", bound=Hashable)
-
-EVERYTHING = "order=newest&limit=100000"
 
 
 class Expected(Enum):
     PRESENT = "acknowledged"
-    ABSENT = "taken back, and that was acknowledged"
+    ABSENT = "taken back, or written by someone who had been removed"
     EITHER = "the peer died before it replied"
+    EXCUSED = "acknowledged, but a removal or a restore may rightly have undone it"
 
 
 class Reaction(NamedTuple):
+    """A like, a private comment or a reply."""
+
+    post: str
     peer: str
     kind: str
     text: str
@@ -30,50 +30,50 @@ class Reaction(NamedTuple):
 @dataclass
 class Written:
     author: str
+    audience: str
     text: str
-    expected: Expected = Expected.PRESENT
+    expected: Expected
 
 
-@dataclass
-class Findings:
-    posts: int = 0
-    reactions: int = 0
-    taken_back: int = 0
-    lost: list[str] = field(default_factory=list)
-    duplicated: list[str] = field(default_factory=list)
-    revived: list[str] = field(default_factory=list)
-
-    def compare(self, expected: Mapping[K, Expected], found: Counter[K], where: str) -> None:
-        for thing, state in expected.items():
-            if state is Expected.PRESENT and not found[thing]:
-                self.lost.append(f"{thing} is missing from {where}")
-            elif state is Expected.ABSENT and found[thing]:
-                self.revived.append(f"{thing} is still in {where}")
-        self.note_repeats(found, where)
-
-    def note_repeats(self, found: Counter[K], where: str) -> None:
-        self.duplicated += [f"{thing} is {n} times in {where}" for thing, n in found.items() if n > 1]
+Reactions = dict[Reaction, Expected]
 
 
 class Ledger:
-    """Each action goes to a peer's API, and counts as acknowledged only once the peer has replied."""
+    """Each action goes to a peer's API, and counts as acknowledged only once the peer has replied.
+
+    No two texts are the same, so a text names its post or its reply.
+    """
 
     def __init__(self) -> None:
+        self.audiences = Audiences()
         self.posts: dict[str, Written] = {}
-        self.reactions: defaultdict[str, dict[Reaction, Expected]] = defaultdict(dict)
-        self._texts = 0
-
-    def standing(self) -> int:
-        """Acknowledged reactions that the check will look for."""
-        return self._count(Expected.PRESENT)
+        self.wrongly_shown: set[str] = set()
+        self.restored: set[str] = set()
+        self._reactions: defaultdict[str, Reactions] = defaultdict(dict)  # by post
+        self._forgotten: set[Reaction] = (
+            set()
+        )  # made or taken back after the backup that their sender runs on
+        self._allowed: dict[str, frozenset[str] | None] = {}  # by text
 
     def posts_by(self, peer: Member) -> list[str]:
         return [post for post, written in self.posts.items() if written.author == peer.peer_id]
 
-    async def publish(self, peer: Member) -> str:
-        text = self._new_text("post")
-        post: str = (await peer.post("/posts", text=text))["id"]
-        self.posts[post] = Written(peer.peer_id, text)
+    def reactions_to(self, post: str) -> Reactions:
+        return {reaction: self._expected(reaction) for reaction in self._reactions[post]}
+
+    def count(self, state: Expected) -> int:
+        """Of the reactions to posts that stand."""
+        return sum(
+            list(self.reactions_to(post).values()).count(state)
+            for post, written in self.posts.items()
+            if written.expected is Expected.PRESENT
+        )
+
+    async def publish(self, peer: Member, audience: str = PERSONAL) -> str:
+        author, circle = peer.peer_id, audience if audience in self.audiences.circles else ""
+        text, expected = self._new_text("post", author, author, audience), self._fate(author, audience)
+        post: str = (await peer.post("/posts", text=text, public=audience == PUBLIC, circle=circle))["id"]
+        self.posts[post] = Written(author, audience, text, expected)
         return post
 
     async def delete(self, peer: Member, post: str) -> None:
@@ -83,75 +83,84 @@ class Ledger:
             self.posts[post].expected = Expected.ABSENT
 
     async def react(self, peer: Member, post: str, kind: str) -> None:
-        reactions = self.reactions[post]
-        if kind == "reply" and len(reactions) >= MAX_WRITER_REPLIES:
-            kind = "comment"  # past its limit, an author would be right to refuse a reply
-        reaction = Reaction(peer.peer_id, kind, "" if kind == "like" else self._new_text(kind))
+        reactions, written = self._reactions[post], self.posts[post]
+        text = "" if kind == "like" else self._new_text(kind, peer.peer_id, written.author, written.audience)
+        reaction = Reaction(post, peer.peer_id, kind, text)
         if reactions.get(reaction) is not Expected.PRESENT:
             reactions[reaction] = Expected.EITHER
         if kind == "reply":
-            await peer.post(f"/posts/{post}/replies", text=reaction.text)
-        else:
-            await peer.post(f"/posts/{post}/reactions", kind=kind, text=reaction.text)
+            await peer.post(f"/posts/{post}/replies", text=text)
+            reactions[reaction] = self._fate(peer.peer_id, written.audience)
+            return
+        # A peer sends all its reactions to a post together, and so undoes those that it has forgotten.
+        for forgotten in self._forgotten.intersection(self._private(peer, post)):
+            reactions[forgotten] = Expected.EXCUSED
+            self._forgotten.remove(forgotten)
+        await peer.post(f"/posts/{post}/reactions", kind=kind, text=text)
         reactions[reaction] = Expected.PRESENT
 
     async def unreact(self, peer: Member, post: str) -> None:
-        reactions = self.reactions[post]
-        own = [each for each in reactions if each.peer == peer.peer_id and each.kind != "reply"]
+        reactions, own = self._reactions[post], list(self._private(peer, post))
         reactions |= {each: Expected.EITHER for each in own if reactions[each] is Expected.PRESENT}
         await peer.call("DELETE", f"/posts/{post}/reactions")
         reactions |= dict.fromkeys(own, Expected.ABSENT)
+        self._forgotten.difference_update(own)
 
-    async def check(self, peers: Sequence[Member], friends: Mapping[str, set[str]]) -> Findings:
-        """Every post at its author and in each friend's cache, and every reaction at its post's author."""
-        states = Counter(written.expected for written in self.posts.values())
-        taken_back = states[Expected.ABSENT] + self._count(Expected.ABSENT)
-        findings = Findings(states[Expected.PRESENT], self.standing(), taken_back)
-        for peer in peers:
-            authors = {peer.peer_id, *friends[peer.peer_id]}
-            expected = {
-                each.text: each.expected
-                for post, each in self.posts.items()
-                if each.author in authors and not self._has_done_with(peer, post)
-            }
-            items = (await peer.get(f"/timeline?{EVERYTHING}"))["items"]
-            findings.compare(expected, Counter(item["text"] for item in items), f"{peer.name}'s timeline")
-            for post in self.posts_by(peer):
-                if self.posts[post].expected is Expected.PRESENT:
-                    where = f"{peer.name}'s '{self.posts[post].text}'"
-                    findings.compare(self.reactions[post], await _received(peer, post), where)
-            notices = await peer.get("/notifications?limit=100000")
-            told = Counter(
-                (each["peer_id"], each["kind"], each["post"], each["text"])
-                for each in notices
-                if each["kind"] != "refused"  # two replies to one deleted post are refused in the same words
-            )
-            findings.note_repeats(told, f"{peer.name}'s notifications")
-        return findings
+    def note_shown(self, peer: Member, items: Iterable[Any]) -> None:
+        """`items` are posts with their replies, as the peer's API gave them."""
+        for text in texts_in(items):
+            if (allowed := self._allowed.get(text)) is not None and peer.peer_id not in allowed:
+                self.wrongly_shown.add(f"{peer.name} was shown '{text}'")
 
-    def _has_done_with(self, peer: Member, post: str) -> bool:
-        """A post that someone has reacted to did reach them, and its author may stop offering it."""
-        standing = self.posts[post].expected is Expected.PRESENT
-        return standing and any(reaction.peer == peer.peer_id for reaction in self.reactions[post])
+    def note_removal(self, circle: Circle, person: str, held: Collection[str]) -> None:
+        """`held` are the texts that the organiser had before. What else the person wrote may be cut off."""
+        circle.members.remove(person)
+        circle.removed.add(person)
+        for post, written in self.posts.items():
+            if written.audience != circle.id:
+                continue
+            if written.author == person and written.text not in held and written.expected is Expected.PRESENT:
+                written.expected = Expected.EXCUSED
+            for each, state in self._reactions[post].items():
+                if each.peer == person and each.text not in held and state is Expected.PRESENT:
+                    self._reactions[post][each] = Expected.EXCUSED
 
-    def _count(self, state: Expected) -> int:
-        return sum(
-            list(self.reactions[post].values()).count(state)
-            for post, written in self.posts.items()
-            if written.expected is Expected.PRESENT
-        )
+    def private_reactions(self, peer: Member) -> Reactions:
+        """Those that the peer has given, and that a backup of it would hold."""
+        return {
+            each: self._reactions[post][each] for post in self.posts for each in self._private(peer, post)
+        }
 
-    def _new_text(self, kind: str) -> str:
-        self._texts += 1
-        return f"synthetic {kind} {self._texts}"
+    def note_restore(self, peer: Member, saved: Reactions) -> None:
+        """`saved` is what `private_reactions` gave when the backup was made."""
+        self.restored.add(peer.peer_id)
+        now = self.private_reactions(peer)
+        self._forgotten.update(each for each, state in now.items() if saved.get(each) is not state)
+
+    def _expected(self, reaction: Reaction) -> Expected:
+        state, written = self._reactions[reaction.post][reaction], self.posts[reaction.post]
+        if reaction.kind == "reply" or state is Expected.EITHER:
+            return state
+        # Only its two people hold a private reaction. Both may have lost it, or be unable to pass it again.
+        lost_twice = reaction in self._forgotten and written.author in self.restored
+        parted = {reaction.peer, written.author} - self.audiences.readers(written.author, written.audience)
+        return Expected.EXCUSED if lost_twice or parted else state
+
+    def _private(self, peer: Member, post: str) -> Iterator[Reaction]:
+        return (each for each in self._reactions[post] if each.peer == peer.peer_id and each.kind != "reply")
+
+    def _fate(self, writer: str, audience: str) -> Expected:
+        """Of a post or a reply that is acknowledged now."""
+        circle = self.audiences.circles.get(audience)
+        if circle is None or writer in circle.members:
+            return Expected.PRESENT
+        return Expected.ABSENT if writer in circle.known_out else Expected.EXCUSED
+
+    def _new_text(self, kind: str, writer: str, author: str, audience: str) -> str:
+        text = f"synthetic {kind} {len(self._allowed) + 1}"
+        self._allowed[text] = self.audiences.allowed(writer, author, audience)
+        return text
 
 
-async def _received(author: Member, post: str) -> Counter[Reaction]:
-    try:
-        reactions, thread = await author.get(f"/posts/{post}/reactions"), await author.get(f"/posts/{post}")
-    except UserError:
-        return Counter()  # the post itself is lost
-    return Counter(
-        [Reaction(each["peer_id"], each["kind"], each["text"]) for each in reactions]
-        + [Reaction(each["writer"], "reply", each["text"]) for each in thread["replies"]]
-    )
+def texts_in(items: Iterable[Any]) -> Iterator[str]:
+    return (each["text"] for item in items for each in (item, *item["replies"]))

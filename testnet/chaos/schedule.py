@@ -1,13 +1,15 @@
-"""Who is killed in each round, for how long, and with what clock they return."""
+"""Who is killed in each round and with what clock they return, and who is removed or restored."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 _HOUR = 3600
 _SKEWS = (0, 0, 300, -300, 6 * _HOUR, -6 * _HOUR, 72 * _HOUR, -72 * _HOUR)
 _SERVER_SHARE = 0.15
 _LONG_SHARE = 0.15
+
+FOUNDING = -1  # the round before the first, when the first circle has only its organiser
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,20 @@ class Kill:
     moment: float  # the share of the round's work that is done first
     back: int | None  # the round in which it starts again; None for never
     skew: float
+
+
+@dataclass(frozen=True)
+class Removal:
+    circle: str
+    victim: str
+    due: int
+
+
+@dataclass(frozen=True)
+class Restore:
+    victim: str
+    saved: int  # the round before which the backup is made
+    due: int
 
 
 def plan(peers: Sequence[str], servers: Sequence[str], kills: int, seed: int) -> list[Kill]:
@@ -40,3 +56,37 @@ def plan(peers: Sequence[str], servers: Sequence[str], kills: int, seed: int) ->
         away_until[victim] = kills if back is None else back
         schedule.append(Kill(victim, rng.random(), back, rng.choice(_SKEWS)))
     return schedule
+
+
+def plan_circles(peers: Sequence[str], seed: int) -> dict[str, list[str]]:
+    """Each circle's members, with its organiser first."""
+    some = random.Random(seed).sample(peers[:-1], max(len(peers) // 2 - 1, 1))
+    return {"Everyone": list(peers), "Some": [peers[-1], *some]}
+
+
+def plan_removals(circles: Mapping[str, Sequence[str]], kills: int, seed: int) -> list[Removal]:
+    """A third of each circle. The first goes before any restore, and the last after them."""
+    rng = random.Random(seed)
+    leaving = [
+        (circle, victim)
+        for circle, members in circles.items()
+        for victim in rng.sample(members[1:], max(len(members) // 3, 1))
+    ]
+    shares = [0.2, *(rng.uniform(0.2, 0.5) for _ in leaving[2:]), 0.8]
+    return [Removal(*each, int(share * kills)) for each, share in zip(leaving, shares, strict=True)]
+
+
+def plan_restores(
+    peers: Sequence[str], circles: Mapping[str, Sequence[str]], kills: int, seed: int
+) -> list[Restore]:
+    """Half of the peers, the organisers among them. The first one's backup is from before anyone joined."""
+    rng, organisers = random.Random(seed), [members[0] for members in circles.values()]
+    victims = list(dict.fromkeys([*organisers, *rng.sample(peers, len(peers))]))[: max(len(peers) // 2, 2)]
+    return [
+        Restore(
+            victim,
+            FOUNDING if victim == organisers[0] else int(rng.uniform(0, 0.4) * kills),
+            int(rng.uniform(0.5, 0.8) * kills),
+        )
+        for victim in victims
+    ]
