@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.cli.test_commands import ask  # noqa: F401
+from tests.cli.conftest import ask  # noqa: F401
 from tests.core.test_invites import KINDS, invitation, mangled
 
 PASTE = """text => {
