@@ -32,7 +32,12 @@ def mark_restored(db: Database) -> None:
         db.write("DELETE FROM pool_outgoing")  # or a certificate that left us out would free them again
         db.write("DELETE FROM devices")  # a phone may have been revoked since
         db.set_setting("restored", True)
-        db.set_setting(_OWED, True)
+        owe_resync(db)
+
+
+def owe_resync(db: Database) -> None:
+    """Have friends send their reactions again, once we have caught up."""
+    db.set_setting(_OWED, True)
 
 
 class Recovery:

@@ -22,6 +22,10 @@ CACHES = {
     "files": Cache("others' pictures", irreplaceable="kept > 0", backed_up=False, parse=None),
     "notifications": Cache("notifications"),
     "asked": Cache("when each friend was last asked"),
+    # A home of format 1 can be backed up, and must be repaired, before it is upgraded.
+    "shelves": Cache("friends' posts", parse=lambda *row: Answer.FromString(row[-1])),
+    "seen": Cache("which posts were seen"),
+    "pictures": Cache("others' pictures", irreplaceable="own = 1", backed_up=False, parse=None),
 }
 
 

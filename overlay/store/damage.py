@@ -8,6 +8,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from overlay.store.caches import CACHES
+from overlay.store.scratch import scratch_file
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -45,6 +46,24 @@ def check_irreplaceable(source: sqlite3.Connection) -> None:
             raise DamageError(f"its table '{table}' is malformed")
         if table in CACHES and CACHES[table].irreplaceable:
             _irreplaceable_rows(source, table)
+
+
+def empty_damaged_caches(connection: sqlite3.Connection, home: Path) -> list[str]:
+    """Returns their tables."""
+    if not damaged_caches(connection):
+        return []
+    # SQLite can neither empty nor drop a table whose pages it cannot read, so all else is copied out.
+    with scratch_file(home) as path:
+        try:
+            emptied = salvage(connection, path)
+        except sqlite3.DatabaseError as error:
+            if is_damage(error):
+                return []  # more than a cache is damaged, which is reported when the peer needs it
+            raise
+        # This is one transaction, so a kill leaves either the old pages or the new.
+        with closing(sqlite3.connect(path)) as copy:
+            copy.backup(connection)
+    return emptied
 
 
 def salvage(source: sqlite3.Connection, path: Path) -> list[str]:

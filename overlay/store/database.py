@@ -1,19 +1,21 @@
 """The SQLite file: its format version, transactions and settings."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NoReturn
 
-from overlay.store.damage import is_damage
+from overlay.store.damage import empty_damaged_caches, is_damage
+from overlay.store.format1 import set_aside
 from overlay.store.scratch import sweep
 from recsys.errors import UserError
 
-# MIGRATIONS[n] takes a file from format n + 1 to n + 2. `tables/` always describes the newest format.
+# MIGRATIONS[n] takes a file from format n + 2 to n + 3. `tables/` always describes the newest format, and a
+# file of format 1 goes straight to that.
 MIGRATIONS: tuple[str, ...] = ()
-FORMAT = 1 + len(MIGRATIONS)
+FORMAT = 2 + len(MIGRATIONS)
 
 _PAGES = 32
 _BULK_PAGES = 8192
@@ -46,6 +48,7 @@ class Database:
         self.path = path
         self._committed: list[Callable[[], object]] = []
         self._undone: list[Callable[[], object]] = []
+        self.emptied: list[str] = []  # the damaged caches that opening it had to empty
         self._durable = True
         self._unsynced = True  # a process that crashed may have left commits that the disk does not have yet
         try:
@@ -69,8 +72,14 @@ class Database:
         for pragma in _PRAGMAS:
             self.connection.execute(f"PRAGMA {pragma}")
         if found < FORMAT:
-            steps = "\n".join(MIGRATIONS[found - 1 :] if found else _tables())
+            steps = "\n".join(self._steps_from(found))
             self.connection.executescript(f"BEGIN; {steps}\nPRAGMA user_version={FORMAT}; COMMIT;")
+
+    def _steps_from(self, found: int) -> Iterable[str]:
+        if found != 1:
+            return MIGRATIONS[found - 2 :] if found else _tables()
+        self.emptied = empty_damaged_caches(self.connection, self.path.parent)  # or they could not be dropped
+        return set_aside(self.connection, _tables())
 
     def close(self) -> None:
         self.connection.close()

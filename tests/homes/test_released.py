@@ -45,7 +45,7 @@ async def test_waiting_mail_and_an_open_invite_still_work(world, expected):
     assert (await newcomer.friends.accept(expected["invite"])).state == "friend"
 
 
-def test_a_migrated_file_has_the_tables_of_a_new_one(tmp_path, expected):
+async def test_a_migrated_file_has_the_tables_of_a_new_one(world, tmp_path, expected):
     """Fails when `store/tables` changes without a migration."""
 
     def layout(path):
@@ -53,4 +53,5 @@ def test_a_migrated_file_has_the_tables_of_a_new_one(tmp_path, expected):
             names = db.rows("SELECT type, name FROM sqlite_master ORDER BY name")
             return {name: (kind, db.rows("SELECT * FROM pragma_table_info(?)", name)) for kind, name in names}
 
+    await world.stop(await reopen(world, "alice", expected))
     assert layout(tmp_path / "alice" / DATABASE) == layout(tmp_path / "new")

@@ -1,0 +1,1 @@
+"""Opening a home of format 1, and turning what it held into records."""
