@@ -108,12 +108,8 @@ def test_markup_stays_text_and_every_screen_is_accessible(site, visit):
     theirs = site.do(
         other.posts.publish, f"{MARKUP}text javascript:alert(1) {'W' * 200}", pictures=pictures, public=True
     )
-    site.do(
-        other.posts.publish,
-        MARKUP + "pin",
-        content_type="<b id=made>",
-        pinned_until=other.context.clock() + 999,
-    )
+    site.do(other.posts.publish, MARKUP + "pin", pinned_until=other.context.clock() + 999)
+    site.do(other.posts.publish, "data", content_type='"><b id=made>')
     site.do(other.replies.add, theirs, MARKUP + "own reply")
     site.befriend(served, friend)
     site.do(other.timeline.fetch)

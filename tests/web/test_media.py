@@ -42,7 +42,7 @@ def test_an_avatar_too_large_to_show_does_not_reach_the_browser(site):
     vast = saved(plain(RED, size=(5000, 4100)), "WEBP", lossless=True, method=0)
     site.do(bob.peer.profile.update, avatar=vast)
     site.befriend(alice, bob)
-    eventually(lambda: site.do(alice.peer.people.avatar, bob.peer.peer_id) == vast)
+    eventually(lambda: site.do(alice.peer.profile.avatar, bob.peer.peer_id) == vast)
     assert avatar(alice, bob.peer).status_code == 204
 
 

@@ -12,7 +12,7 @@ export function buildShell(pages, me) {
   const title = h("h1", { tabindex: -1, dir: "auto" });
   const back = iconButton("back", "Back", () => (history.length > 1 ? history.back() : location.assign("#/")));
   const banner = h("div", { class: "banner", role: "status" });
-  const restored = h("div", { class: "banner restored", role: "status" });
+  const restored = h("div", { class: "restored", role: "status" });
   const search = iconButton("search", "Search", "#/search");
   const content = h("div");
   const badge = h("span", { class: "count" });

@@ -36,6 +36,12 @@ function context(item, mine, card) {
   return item.shared_by.length > 0 && note("share", `Shared by ${item.shared_by.map(isolated).join(", ")}`);
 }
 
+/** A line of a card that takes no room while it has nothing to say. */
+function optional(element, name, ...children) {
+  element.hidden = !fill(element, children).firstChild;
+  element.classList.toggle(name, !element.hidden);
+}
+
 function action(name, label, hint, work) {
   return button(label, work, { kind: `act ${name}`, icon: name, title: hint });
 }
@@ -48,8 +54,7 @@ export function postCard(item, view, { whole = false, signal = view.signal } = {
   const said = h("div", { class: "said" });
   const received = h("a", { class: "received", href: `#/post/${item.id}`, title: "Only you see these" });
   const has = (kind) => item.my_reactions.some((reaction) => reaction.kind === kind);
-  const [above, marks, readers] = [h("div", { class: "context" }), h("div", { class: "marks" }), h("span", { class: "audience" })];
-  const why = h("div", { class: "why" }, note("spark", h("span", { class: "unseen" }, "Why this post: "), item.why));
+  const [above, marks, why, readers] = [h("div"), h("div"), h("div"), h("span", { class: "audience" })];
   let words = body(item, whole);
   let opened = whole; // a page of replies is shown, and not only the last few
   let first = null; // the place of that page's first reply, or null for the latest
@@ -127,10 +132,11 @@ export function postCard(item, view, { whole = false, signal = view.signal } = {
     fill(readers, icon(mark), h(href ? "a" : "span", { href }, h("bdi", {}, label)));
     for (const each of Object.values(buttons)) if (each) each.hidden = Boolean(past);
     card.classList.toggle("pinned", Boolean(item.pinned_until));
-    fill(above, context(item, mine, card)).hidden = !above.firstChild;
-    why.hidden = !item.why || !above.hidden || item.why === "Newest first" || item.why.startsWith("Pinned");
+    optional(above, "context", context(item, mine, card));
+    const explained = item.why && above.hidden && item.why !== "Newest first" && !item.why.startsWith("Pinned");
+    optional(why, "why", explained && note("spark", h("span", { class: "unseen" }, "Why this post: "), item.why));
     const edited = item.edited && h("span", { class: "when", title: new Date(item.edited * 1000).toLocaleString() }, "Edited");
-    fill(marks, edited, item.waiting && waitingMark()).hidden = !marks.firstChild;
+    optional(marks, "marks", edited, item.waiting && waitingMark());
     fill(said, remarks(item, view.me, { whole: opened, first, show, changed: reload }));
     const counts = Object.entries({ like: "heart", comment: "comment", share: "share" })
       .filter(([kind]) => item.received[kind])
