@@ -148,7 +148,7 @@ class Reconciliation:
                 if record not in theirs and (only is None or record in only):
                     room -= len(data) + 4
                     request.give.append(data)
-                    if self._server and kind in (Kind.KEY, Kind.ADD) and self._held.readable:
+                    if self._held.readable and (kind == Kind.KEY or (kind == Kind.ADD and self._server)):
                         self._copies = chain(self._copies, self._copies_with(Parsed(data)))
                     self._repairing |= kind == Kind.KEY and self._outcome.admitted
 
@@ -158,7 +158,10 @@ class Reconciliation:
         if record.kind == Kind.KEY:
             for key in keys.latest(held, record.writer):
                 if key.id == record.header.key:
-                    yield keys.seal(held, key, keys.readers(held))
+                    # A member gets their own, so that they can make the copies if they pass the record on.
+                    yield keys.seal(
+                        held, key, [each for each in keys.readers(held) if self._server or each == self._peer]
+                    )
         # A server that lacked the keys too has just been given them for everyone.
         elif held.space.sort is Sort.CIRCLE and not self._repairing:
             newcomer = change_of(record).person
