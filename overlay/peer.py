@@ -49,6 +49,8 @@ from overlay.timeline.feed import Timeline
 from overlay.timeline.items import Items
 from overlay.timeline.reading import Reading
 from overlay.timeline.shelves import Shelves
+from overlay.upgrade.parts import Services
+from overlay.upgrade.service import Upgrade
 from overlay.wire.records import check_text
 from overlay.wire.transport import OpenTransport, Stream, Transport
 from recsys import p2pcf
@@ -107,6 +109,9 @@ class Peer:
         self.replies = Replies(context, history, preferences, people, archive, threads, book, reactions)
         Notices(context, history, people, archive, threads, book, notifications)
         Recovery(context, delivery, history, people, reactions)
+        self.upgrade = Upgrade(
+            Services(context, delivery, history, preferences, people, profile, book, archive, threads, shares)
+        )
 
         self.answers = Answers(context, delivery, history, people, archive, ratings, tallies, ranker, rng)
         self.items = items = Items(context, history, people, threads, shares, ratings, reactions)
@@ -142,6 +147,7 @@ class Peer:
     async def _start(self, bootstrap: Sequence[str]) -> None:
         await self.delivery.start(bootstrap)
         await self.history.start()
+        self.upgrade.start()
         self.profile.announce()
         await self.delivery.start_mail()
         self.discover.start()

@@ -14,6 +14,7 @@ from overlay.delivery.live import Live
 from overlay.delivery.mail import MailClient
 from overlay.delivery.mailbox import Mailbox
 from overlay.delivery.outbox import Outbox
+from overlay.delivery.outdated import turn_away_outdated
 from overlay.delivery.servers import Servers
 from overlay.wire.errors import Unreachable
 from overlay.wire.transport import Transport
@@ -34,6 +35,7 @@ class Delivery:
         self.mail = MailClient(context, self.gate, self.directory, self.live, self.outbox, self.servers)
         self.mailbox = Mailbox(context, self.gate) if server else None
         self._listener = Listener(context, transport, self.gate, self.directory, self.outbox.heard_from)
+        turn_away_outdated(transport, self.directory)
 
         self._resumed = trio.Event()
 

@@ -9,6 +9,7 @@ from overlay.wire import limits
 from overlay.wire.spaces import short_hash
 
 CACHE_BYTES = 256 * limits.MIB  # unless the user sets another limit
+UNPLACED = 0  # the space of a file from format 1, until a record shows it
 _LIMIT = "file_cache"
 _HOSTED = "FROM spaces CROSS JOIN files WHERE kept = 1 AND files.space = spaces.n AND account != ''"
 
@@ -53,6 +54,17 @@ class Files:
     def link(self, held: Held, thread: bytes, files: Iterable[bytes]) -> None:
         rows = [(held.n, thread, file) for file in files]
         self._db.write_many("INSERT OR IGNORE INTO file_threads VALUES (?, ?, ?)", rows)
+        sql = "UPDATE files SET space = ? WHERE id = ? AND space = ?"
+        self._db.write_many(sql, [(held.n, file, UNPLACED) for _, _, file in rows])
+
+    def unplaced(self, file: bytes) -> bytes | None:
+        """One that this server took in format 1, and gave to anyone who knew its id."""
+        sql = "SELECT data FROM files WHERE id = ? AND +kept = ? AND space = ?"
+        data: bytes | None = self._db.value(sql, file, Kept.HOSTED, UNPLACED)
+        return data
+
+    def drop_unplaced(self) -> None:
+        self._db.write("DELETE FROM files WHERE kept = ? AND space = ?", Kept.HOSTED, UNPLACED)
 
     def is_linked(self, held: Held, file: bytes) -> bool:
         return bool(self._db.value("SELECT 1 FROM file_threads WHERE file = ? AND +space = ?", file, held.n))

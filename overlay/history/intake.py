@@ -123,7 +123,8 @@ class Intake:
         self, held: Held, records: list[Parsed], copies: Sequence[KeyCopies], source: str, taken: Taken
     ) -> None:
         store, roster = self._store, self._store.roster(held)
-        if held.space.sort is not Sort.PUBLIC:
+        # Our own deletion must act at home even where no roster names us yet, as after an upgrade.
+        if held.space.sort is not Sort.PUBLIC and source != self._me:
             records = [record for record in records if record.writer in roster.known]
         signed = admission.authentic(records)
         records = admission.within_quotas(store, held, signed) if signed else []

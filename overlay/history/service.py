@@ -322,6 +322,10 @@ class History:
             self.files.link(held := self._store.open(space), thread, [short_hash(data)])
             self.files.keep(held, data, Kept.OWN if own else Kept.CACHED)
 
+    def link_files(self, space: Space, thread: bytes, files: Iterable[bytes]) -> None:
+        """Say, by their ids, which files a thread shows, so that its deletion erases them."""
+        self.files.link(self._store.open(space), thread, files)
+
     async def fetch_file(self, space: Space, file: bytes, author: str) -> bytes | None:
         """From the space's servers, else from its author, else from other members."""
         held = self._store.open(space)

@@ -221,6 +221,8 @@ class Serving:
             hosted = bool(held.account) and held.space.sort is Sort.FRIENDS and held.space.owner != self._me
             if (hosted or self._holders.may_read(peer, held)) and (data := self._files.get(get.id)):
                 return File(data=data)
+        if data := self._files.unplaced(get.id):
+            return File(data=data)
         raise Violation(Code.NOT_FOUND, "no such file")
 
 

@@ -53,14 +53,18 @@ class Preferences:
         setting = Setting(name=name, value=text.ljust(max(_PADDED - len(name.encode()), 128)))
         self._history.write(self._history.own, Kind.SETTING, setting, topic=topic)
 
+    def assume(self, name: str, value: object, local: bool) -> None:
+        """Act on a value with no record of it, so that any record that comes for this name replaces it."""
+        self._keep(name, json.dumps(value), local)
+
     def _take(self, space: Space, statements: Sequence[Statement]) -> None:
         for statement in statements:
             setting = Setting.FromString(statement.body)
-            if self._db.write(
-                """INSERT INTO preferences VALUES (?1, ?2)
-                   ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2""",
-                setting.name, setting.value.decode().rstrip(),
-            ):  # fmt: skip
-                subject, _, key = setting.name.partition("/")
-                for follower in self._followers.get(subject, ()):
-                    follower(key, json.loads(setting.value), statement.local)
+            self._keep(setting.name, setting.value.decode().rstrip(), statement.local)
+
+    def _keep(self, name: str, text: str, local: bool) -> None:
+        sql = "INSERT INTO preferences VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2"
+        if self._db.write(sql, name, text):
+            subject, _, key = name.partition("/")
+            for follower in self._followers.get(subject, ()):
+                follower(key, json.loads(text), local)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import Any
 
 from overlay.peer import Peer
@@ -156,7 +157,8 @@ class Contents:
             yield user, self._name(user), post, author, self._name(author), each.kind, each.text, _time(at)
 
     def _replies(self) -> Rows:
-        for reply, body in self._query("SELECT id, remark FROM replies ORDER BY seq"):
+        held = self._query("SELECT id, remark FROM replies ORDER BY seq")
+        for reply, body in chain(held, self._peer.upgrade.unplaced_replies()):
             remark = Remark.FromString(body)
             name = self._name(remark.writer) or remark.writer_name
             yield reply, remark.post, remark.writer, name, remark.text, _time(remark.created / 1000)

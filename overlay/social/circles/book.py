@@ -24,7 +24,9 @@ class Entry:
 
     founder: str
     charter: str
-    stage: str = "seen"  # or pending, joined, refused, or withdrawn if we took back our request
+    # Seen, pending, joined, refused, or withdrawn if we took back our request. A circle from format 1 may
+    # also be removed or closed, or upgrading until we have written the roster of one that we founded.
+    stage: str = "seen"
     inviter: str = ""
     secret: str = ""  # of the invite that we accepted, in hex
     request: str = ""  # in hex
@@ -72,7 +74,7 @@ class Book:
         if not entry.was_member:
             return ""
         if self._me not in roster.known:  # we hold too little of the roster, as after a restore or an upgrade
-            return "member" if entry.stage == "joined" else "left"
+            return "member" if entry.stage == "joined" else entry.stage if entry.stage in PAST else "left"
         ending = roster.ended_by.get(self._me)
         if entry.stage == "withdrawn" or (ending and ending.writer == self._me == ending.person):
             return "left"

@@ -54,6 +54,8 @@ class Membership:
     def _regroup(self, space: Space, before: Roster, after: Roster) -> None:
         if space.sort is not Sort.CIRCLE or (entry := self._book.get(space.nonce.hex())) is None:
             return
+        if entry.stage == "upgrading":
+            return
         me, was_in = self._me, bool(self._people.known.listed(entry.id)) or self._me in before.members
         known = set(self._people.known.listed(entry.id))
         self._settle(entry, after)
@@ -69,7 +71,7 @@ class Membership:
         """Make the circle's audience match its roster, and act on an answer to our request to join."""
         me, known = self._me, self._people.known
         self._context.emit(Happened.CIRCLE)
-        if me not in roster.known and entry.stage == "joined":
+        if entry.stage == "upgrading" or (me not in roster.known and entry.stage == "joined"):
             return
         inside = me in roster.members and entry.stage != "withdrawn"
         members, listed = dict.fromkeys(roster.members if inside else ()), set(known.listed(entry.id))

@@ -172,9 +172,8 @@ class Circles:
         roster = self._history.roster(entry.space)
         if self._book.state(entry) != "member":
             return []
-        listed = (
-            roster.members if self._me in roster.known else [*self._people.known.listed(entry.id), self._me]
-        )
+        written = self._me in roster.known and entry.stage != "upgrading"
+        listed = roster.members if written else [*self._people.known.listed(entry.id), self._me]
         return list(dict.fromkeys([*roster.organisers, *listed]))
 
     def _organised(self, which: str, deed: str) -> Entry:
