@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import trio
 
+from overlay.delivery.accounts import Admit, check_admit
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.discover.service import Discover
@@ -167,6 +168,7 @@ async def open_peer(
     listen: Sequence[str] | None = None,
     bootstrap: Sequence[str] = (),
     server: bool = False,
+    admit: Admit | None = None,
     announce: Sequence[str] = (),
     scoring: str | p2pcf.Ranker = "private",
     kinds: Mapping[str, float] | None = None,
@@ -179,7 +181,8 @@ async def open_peer(
     """Run the peer that lives in the folder `home`, creating it if need be.
 
     `bootstrap` names servers to join through, and is needed once. `kinds` adds kinds of reaction, or changes
-    weights. `transport`, `clock`, `noise`, `rng` and `strict` are for tests and testnets.
+    weights. `transport`, `clock`, `noise`, `rng` and `strict` are for tests and testnets. `admit` says
+    who may open a mailbox on a server, "invited" or "anyone", and is remembered.
     """
     try:
         trio.lowlevel.current_task()
@@ -189,6 +192,7 @@ async def open_peer(
         ) from None
     for address in (*(listen or ()), *bootstrap, *announce):
         check_text("address", address)
+    check_admit(admit, server)
     folder = Path(home).expanduser()
     ranker = p2pcf.load_ranker(scoring) if isinstance(scoring, str) else scoring
     try:
@@ -216,6 +220,8 @@ async def open_peer(
                     rng or np.random.default_rng(),
                 )
                 try:
+                    if admit and peer.delivery.mailbox:
+                        peer.delivery.mailbox.accounts.admit = admit
                     if name is not None:
                         peer.profile.update(name=name)
                     await peer._start(bootstrap)

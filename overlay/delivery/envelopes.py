@@ -21,8 +21,8 @@ class Envelopes:
         self._last: dict[Hashable, tuple[bytes, bytes]] = {}
 
     def seal(self, letter: Letter, key: bytes) -> bytes:
-        # A letter with a token may go to a mailbox, which would see that it is a repeat.
-        if letter.ByteSize() >= _SHORT or letter.token:
+        # A letter with a card may go to a mailbox, which would see that it is a repeat.
+        if letter.ByteSize() >= _SHORT or letter.card:
             return seal(self._identity, letter, key)
         sort, plain = (key, letter.kind), letter.SerializeToString()
         before, envelope = self._last.get(sort, (None, b""))

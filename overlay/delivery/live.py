@@ -90,9 +90,9 @@ class Live:
 
     def seal(self, peer: str, key: bytes, rule: Rule, message: Message) -> bytes:
         """A durable message carries what its recipient needs to acknowledge it by mail."""
-        card, token = (
-            (self._directory.signed, self._directory.token_for(peer)) if rule.durable else (b"", b"")
-        )
+        card = self._directory.signed if rule.durable else b""
+        # A receipt gets no answer. It also goes to strangers, who must not gain a token in their own name.
+        token = self._directory.token_for(peer) if rule.durable and rule.kind != "Receipt" else b""
         return self._gate.seal_request(peer, key, message, card, token)
 
     async def _connect(self, peer: str, protocol: str, via: str) -> Link:

@@ -38,6 +38,13 @@ class Needs:
         sql = "DELETE FROM needs WHERE space = ? AND id = ? AND reader = ?"
         return bool(self._db.write(sql, held.n, wanted, reader))
 
+    def renew_files(self, held: Held) -> None:
+        """Give each file that we lack a new number, so that holders who have seen the list offer it again."""
+        with self._db.transaction():
+            sql = "DELETE FROM needs WHERE space = ? AND reader = x'' RETURNING id"
+            for file in self._db.column(sql, held.n):
+                self.add(held, file)
+
     def keep_copies(self, held: Held, giver: str, given: Iterable[KeyCopies]) -> set[bytes]:
         """Returns the readers who were waiting for one."""
         awaited, writer = set[bytes](), self._store.writer(held, giver)

@@ -21,7 +21,7 @@ from overlay.history.needs import Needs
 from overlay.history.roster import Roster
 from overlay.history.serving import Serving
 from overlay.history.statements import Statements
-from overlay.history.store import Held, State, Store
+from overlay.history.store import Held, State, Store, thread_number
 from overlay.history.syncing import Syncing
 from overlay.history.tenancy import Tenancy
 from overlay.history.watchers import Watchers
@@ -74,7 +74,7 @@ class History:
         self._syncing = syncing = Syncing(
             context, tools, holders, self._writing, audience, self._ready, self._no_room
         )
-        tenancy = Tenancy(context, delivery, store, self.files, needs, audience)
+        tenancy = Tenancy(context, delivery, store, self.files, needs, audience, watchers)
         Serving(
             context,
             delivery,
@@ -244,6 +244,21 @@ class History:
     def root(self, space: Space) -> bytes:
         """Equal on two peers just when they hold the same records."""
         return self._store.open(space).root
+
+    def hosted_records(self, space: Space, thread: bytes, kind: Kind, topic: bytes) -> list[Parsed]:
+        """A public space's owner's records on one topic, the latest first. Empty unless we are its server."""
+        held = self._store.find(space.id)
+        if held is None or space.sort is not Sort.PUBLIC or not self._holders.hosts(held):
+            return []
+        found = self._store.select(
+            """thread = ? AND kind = ? AND state > 1 AND instr(data, ?)
+               AND +writer = (SELECT n FROM writers WHERE space = ? AND person = ?)""",
+            thread_number(thread), kind, topic, held.n, space.owner,
+        )  # fmt: skip
+        records = [
+            each for _, _, each in found if (each.header.topic, each.header.marks) == (topic, [thread])
+        ]
+        return sorted(records, key=lambda record: (record.header.version, record.id), reverse=True)
 
     def latest_keys(self, space: Space) -> list[bytes]:
         """For a new friend, who gets them sealed in a message."""

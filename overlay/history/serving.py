@@ -7,14 +7,14 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.history import admission
 from overlay.history.audience import Audience
-from overlay.history.files import Files, Kept
+from overlay.history.files import Files
 from overlay.history.holders import Holders, read_pass
 from overlay.history.intake import Intake
 from overlay.history.keys import Keys
 from overlay.history.needs import Needs
 from overlay.history.ranges import View, read_item
 from overlay.history.store import EMPTY, Held, Store, thread_number
-from overlay.history.tenancy import Tenancy
+from overlay.history.tenancy import Allotment, Tenancy
 from overlay.history.watchers import Watchers
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
@@ -72,7 +72,9 @@ class Serving:
             # Durable, because the giver takes our reply to mean that its records are safe.
             with self._db.transaction():
                 held = self._store.open(space)
-                reply.full = not self._take(peer, held, exchange, account)
+                allotment = self._tenancy.allot(held, peer, exchange, account)
+                reply.full = not self._take(peer, held, exchange, account, allotment) or allotment.full
+                self._tenancy.make_room(allotment)
                 if not (held.count or held.readable):
                     self._tenancy.drop(held)
                     return Exchanged(root=EMPTY, full=reply.full)
@@ -87,23 +89,22 @@ class Serving:
         self._answer(peer, held, exchange, reply)
         return reply
 
-    def _take(self, peer: str, held: Held, exchange: Exchange, account: str) -> bool:
-        """Says whether there was room for all of it."""
+    def _take(self, peer: str, held: Held, exchange: Exchange, account: str, allotment: Allotment) -> bool:
+        """Says whether all that was allotted room was also within its writer's quota."""
         given = list(exchange.give)
         if not (held.count or held.readable) or (
             peer == held.space.owner and held.space.sort is not Sort.CIRCLE
         ):
             self._tenancy.admit(held, account)
-        room = self._tenancy.has_room(held, peer, exchange.ByteSize())
-        if not (room and self._holders.may_read(peer, held)):
+        if len(allotment.records) < len(given) or not self._holders.may_read(peer, held):
             # Even so, a roster may show that the peer belongs, and a removal or a deletion must get through.
-            self._intake.take(held, self._always_taken(peer, held, given), peer)
+            self._intake.take(held, self._always_taken(peer, held, given, allotment.spare), peer)
         if not self._holders.may_read(peer, held):
             return True
         self._tenancy.admit(held, account)
-        if not room:
-            return False
-        full = self._intake.take(held, given, peer, exchange.copies).full
+        if allotment.full and not allotment.records:
+            return True
+        full = self._intake.take(held, allotment.records, peer, exchange.copies).full
         if exchange.copies and self._holders.hosts(held):
             if self._store.used(held).get(peer, 0) > admission.quota(held, peer):
                 return False
@@ -111,7 +112,7 @@ class Serving:
                 self._db.after_commit(lambda: self._watchers.supplied(held, awaited))
         return not full
 
-    def _always_taken(self, peer: str, held: Held, given: list[bytes]) -> list[bytes]:
+    def _always_taken(self, peer: str, held: Held, given: list[bytes], spare: bool) -> list[bytes]:
         if held.space.sort is Sort.OWN:  # a friend who kept it for us, and whom our backup does not know
             return given if held.space.owner == self._me else []
         # Someone who leaves may hand over their leaving ahead of the last records that it names.
@@ -120,8 +121,8 @@ class Serving:
         return [
             record.data
             for record in admission.well_formed(held, given)
-            if record.kind < Kind.KEY
-            or (self._hits(held, record) if record.kind == Kind.DELETE else owing and record.writer == peer)
+            if (record.kind == Kind.DELETE and self._hits(held, record))
+            or (spare and (record.kind < Kind.KEY or (owing and record.writer == peer)))
         ]
 
     def _hits(self, held: Held, deletion: Parsed) -> bool:
@@ -209,9 +210,7 @@ class Serving:
         if not self._files.is_linked(held, file := short_hash(data)):
             raise Violation(Code.NOT_FOUND, "no record here shows that file")
         with self._db.transaction():
-            if not self._tenancy.has_room(held, peer, len(data)):
-                raise Violation(Code.QUOTA, "this server is full")
-            self._files.keep(held, data, Kept.HOSTED)
+            self._tenancy.keep_file(held, data)
             self._needs.remove(held, file)
 
     def _get_file(self, peer: str, get: GetFile) -> File:

@@ -1,16 +1,38 @@
 """The spaces that this peer holds for others, and whose room each takes."""
 
+from collections import defaultdict
+from dataclasses import dataclass, field
+
 from overlay.delivery.accounts import GUEST
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.delivery.room import account_quota
+from overlay.history import admission
 from overlay.history.audience import Audience
-from overlay.history.files import Files
+from overlay.history.files import Files, Kept
+from overlay.history.hosted import Hosted
 from overlay.history.needs import Needs
-from overlay.history.store import Held, Store
+from overlay.history.store import ROW_BYTES, Held, Store
+from overlay.history.watchers import Watchers
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.kinds import Sort
-from overlay.wire.spaces import Space
+from overlay.wire.schema.history_pb2 import Exchange
+from overlay.wire.spaces import Parsed, Space
+
+_SPARE = 1 / 64  # of the server, by which changes to rosters may overstep its quota and an account's
+
+
+@dataclass
+class Allotment:
+    """How much of an exchange there is room for."""
+
+    records: list[bytes]
+    full: bool = False  # something that the giver must not take to be safe has no room
+    spare: bool = True  # a change to the roster has room, even if nothing else does
+    used: int = 0  # the server's bytes beforehand
+    # For each account that pays, the account with whose seniority it may evict.
+    payers: dict[str, str] = field(default_factory=dict)
 
 
 class Tenancy:
@@ -22,9 +44,14 @@ class Tenancy:
         files: Files,
         needs: Needs,
         audience: Audience,
+        watchers: Watchers,
     ) -> None:
-        self._db, self._me, self._mailbox, self._audience = context.db, context.me, delivery.mailbox, audience
+        self._db, self._me, self._audience = context.db, context.me, audience
         self._store, self._files, self._needs = store, files, needs
+        self._is_server = delivery.mailbox is not None
+        if mailbox := delivery.mailbox:
+            self._accounts, self._room = mailbox.accounts, mailbox.room
+            self._hosted = Hosted(context, mailbox, store, files, needs, watchers)
 
     def account_for(self, space: Space, peer: str) -> str:
         """Whose room the space takes if we hold it at `peer`'s request. Empty if we would not hold it."""
@@ -32,13 +59,13 @@ class Tenancy:
             return ""
         if space.sort is Sort.OWN and peer != space.owner:
             return ""
-        if self._mailbox is None:  # someone with no server leaves their own space with friends
+        if not self._is_server:  # someone with no server leaves their own space with friends
             return peer if space.sort is Sort.OWN and self._audience.is_friend(peer) else ""
-        if self._mailbox.accounts.exists(space.owner):
+        if self._accounts.exists(space.owner):
             return space.owner
         # The owner has yet to come back to a server that was lost, and any holder may repair it meanwhile.
         held = self._store.find(space.id)
-        return held.account if held and held.account else peer if self._mailbox.accounts.exists(peer) else ""
+        return held.account if held and held.account else peer if self._accounts.exists(peer) else ""
 
     def admit(self, held: Held, account: str) -> None:
         if account and account != held.account:
@@ -50,14 +77,98 @@ class Tenancy:
                     return
                 raise Violation(Code.QUOTA, "this server holds as many spaces for you as it will")
             self._store.update(held, account=account)
-            if self._mailbox is None:
+            if not self._is_server:
                 # Its owner may be restored from a backup that does not know us, so we must go to them.
                 self._store.update(held, followed=True)
 
-    def has_room(self, held: Held, peer: str, size: int) -> bool:
-        return not (self._mailbox and held.account) or self._mailbox.room.has_room(GUEST, size)
+    def allot(self, held: Held, peer: str, exchange: Exchange, account: str) -> Allotment:
+        """Nothing is evicted yet, since what is given may turn out to be false, or to be refused."""
+        given, size = list(exchange.give), exchange.ByteSize() + ROW_BYTES * len(exchange.give)
+        if not (payer := self._payer(held, account)) or not (given or exchange.copies):
+            return Allotment(given)
+        if held.space.sort is Sort.PUBLIC:
+            return self._allot_public(held, peer, given, payer)
+        if self._fits(payer, payer, size):
+            return Allotment(given, used=self._room.used(), payers={payer: payer})
+        # A new space gets no spare room: members would take a server with its roster to have it all.
+        spare = bool(held.count) and self._fits(payer, payer, size - int(limits.SERVER_QUOTA * _SPARE))
+        return Allotment([], full=True, spare=spare, used=self._room.used(), payers={payer: payer})
+
+    def make_room(self, allotment: Allotment) -> None:
+        """Call once the records are stored, in the same transaction."""
+        if not allotment.payers or self._room.used() <= allotment.used:
+            return
+        for payer, standing in allotment.payers.items():
+            self._settle(payer, standing)
+            for _ in self._hosted.evict_files(payer) if self._room.free() < 0 else ():
+                if self._room.free() >= 0:
+                    break
+
+    def keep_file(self, held: Held, data: bytes) -> None:
+        """In the open transaction. Raises `Violation` if there is no room."""
+        payer = self._payer(held, held.account)
+        if payer and not (self._is_within_share(payer, len(data)) and self._room.has_room(payer, len(data))):
+            self._hosted.refused_file(held)
+            raise Violation(Code.QUOTA, "this server is full")
+        self._files.keep(held, data, Kept.HOSTED)
+        if payer:
+            self._settle(payer, payer)
 
     def drop(self, held: Held) -> None:
         self._files.erase(held)
         self._needs.drop(held)
         self._store.drop(held)
+
+    def _payer(self, held: Held, account: str) -> str:
+        """Empty where the server's quota does not apply. Others also write in the operator's own spaces."""
+        if not self._is_server:
+            return ""
+        return account or held.account or (self._me if held.readable else "")
+
+    def _allot_public(self, held: Held, peer: str, given: list[bytes], host: str) -> Allotment:
+        """A record counts against its writer, whoever gives it, and gains nothing from a senior host."""
+        records, owner = admission.well_formed(held, given), held.space.owner
+        ranks = self._accounts.ranks({host, *(record.writer for record in records)})
+        guests = self._accounts.guests(ranks)
+        by_payer: defaultdict[str, list[Parsed]] = defaultdict(list)
+        for record in records:
+            writer = record.writer
+            by_payer[host if writer == owner else GUEST if writer in guests else writer].append(record)
+        allotment, taken, refused = Allotment([], used=self._room.used()), 0, set[str]()
+        for payer in sorted(by_payer, key=lambda payer: ranks.get(payer, float("inf"))):
+            size = sum(len(record.data) + ROW_BYTES for record in by_payer[payer])
+            if payer == GUEST:
+                # Half of what visitors may write is kept for those who have accounts.
+                most = min(limits.ALL_STRANGERS_QUOTA // 2, account_quota())
+                fits = self._hosted.guests(held) + size <= most and self._room.has_room(GUEST, taken + size)
+            else:
+                standing = max(payer, host, key=ranks.__getitem__)
+                if fits := self._fits(payer, standing, size, taken):
+                    allotment.payers[payer] = standing
+            if fits:
+                taken += size
+            else:
+                refused.update(record.writer for record in by_payer[payer])
+        allotment.records = [record.data for record in records if record.writer not in refused]
+        # An author who hands on a visitor's reply must not be told that their own posts are waiting.
+        allotment.full = not refused.isdisjoint({peer, owner})
+        return allotment
+
+    def _fits(self, payer: str, standing: str, size: int, taken: int = 0) -> bool:
+        """Text is worth more than pictures, so the payer's own files give way to it too."""
+        return self._is_within_share(payer, size) and (
+            self._room.has_room(standing, taken + size)
+            or self._room.has_room(standing, taken + size - self._files.hosted(payer))
+        )
+
+    def _is_within_share(self, payer: str, size: int) -> bool:
+        """Files are left out, as the account's oldest make way."""
+        quota = account_quota()
+        return self._room.used() + size <= quota or self._hosted.records(payer) + size <= quota
+
+    def _settle(self, payer: str, standing: str) -> None:
+        if self._room.used() > account_quota():
+            left = account_quota() - self._hosted.records(payer)
+            while self._files.hosted(payer) > left and self._files.drop_hosted(payer):
+                pass
+        self._room.make_room(standing)

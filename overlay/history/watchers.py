@@ -56,6 +56,9 @@ class Watchers:
     def busy(self) -> bool:
         return bool(self._telling)
 
+    def is_watched(self, space: bytes) -> bool:
+        return space in self._by_space
+
     def changed(self, held: Held, records: Sequence[Parsed] = (), source: str = "") -> None:
         """Only a server spreads the news. A member would have to send it once for each of the others."""
         inline = list(records) if len(records) < _INLINE_RECORDS else []

@@ -204,6 +204,8 @@ class Archive:
         with self._db.transaction():
             if not post.seq:
                 self.add([(0, post.id, post.post, post.body)])
+                if post.edit is not None:
+                    self._revise(post.id, tell=False, glimpsed=post.edit)
             if post.audience == PUBLIC:
                 self._history.want_thread(self.space_of(post), post.thread)
         return self.get(post.id) or post
@@ -308,8 +310,8 @@ class Archive:
         for post in set(self._db.column(sql, json.dumps(records), self._context.me)):
             self._revise(post)
 
-    def _revise(self, id: str, tell: bool = True) -> HeldPost | None:
-        """Let the author's latest edit and pin stand."""
+    def _revise(self, id: str, tell: bool = True, glimpsed: bytes | None = None) -> HeldPost | None:
+        """Let the author's latest edit and pin stand. An edit from a search stands until a record comes."""
         if not (found := self._select("id = ?", id)):
             return None
         old, post = found[0], found[0].post
@@ -318,6 +320,8 @@ class Archive:
         edit, pin = (
             self._db.value(sql, id, old.author, old.audience, kind) for kind in (Kind.EDIT, Kind.PIN)
         )
+        if edit is None and old.audience == PUBLIC:
+            edit = glimpsed or old.edit
         until = (post.pinned_until if pin is None else Pin.FromString(pin).until) / 1000 or None
         if (new := old._replace(edit=edit, pinned_until=until)) == old:
             return old

@@ -46,6 +46,7 @@ class Invites:
         with self._context.db.transaction():
             delivery.servers.allow(pointed_at([*card.addrs, *card.mailboxes, *invite.servers]))
             delivery.servers.add(invite.servers)
+            delivery.mail.add_voucher(invite.token)
             delivery.directory.learn(invite.card, peer)
             delivery.directory.keep(peer, b"" if self._people.is_friend(peer) else invite.token)
             self._people.hear_name(peer, invite.name)

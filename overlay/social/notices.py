@@ -41,7 +41,7 @@ class Notices:
         context.events.on(self._lapsed, Happened.LAPSED)
         context.events.on(self._no_room, Happened.NO_ROOM)
         context.events.on(
-            lambda event: notifications.add("circle", context.me, text=event.post), Happened.TURNED_AWAY
+            lambda event: notifications.add("refused", event.peer, text=event.post), Happened.TURNED_AWAY
         )
 
     def _announce(self, posts: Sequence[HeldPost]) -> None:

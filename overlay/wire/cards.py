@@ -36,8 +36,8 @@ def split_address(address: str) -> tuple[str, str]:
     return peer, before
 
 
-def sign_token(identity: Identity, holder: str = "", nonce: bytes = b"") -> bytes:
-    token = Token(owner=identity.peer_id, holder=holder, nonce=nonce)
+def sign_token(identity: Identity, holder: str = "", nonce: bytes = b"", published: bool = False) -> bytes:
+    token = Token(owner=identity.peer_id, holder=holder, nonce=nonce, published=published)
     return sign_record(identity, "token", token).SerializeToString()
 
 
