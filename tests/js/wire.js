@@ -1,4 +1,4 @@
-// Sections 1, 2, 5 and 8 of docs/protocol.md. The schema is read from that page, and nothing else of ours is used.
+// Sections 1, 2, 5 and 8 of docs/protocol.md. The schema is read from the spec, and nothing else of ours is used.
 import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { crc32 } from 'node:zlib'
@@ -7,15 +7,16 @@ import { CipherSuite, DhkemX25519HkdfSha256, HkdfSha256 } from '@hpke/core'
 import { peerIdFromString } from '@libp2p/peer-id'
 import protobuf from 'protobufjs'
 
-export const spec = readFileSync(new URL('../../docs/protocol.md', import.meta.url), 'utf8')
+const page = (name) => readFileSync(new URL(`../../docs/${name}`, import.meta.url), 'utf8')
+export const spec = page('protocol.md') + page('protocol/history.md')
 const blocks = [...spec.matchAll(/```proto\r?\n(.*?)```/gs)].map((block) => block[1])
 const { root } = protobuf.parse(`syntax = "proto3";\n${blocks.join('\n')}`, { keepCase: true })
 
 export const encode = (kind, fields) => Buffer.from(root.lookupType(kind).encode(fields).finish())
 export const decode = (kind, bytes) => root.lookupType(kind).decode(bytes)
-export const idOf = (bytes) => createHash('sha256').update(bytes).digest('hex').slice(0, 32)
+export const idOf = (...parts) => createHash('sha256').update(Buffer.concat(parts)).digest().subarray(0, 16)
 
-const labelled = (purpose, data) => Buffer.concat([Buffer.from(`p2pcf/1/${purpose}\0`), data])
+export const labelled = (purpose, data) => Buffer.concat([Buffer.from(`p2pcf/1/${purpose}\0`), data])
 
 export async function verify (peerId, purpose, data, signature) {
   if (!await peerIdFromString(peerId).publicKey.verify(labelled(purpose, data), signature)) {
@@ -40,7 +41,7 @@ export const hpke = new CipherSuite({
   kem: new DhkemX25519HkdfSha256(), kdf: new HkdfSha256(), aead: new Chacha20Poly1305()
 })
 const info = new TextEncoder().encode('p2pcf/1/envelope')
-const copy = (bytes) => Uint8Array.from(bytes).buffer
+export const copy = (bytes) => Uint8Array.from(bytes).buffer
 
 export async function seal (key, letter, boxKey) {
   const recipientPublicKey = await hpke.kem.deserializePublicKey(copy(boxKey))
