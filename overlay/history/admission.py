@@ -1,16 +1,19 @@
 """Which of the records that a peer is handed are worth keeping at all."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from overlay.history.roster import Change, Graph, Roster
-from overlay.history.store import ROW_BYTES, Held, State, Store, change_of
+from overlay.history.roster import Change, Graph, Roster, resolve
+from overlay.history.store import ROW_BYTES, Held, State, Store, change_of, thread_number
 from overlay.wire import limits
 from overlay.wire.errors import Violation
 from overlay.wire.kinds import Kind, Merge, Sort, may_write, merge_of
-from overlay.wire.spaces import Parsed, read_record
+from overlay.wire.spaces import Parsed, mark, read_record
+
+_DELETION_BYTES = 512  # an honest one takes 170
+_VOID_ABOUT_ONE = 16  # so that void records cannot use up what may be written about a person
 
 _SMALLEST = 120  # bytes; a signature, a space and a device take more. Junk is thus passed over unparsed
 
@@ -79,6 +82,7 @@ def within_quotas(store: Store, held: Held, records: Sequence[Parsed], spare: fl
     open_to_all = held.space.sort is Sort.PUBLIC
     strangers = used.total() - used[owner]
     fitting, limit = [], {person: quota(held, person) * spare for person in {each.writer for each in records}}
+    deletions = []
     for record in records:
         size, person = len(record.data) + ROW_BYTES, record.writer
         # Deleting is how one gets back under a quota, and a full organiser must still be able to remove.
@@ -90,7 +94,60 @@ def within_quotas(store: Store, held: Held, records: Sequence[Parsed], spare: fl
             used[person] += size
             strangers += size * (person != owner)
             fitting.append(record)
-    return fitting
+        elif record.kind == Kind.DELETE:
+            deletions.append(record)
+    # Others may have used up a shared quota, and must not keep anyone from deleting.
+    return fitting + erasing(store, held, deletions)
+
+
+def erasing(store: Store, held: Held, records: Iterable[Parsed]) -> list[Parsed]:
+    """The deletions that have a body to erase, one for each. So their number needs no quota."""
+    by_thread: defaultdict[bytes, dict[bytes, Parsed]] = defaultdict(dict)
+    for each in records:
+        if each.kind == Kind.DELETE and each.header.marks and len(each.data) <= _DELETION_BYTES:
+            by_thread[each.header.marks[0]][mark(each.writer, each.header.topic)] = each
+    found = []
+    for thread, deletions in by_thread.items():
+        # The marks stand in the header as they are, so SQLite can pass over most of a long thread.
+        holding = "AND instr(data, ?)" if len(deletions) == 1 else "AND ? IS NOT NULL"
+        condition = f"thread = ? AND kind >= ? AND +space = ? {holding}"
+        rows = store.select(condition, thread_number(thread), Kind.POST, held.n, min(deletions))
+        marks = {one for _, _, each in rows if each.body for one in each.header.marks}
+        found += [deletion for erased, deletion in deletions.items() if erased in marks]
+    return found
+
+
+class RosterRoom:
+    """Every holder resolves a whole roster at each change, so its size has limits that bind
+    organisers too.
+    """
+
+    def __init__(self, roster: Roster, changes: Sequence[Change]) -> None:
+        self._roster, self._total = roster, len(changes)
+        self._about = Counter(map(_subject, changes))
+        self._endings: set[tuple[str, str]] = set()
+
+    def take(self, change: Change) -> bool:
+        """Says whether there is room for one more, and counts it if so."""
+        subject = _subject(change)
+        full = self._total >= limits.MAX_CHANGES or (
+            subject and self._about[subject] >= limits.PERSON_CHANGES
+        )
+        if full:
+            if not self._ends_something(change) or (change.writer, subject) in self._endings:
+                return False
+            self._endings.add((change.writer, subject))
+        self._total += 1
+        self._about[subject] += 1
+        return True
+
+    def _ends_something(self, change: Change) -> bool:
+        roster, kind = self._roster, change.kind
+        return (change.writer in roster.organisers or _is_departure(change)) and (
+            kind == Kind.CLOSE
+            or (kind == Kind.REMOVE and change.person in roster.members)
+            or (kind == Kind.DEMOTE and change.person in roster.organisers)
+        )
 
 
 def roster_records(store: Store, held: Held, records: Sequence[Parsed]) -> list[tuple[Parsed, Change]]:
@@ -100,65 +157,82 @@ def roster_records(store: Store, held: Held, records: Sequence[Parsed]) -> list[
         with suppress(Violation):
             if merge_of(record.kind) is Merge.ROSTER and record.is_signed():
                 read.append((record, change_of(record)))
-    if held.space.sort is not Sort.CIRCLE or not read:
-        return read
-    roster = store.roster(held)
     before = [change for change in store.changes(held).values() if not change.draft]
-    graph = Graph([*before, *(change for _, change in read)])
-    linked = [change for _, change in read if change.id in graph.changes]
+    if held.space.sort is not Sort.CIRCLE or not read:
+        return read[: max(limits.MAX_CHANGES - len(before), 0)]
+    new = _allowed(held, store.roster(held), before, [change for _, change in read])
+    kept = _worth_keeping(held, before, new) if new else set()
+    return [(record, change) for record, change in read if change.id in kept]
+
+
+def _allowed(held: Held, roster: Roster, before: list[Change], given: list[Change]) -> list[Change]:
+    graph, room = Graph([*before, *given]), RosterRoom(roster, before)
+    linked = [change for change in given if change.id in graph.changes]
     vouched = graph.with_ancestors(change for change in linked if change.writer in roster.organisers)
-    departures = [change for change in before if _is_departure(change) and change.id in roster.counted]
+    senior = next(iter(roster.organisers), None)
+    vouched_by_senior = graph.with_ancestors(change for change in linked if change.writer == senior)
+    departures: defaultdict[str, list[Change]] = defaultdict(list)
+    for change in before:
+        if _is_departure(change) and change.id in roster.counted:
+            departures[change.writer].append(change)
+    written = Counter(change.writer for change in before)
     promoted = {held.space.owner, *(change.person for change in before if change.kind == Kind.PROMOTE)}
-    known, kept, room = set(roster.known), {change.id for change in before}, RosterRoom(roster, before)
+    known, kept, allowed = set(roster.known), {change.id for change in before}, []
     for change in linked:
         person = change.writer
         # No rule on the set of records can tell a resignation from a second one made up later, to regain a
         # past term or to undo it. So the first that we saw stands, unless an organiser builds on another.
-        rival = _is_departure(change) and any(
-            other.writer == person and not graph.before(other, change) for other in departures
+        rivals = [
+            each for each in departures[person] if _is_departure(change) and not graph.before(each, change)
+        ]
+        own_right = not rivals and (
+            person in promoted or (_is_departure(change) and written[person] < limits.MEMBER_CHANGES)
         )
-        allowed = (person in promoted or _is_departure(change)) and not rival
-        fits = person in known and kept.issuperset(change.body.parents)
-        if fits and (allowed or change.id in vouched) and room.take(change):
+        # What it would bring back could depose the senior organiser, so a junior's word is not enough.
+        prolongs = (bool(rivals) and change.id in vouched) and any(
+            each.writer == person and not _is_departure(each)
+            for each in map(
+                graph.changes.__getitem__, graph.with_ancestors([change]) - graph.with_ancestors(rivals)
+            )
+        )
+        if (
+            person in known
+            and (own_right or change.id in (vouched_by_senior if prolongs else vouched))
+            and kept.issuperset(change.body.parents)
+            and room.take(change)
+        ):
             kept.add(change.id)
+            allowed.append(change)
+            written[person] += 1
             if person in promoted and change.kind in (Kind.ADD, Kind.PROMOTE):
                 known.add(change.person)
                 promoted |= {change.person} if change.kind == Kind.PROMOTE else set()
-    return [(record, change) for record, change in read if change.id in kept]
+    return allowed
 
 
-class RosterRoom:
-    """The limits that keep a circle's roster quick to resolve. They never keep anyone from being removed."""
+def _worth_keeping(held: Held, before: list[Change], new: list[Change]) -> set[bytes]:
+    """Anyone who was ever an organiser can write void records without end, so we keep only a few.
 
-    def __init__(self, roster: Roster, changes: Sequence[Change]) -> None:
-        self._roster, self._total = roster, len(changes)
-        self._counts = Counter(map(_subject, changes))
-        self._spared: set[tuple[str, str]] = set()
-
-    def take(self, change: Change) -> bool:
-        subject, roster = _subject(change), self._roster
-        if self._total >= limits.MAX_CHANGES or (
-            change.person and self._counts[subject] >= limits.PERSON_CHANGES
-        ):
-            entitled = change.writer in roster.organisers or _is_departure(change)
-            ending = change.kind == Kind.CLOSE or (
-                change.kind == Kind.REMOVE and change.person in roster.members
-            )
-            senior = change.person in list(roster.organisers)[: _rank(roster, change.writer)]
-            if not (entitled and ending) or senior or (change.writer, change.person) in self._spared:
-                return False
-            self._spared.add((change.writer, change.person))
-        self._total += 1
-        self._counts[subject] += 1
-        return True
+    One that we pass over and that comes to count after all is fetched again, from a holder where it does.
+    """
+    after = resolve(held.space, [*before, *new])
+    assert after.graph
+    needed = after.graph.with_ancestors(change for change in after.valid if not _is_departure(change))
+    needed |= {change.id for change in after.valid}
+    kept, about = {change.id for change in before}, Counter(map(_subject, before))
+    void = len(kept - needed)
+    for change in new:
+        subject = _subject(change)
+        spare = void < limits.VOID_CHANGES and not (subject and about[subject] >= _VOID_ABOUT_ONE)
+        if (change.id in needed or spare) and kept.issuperset(change.body.parents):
+            kept.add(change.id)
+            about[subject] += 1
+            void += change.id not in needed
+    return kept
 
 
-def _rank(roster: Roster, person: str) -> int:
-    return list(roster.organisers).index(person) if person in roster.organisers else 0
-
-
-def _subject(change: Change) -> tuple[str, bool, bool]:
-    return change.person, change.kind in (Kind.ADD, Kind.PROMOTE), _is_departure(change)
+def _subject(change: Change) -> str:
+    return "closing" if change.kind == Kind.CLOSE else change.person
 
 
 def _is_departure(change: Change) -> bool:

@@ -125,6 +125,8 @@ class Reconciliation:
         return request if request.ByteSize() > empty else None
 
     def _add_gifts(self, request: Exchange) -> None:
+        if self._outcome.full:  # one page a sync shows whether it has found room
+            self._gifts.clear()
         if self._held.stale:
             # An empty holder that we had filled from our backup would next time pass for one
             # that is up to date.

@@ -125,7 +125,11 @@ class Intake:
         store, roster = self._store, self._store.roster(held)
         # Our own deletion must act at home even where no roster names us yet, as after an upgrade.
         if held.space.sort is not Sort.PUBLIC and source != self._me:
-            records = [record for record in records if record.writer in roster.known]
+            # A void admission gives no room to write, but whoever it let in for a while can still delete.
+            writers = roster.members.keys() | roster.cuts.keys()
+            fallen = [each for each in records if each.writer not in writers and each.writer in roster.known]
+            records = [record for record in records if record.writer in writers]
+            records += admission.erasing(store, held, fallen)
         signed = admission.authentic(records)
         records = admission.within_quotas(store, held, signed) if signed else []
         taken.full |= len(records) < len(signed)

@@ -88,9 +88,20 @@ class Roster:
         """The records that show someone that they are out, and nothing of who came later."""
         if self.graph is None or person not in self.known or person in self.members:
             return set()
-        own = self.ended_by.get(person)
-        # Without an ending of their own, they fell with the organiser who added them.
-        endings = [own] if own else [each for each in self.valid if each.kind in (*_ENDINGS, Kind.CLOSE)]
+        if own := self.ended_by.get(person):
+            return self.graph.with_ancestors([own]) & self.counted
+        # Without an ending of their own, they fell with the organiser who added them. Only that ending is
+        # shown, since someone who was removed can still make up an admission for a new identity.
+        fallen, valid = {person}, {change.id for change in self.valid}
+        for change in reversed(self.graph.changes.values()):
+            if change.kind in _ADMISSIONS and change.person in fallen and change.id not in valid:
+                fallen.add(change.writer)
+        closing = any(map(self.may_read, fallen))
+        endings = [
+            each
+            for each in self.valid
+            if (each.kind in _ENDINGS and each.person in fallen) or (each.kind == Kind.CLOSE and closing)
+        ]
         return self.graph.with_ancestors(endings) & self.counted
 
 
@@ -147,15 +158,17 @@ def _friends(owner: str, changes: Sequence[Change]) -> Roster:
     roster.revoked = {change.body.tag: change.body.epoch for change in removals}
     roster.outsiders = [change.id for change in removals]
     passes = {each.person: each.body for each in roster.valid if each.kind == Kind.ADD and each.person}
+    endings: defaultdict[tuple[bytes, int], list[Change]] = defaultdict(list)
+    for removal in removals:
+        endings[removal.body.tag, removal.body.epoch].append(removal)
+    cuts = {ending: _cut(each) for ending, each in endings.items()}
     for person, newest in passes.items():
         roster.known.add(person)
         ended = roster.revoked.get(newest.tag, -1)
         if newest.epoch > ended:
             roster.members[person] = None
         elif person != owner:
-            roster.cuts[person] = _cut(
-                [each for each in removals if (each.body.tag, each.body.epoch) == (newest.tag, ended)]
-            )
+            roster.cuts[person] = cuts[newest.tag, ended]
     return roster
 
 
@@ -265,6 +278,8 @@ class _Circle:
         roster.outsiders = sorted(
             [change.id for change in added_ever if change.person not in roster.members]
             + [ending.id for ending in roster.ended_by.values()]
+            # It may have voided an admission that we will never see, of someone who was handed keys.
+            + [each.id for each in roster.valid if each.kind == Kind.DEMOTE]
         )
         roster.heads = graph.latest(roster.valid)
         named = [change for change in roster.valid if change.kind == Kind.SERVERS]

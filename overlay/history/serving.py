@@ -13,7 +13,7 @@ from overlay.history.intake import Intake
 from overlay.history.keys import Keys
 from overlay.history.needs import Needs
 from overlay.history.ranges import View, read_item
-from overlay.history.store import EMPTY, Held, Store, thread_number
+from overlay.history.store import EMPTY, Held, Store
 from overlay.history.tenancy import Allotment, Tenancy
 from overlay.history.watchers import Watchers
 from overlay.wire import limits
@@ -21,7 +21,7 @@ from overlay.wire.errors import Code, Violation
 from overlay.wire.kinds import Kind, Sort
 from overlay.wire.records import check_count, check_size
 from overlay.wire.schema.history_pb2 import Exchange, Exchanged, File, GetFile, PutFile
-from overlay.wire.spaces import FIRST_POSITION, ID_BYTES, Parsed, mark, read_space, short_hash
+from overlay.wire.spaces import FIRST_POSITION, ID_BYTES, Parsed, read_space, short_hash
 
 
 class Serving:
@@ -117,22 +117,18 @@ class Serving:
             return given if held.space.owner == self._me else []
         # Someone who leaves may hand over their leaving ahead of the last records that it names.
         cut = self._store.roster(held).cuts.get(peer)
-        owing = bool(cut and cut - {record.id for _, _, record in self._store.by_writer(held, peer)})
+        owing = bool(cut and cut - self._store.ids_by(held, peer))
+        records = admission.well_formed(held, given)
+        needed = [
+            record
+            for record in records
+            if record.kind < Kind.KEY or (owing and record.writer == peer and record.kind != Kind.DELETE)
+        ]
+        # Only deletions that erase something, or someone who is out could fill the space with them.
         return [
             record.data
-            for record in admission.well_formed(held, given)
-            if (record.kind == Kind.DELETE and self._hits(held, record))
-            or (spare and (record.kind < Kind.KEY or (owing and record.writer == peer)))
+            for record in (*(needed if spare else ()), *admission.erasing(self._store, held, records))
         ]
-
-    def _hits(self, held: Held, deletion: Parsed) -> bool:
-        """Whether a deletion has anything to erase. Someone who is out could otherwise fill the space."""
-        if not (marks := deletion.header.marks):
-            return False
-        erased = mark(deletion.writer, deletion.header.topic)
-        condition = "thread = ? AND kind >= ? AND +space = ? AND instr(data, ?) LIMIT 1"
-        found = self._store.select(condition, thread_number(marks[0]), Kind.POST, held.n, erased)
-        return any(erased in record.header.marks and record.body for _, _, record in found)
 
     def _farewell(self, peer: str, held: Held, exchange: Exchange) -> list[bytes]:
         """Signed records, since a mere refusal must not make anyone believe that they were removed."""

@@ -177,6 +177,10 @@ class Store:
         writer = "(SELECT n FROM writers WHERE space = ? AND person = ?)"
         return self.select(f"writer = {writer} AND kind >= ? AND state > 0", held.n, person, Kind.KEY)
 
+    def ids_by(self, held: Held, person: str) -> set[bytes]:
+        writer = "(SELECT n FROM writers WHERE space = ? AND person = ?)"
+        return set(self.db.column(f"SELECT id FROM records WHERE writer = {writer}", held.n, person))
+
     def changes(self, held: Held) -> dict[int, Change]:
         """The roster records that we hold, valid or not, and our drafts."""
         if held.changes is None:

@@ -231,17 +231,25 @@ class Syncing:
             await self.running([self._own])
         caught_up = self._is_caught_up(held, outcomes)
         if caught_up and look:
-            before = held.root
+            before, leaving = held.root, self._being_removed(held)
             self._ready(held)
             if held.root != before:
                 reached = {peer: "" for peer, outcome in outcomes.items() if outcome and outcome.admitted}
                 outcomes |= await self._meet_all(held, reached, servers, look=False)
+                # With no server to tell them, they would go on writing for nobody until they next asked.
+                for person in () if reached.keys() & servers.keys() else leaving:
+                    self._context.spawn(self.meet, held, person)
         self.own_tried |= held is self._own
         answers = [outcome for outcome in outcomes.values() if outcome and outcome.admitted]
         (self._answered.add if answers else self._answered.discard)(held)
         if answers and all(outcome.full for outcome in answers):
             self._crowded(held)
         return caught_up and (bool(answers) or not outcomes or not self._is_unsent(held))
+
+    def _being_removed(self, held: Held) -> list[str]:
+        """The members whom a draft of ours removes from a circle."""
+        ended = self._store.roster(held).ended_by if held.space.sort is Sort.CIRCLE else {}
+        return [person for person, change in ended.items() if change.draft and person != self._me]
 
     def _needs_peers(self, held: Held, outcomes: Outcomes) -> bool:
         """No server had anything. An empty one will do, unless it may have lost what we are waiting for."""

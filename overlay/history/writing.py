@@ -201,7 +201,7 @@ class Writing:
         record = Parsed(sign_record(self._identity, header, body.SerializeToString()))
         changes = store.changes(held)
         after = resolve(held.space, [*changes.values(), change := change_of(record)])
-        if change not in after.valid:
+        if change not in after.valid or not admission.RosterRoom(roster, list(changes.values())).take(change):
             return False
         if change not in changes.values():  # a copy of this home may have written the very same bytes
             number = store.insert(held, [(record, State.READ)])[0]

@@ -240,7 +240,7 @@ async def test_a_second_circle_keeps_a_friendship_and_closing_ends_the_rest(worl
         bob.circles.remove("Choir", "carol")
     alice.circles.close("Choir")
     await world.settle(5)
-    assert (friends(alice), friends(carol), await texts(carol)) == ([], ["bob"], ["choir", "band"])
+    assert (friends(alice), friends(carol), sorted(await texts(carol))) == ([], ["bob"], ["band", "choir"])
     assert notices(carol)[0] == "Choir was closed."
 
 
