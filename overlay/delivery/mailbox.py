@@ -112,7 +112,7 @@ class Mailbox:
                     continue
                 # Whoever holds far more gives way first. Then the most junior does, to a modest need.
                 greedy = held > 2 * ours and (payer == GUEST or held > quota * _MODEST)
-                junior = paid_by == GUEST or (ranks[who] > ranks[depositor] and ours <= quota * _MODEST)
+                junior = (paid_by == GUEST or ranks[who] > ranks[depositor]) and ours <= quota * _MODEST
                 if greedy or (junior and payer != GUEST):
                     yielding.append((greedy, held if greedy else ranks[who], who, paid_by))
             if not yielding:

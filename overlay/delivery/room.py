@@ -7,12 +7,17 @@ displaces anything.
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
-from typing import Protocol
+from itertools import accumulate, chain, takewhile
+from typing import NamedTuple, Protocol
+
+import trio
 
 from overlay.delivery.accounts import GUEST, Accounts
 from overlay.store.database import Database
 from overlay.wire import limits
+
+# A survey reads every account, so a large server goes by its last one for a second for each so many.
+_SURVEYED_A_SECOND = 1000
 
 
 class Holdings(Protocol):
@@ -29,6 +34,16 @@ class Holdings(Protocol):
     def evict_guests(self, host: str) -> Iterator[None]: ...
 
 
+class _Survey(NamedTuple):
+    """Who holds how many bytes on a full server."""
+
+    until: float
+    guests: Counter[str]  # by host
+    paid: Counter[str]
+    flooded: dict[str, int]  # the hosts whose guests hold too much, those with most first
+    juniors_first: list[tuple[float, str]]  # each account's rank and owner
+
+
 def account_quota() -> int:
     return int(limits.SERVER_QUOTA * limits.ACCOUNT_SHARE)
 
@@ -37,6 +52,7 @@ class Room:
     def __init__(self, db: Database, accounts: Accounts) -> None:
         self._db, self._accounts = db, accounts
         self._holdings: list[Holdings] = []
+        self._survey: _Survey | None = None
         self.evictions = 0  # since the start
 
     def add(self, holdings: Holdings) -> None:
@@ -58,35 +74,44 @@ class Room:
         """Whether `size` bytes fit, once all that gives way to `payer` has gone."""
         if (lacking := size - self.free()) <= 0:
             return True
-        return sum(held for held, _ in self._yielding(payer)) >= lacking
+        return any(total >= lacking for total in accumulate(held for held, _ in self._yielding(payer)))
 
     def make_room(self, payer: str) -> None:
         """Evict until the server is within its quota again, or nothing is left that gives way to `payer`."""
-        if self.free() < 0:
-            with self._db.transaction():
-                for _ in chain.from_iterable(steps for _, steps in self._yielding(payer)):
-                    self.evictions += 1
-                    if self.free() >= 0:
-                        return
+        if self.free() >= 0:
+            return
+        with self._db.transaction():
+            for _ in chain.from_iterable(steps for _, steps in self._yielding(payer)):
+                self.evictions += 1
+                if self.free() >= 0:
+                    return
+        self._survey = None  # it may have promised room that has since been taken
 
     def _yielding(self, payer: str) -> Iterator[tuple[int, Iterator[None]]]:
         """The size and the eviction of each holding that gives way to `payer`, in order."""
         if payer == GUEST:
             return
+        if self._survey is None or trio.current_time() >= self._survey.until:
+            self._survey = self._take_survey()
+        survey, rank = self._survey, self._accounts.rank(payer)
+        for host in survey.flooded:
+            yield survey.guests[host], self._evict_guests(host)
+        for _, junior in takewhile(lambda each: each[0] > rank, survey.juniors_first):
+            if junior in survey.guests and junior not in survey.flooded:
+                yield survey.guests[junior], self._evict_guests(junior)
+            yield survey.paid[junior], self._evict(junior)
+
+    def _take_survey(self) -> _Survey:
         guests, paid = Counter[str](), Counter[str]()
         for each in self._holdings:
             guests.update(each.by_host())
             paid.update(each.by_payer())
-        ranks = self._accounts.ranks({payer, *guests, *paid})
+        ranks = self._accounts.ranks({*guests, *paid})
         # A few guests are likely to be friends from other servers, and so are as safe as their host.
-        flooded = {host for host, held in guests.items() if held > limits.SERVER_QUOTA * limits.GUEST_SHARE}
-        for host in sorted(flooded, key=guests.__getitem__, reverse=True):
-            yield guests[host], self._evict_guests(host)
-        juniors = [account for account, rank in ranks.items() if rank > ranks[payer]]
-        for junior in sorted(juniors, key=ranks.__getitem__, reverse=True):
-            if junior in guests and junior not in flooded:
-                yield guests[junior], self._evict_guests(junior)
-            yield paid[junior], self._evict(junior)
+        allowance = limits.SERVER_QUOTA * limits.GUEST_SHARE
+        flooded = {host: held for host, held in guests.most_common() if held > allowance}
+        order = sorted(((rank, account) for account, rank in ranks.items()), reverse=True)
+        return _Survey(trio.current_time() + len(ranks) // _SURVEYED_A_SECOND, guests, paid, flooded, order)
 
     def _evict(self, payer: str) -> Iterator[None]:
         for each in self._holdings:

@@ -1,13 +1,8 @@
-import shutil
-from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
 from overlay.social.ratings import Ratings
-from overlay.social.recovery import mark_restored
-from overlay.store.database import Database
-from overlay.store.home import DATABASE
 from overlay.wire import limits
 from overlay.wire.cards import sign_token
 from overlay.wire.errors import Code, Refused
@@ -43,7 +38,7 @@ async def test_friends_who_are_never_online_together(world):
     assert "React" not in bob.context.db.column("SELECT kind FROM outbox")
 
 
-async def test_a_reaction_never_refreshes_a_mailed_answer(world):
+async def test_a_reaction_changes_no_mail_for_anyone_else(world):
     server = await world.start("server", server=True)
     alice, bob, carol = await world.star("alice", "bob", "carol")
     post = alice.posts.publish("hello")
@@ -106,7 +101,7 @@ async def test_mail_left_at_a_former_mailbox_is_collected(world):
     assert await texts(await turn(world, alice, "bob")) == ["to the old address"]
 
 
-async def test_a_post_arrives_by_mail_after_its_authors_clock_went_back(world):
+async def test_a_post_arrives_after_its_authors_clock_went_back(world):
     await world.start("server", server=True)
     alice, bob = await world.star("alice", "bob")
     world.skew["alice"] = 3 * limits.DAY
@@ -136,31 +131,38 @@ async def test_strangers_with_a_used_invite_are_refused_by_mail_and_leave_no_tra
 async def test_a_letter_that_meets_a_bug_holds_up_no_other(world, monkeypatch):
     await world.start("server", server=True)
     alice, bob = await world.star("alice", "bob")
-    post = alice.posts.publish("hello")
+    post, second = alice.posts.publish("hello"), alice.posts.publish("again")
     await world.settle()
     await world.stop(alice)
     bob.reactions.add(post)
-    bob.replies.add(post, "behind it")
+    bob.reactions.add(second, "comment", "behind it")
     await world.settle()
     await world.stop(bob)
 
+    receive = Ratings._receive
+
     def bug(ratings, peer, react):
+        if react.post != post:
+            return receive(ratings, peer, react)
         ratings._context.strict = False  # as in production
         raise ZeroDivisionError
 
     monkeypatch.setattr(Ratings, "_receive", bug)
     alice = await world.start("alice")
-    assert [reply.text for reply in (await alice.reading.thread(post)).replies] == ["behind it"]
+    assert [received.text for received in alice.ratings.of(second)] == ["behind it"]
 
 
 async def test_a_server_can_be_its_friends_mailbox(world):
     alice = await world.start("alice", server=True)
     bob = await world.start("bob")
     await world.befriend(alice, bob)
+    post = bob.posts.publish("hello")
+    await world.settle()
     await world.stop(bob)
-    alice.posts.publish("hello")
+    alice.reactions.add(post)
     await world.settle()
     assert alice.delivery.outbox.untaken() == 0 and alice.delivery.mailbox.usage()["items"] == 1
+    assert len((await world.start("bob")).ratings.of(post)) == 1
 
 
 async def test_depositing_needs_a_token_and_has_a_quota(world):
@@ -196,7 +198,7 @@ async def test_after_a_restore_friends_resend_and_writing_works(world, skew):
     )
     await world.settle()
     await world.stop(alice)
-    shutil.copytree(alice.home, world.folder / "backup")
+    backup = world.copy_home(alice, "backup")
 
     alice = await world.start("alice")
     await world.settle()
@@ -204,27 +206,25 @@ async def test_after_a_restore_friends_resend_and_writing_works(world, skew):
     bob.replies.add(kept, "a reply")
     alice.reactions.add(bobs, "like")
     alice.posts.delete(deleted)
+    await world.settle()
     alice.friends.block("carol")
     await world.settle()
     await world.stop(alice)
 
-    shutil.rmtree(alice.home)
-    (world.folder / "backup").rename(alice.home)
-    with closing(Database(alice.home / DATABASE)) as db:
-        mark_restored(db)
+    world.restore(backup, "alice")
     world.skew["alice"] = skew
     alice = await world.start("alice")
     await world.settle(5)
     assert [received.text for received in alice.ratings.of(kept)] == ["after the backup"]
     assert [reply.text for reply in (await alice.reading.thread(kept)).replies] == ["a reply"]
     assert [person.name for person in alice.friends.all()] == ["bob"]
-    assert alice.posts.get(deleted) is None
+    assert alice.archive.get(deleted) is None
 
     alice.reactions.add(bobs, "comment", "again")
     alice.posts.publish("new")
     await world.settle(5)
     assert [received.kind for received in bob.ratings.of(bobs)] == ["comment"]
-    assert (await texts(bob), await texts(carol)) == (["new"], [])
+    assert (await texts(bob), await texts(carol)) == (["new"], ["kept"])
 
 
 async def test_a_newcomer_who_leaves_right_after_accepting_can_be_answered_by_mail(world):
