@@ -3,7 +3,15 @@
 from functools import partial
 
 from overlay.delivery.context import Context
-from overlay.wire.discover import MAX_TOMBSTONES_SENT, is_current, open_listing
+from overlay.wire import limits
+from overlay.wire.discover import (
+    CLOCK_SLACK,
+    LISTING_SECONDS,
+    MAX_TOMBSTONES_SENT,
+    edit_time,
+    is_current,
+    open_listing,
+)
 from overlay.wire.errors import Code, Violation
 from overlay.wire.records import check_id, parse
 from overlay.wire.schema.core_pb2 import Signed
@@ -12,6 +20,7 @@ from recsys.describers.host import Host, Key
 
 MAX_TOMBSTONES = 4096
 MAX_AUTHOR_TOMBSTONES = 256
+_DELETED = 2  # in `withdrawn`, for a row that holds the author's DELETE record
 
 
 def unwrap(signed: bytes) -> Listing:
@@ -38,11 +47,16 @@ class Hosting:
         """The newest, which askers use to discard copies on hosts that missed the deletion."""
         # Each author's newest comes before anyone's second, so that one author cannot crowd out the rest.
         return self._db.column(
-            """SELECT signed FROM hosted WHERE withdrawn
+            """SELECT signed FROM hosted WHERE withdrawn AND withdrawn = 1
                ORDER BY row_number() OVER (PARTITION BY author ORDER BY expires DESC), expires DESC
                LIMIT ?""",
             MAX_TOMBSTONES_SENT,
         )
+
+    def deletion(self, key: Key) -> bytes | None:
+        sql = "SELECT signed FROM hosted WHERE author = ? AND post = ? AND withdrawn = ?"
+        record: bytes | None = self._db.value(sql, *key, _DELETED)
+        return record
 
     def version(self, key: Key) -> int:
         return self._db.value("SELECT version FROM hosted WHERE author = ? AND post = ?", *key) or 0
@@ -55,6 +69,37 @@ class Hosting:
         if key in self._host.held:
             self._drop("author = ? AND post = ? AND version <= ?", *key, version)
             self._db.scrub()
+
+    def drop_edited(self, key: Key, edited: int) -> None:
+        """Drop a listing whose words are older than an edit of that time."""
+        if key in self._host.held and edit_time(unwrap(self.signed(key))) < edited:
+            self.drop_post(key)
+
+    def drop_post(self, key: Key) -> None:
+        self.drop_outranked(key, limits.MAX_VERSION)
+
+    def delete(self, key: Key, record: bytes) -> None:
+        """Keep a checked DELETE record for other hosts, in the place of the listing. It outranks any."""
+        if not self.deletion(key):
+            expires = self._context.clock() + LISTING_SECONDS + CLOCK_SLACK
+            with self._db.transaction():
+                row = (*key, limits.MAX_VERSION, expires, _DELETED, record)
+                self._db.write("INSERT OR REPLACE INTO hosted VALUES (?, ?, ?, ?, ?, ?)", *row)
+                self._bury(key)
+
+    def update(self, listing: Listing, signed: Signed) -> None:
+        """Take from another host a checked tombstone, or a later listing, of a post that we hosted."""
+        key = Key(listing.author, listing.post)
+        if listing.version <= self.version(key) or not is_current(listing, self._context.clock()):
+            return
+        if listing.withdrawn:
+            with self._db.transaction():
+                self._save(listing, signed)
+                self._bury(key)
+        elif self._host.admits(key):
+            with self._db.transaction(durable=False):
+                self._save(listing, signed)
+            self._host.hold(key, listing.vector)
 
     def place(self, peer: str, place: Place) -> None:
         listing = open_listing(place.listing)
@@ -75,16 +120,12 @@ class Hosting:
         tombstone = open_listing(withdraw.tombstone) if withdraw.HasField("tombstone") else None
         if tombstone and not (tombstone.withdrawn and Key(tombstone.author, tombstone.post) == key):
             raise Violation(Code.MALFORMED, "that is not the sender's tombstone for that post")
-        if withdraw.version < self.version(key):
+        if withdraw.version < self.version(key) or self.deletion(key):
             return
         if tombstone and is_current(tombstone, self._context.clock()):
             with self._db.transaction(durable=key in self._host.held):
                 self._save(tombstone, withdraw.tombstone)
-                self._trim("author = ?", MAX_AUTHOR_TOMBSTONES, peer)
-                self._trim("TRUE", MAX_TOMBSTONES)
-            if key in self._host.held:
-                self._host.release(key)
-                self._db.scrub()
+                self._bury(key)
         else:
             self._drop("author = ? AND post = ? AND NOT withdrawn", *key)
 
@@ -102,6 +143,14 @@ class Hosting:
         data = Signed(body=signed.body, signature=signed.signature).SerializeToString()
         row = (listing.author, listing.post, listing.version, listing.expires / 1000, listing.withdrawn, data)
         self._db.write("INSERT OR REPLACE INTO hosted VALUES (?, ?, ?, ?, ?, ?)", *row)
+
+    def _bury(self, key: Key) -> None:
+        """Call in the transaction that puts a tombstone in the place of a listing."""
+        self._trim("author = ?", MAX_AUTHOR_TOMBSTONES, key.author)
+        self._trim("TRUE", MAX_TOMBSTONES)
+        if key in self._host.held:
+            self._db.after_commit(partial(self._host.release, key))
+            self._db.after_commit(self._db.scrub)
 
     def _trim(self, condition: str, kept: int, *values: object) -> None:
         self._db.write(

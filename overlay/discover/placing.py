@@ -11,9 +11,11 @@ from overlay.delivery.delivery import Delivery
 from overlay.discover.gossip import Gossip
 from overlay.discover.hosting import unwrap
 from overlay.discover.walker import Walker
+from overlay.history.service import History
 from overlay.social.acquaintances import PUBLIC
 from overlay.social.archive import Archive, HeldPost
 from overlay.wire import limits
+from overlay.wire.cards import sign_token
 from overlay.wire.discover import LISTING_SECONDS, sign_listing, words
 from overlay.wire.errors import Refused
 from overlay.wire.rules.discover import HOLDER
@@ -21,7 +23,7 @@ from overlay.wire.schema.core_pb2 import Ack, Signed
 from overlay.wire.schema.discover_pb2 import Listing, Place, Withdraw
 from recsys.describers.host import Host, Key
 from recsys.describers.vectors import Floats, pack, unpack
-from recsys.describers.view import Link
+from recsys.describers.view import Link, unknown
 from recsys.describers.walks import COPIES, Placement
 
 MAX_LISTED = 200
@@ -36,17 +38,20 @@ class Placing:
         self,
         context: Context,
         delivery: Delivery,
+        history: History,
         archive: Archive,
         host: Host,
         gossip: Gossip,
         embed: Callable[[str], Awaitable[Floats]],
     ) -> None:
         self._context, self._db, self._delivery, self._archive = context, context.db, delivery, archive
-        self._host, self._gossip, self._embed = host, gossip, embed
+        self._history, self._host, self._gossip, self._embed = history, host, gossip, embed
         self._wake, self._turn = trio.Event(), trio.Lock()
         self.on_met: Callable[[list[Listing]], None] = lambda listings: None
+        self._edits: dict[str, bytes] = {}  # The Edit in each listing, which is empty if it has none.
         for post, signed in self._db.rows("SELECT post, signed FROM listings"):
-            host.own[Key(context.me, post)] = unwrap(signed).vector
+            listing = unwrap(signed)
+            host.own[Key(context.me, post)], self._edits[post] = listing.vector, listing.edit
         delivery.resolve(HOLDER, lambda peer, withdraw: peer in self._holders(withdraw.post))
         delivery.outbox.on_settled(Withdraw, self._withdrawn)
         gossip.on_growth = self._fill_gaps
@@ -73,12 +78,18 @@ class Placing:
 
     async def list_new(self) -> None:
         """List the newest public posts. Older ones are no longer renewed, and lapse."""
+        if not self._history.caught_up:  # A backup may hold posts that have since been deleted or edited.
+            return
         newest = list(islice(self._archive.newest(author=self._context.me, audiences=[PUBLIC]), MAX_LISTED))
         kept = {post.id for post in newest}
         self._unlist([key.post for key in self._host.own if key.post not in kept])
         for post in newest:
-            if not self._is_listed(post.id) and (text := words(post.post)):
+            if self._edits.get(post.id) == (post.edit or b""):
+                continue
+            if text := words(post.post, post.edit):
                 self._list(post, await self._embed(text))
+            elif self._is_listed(post.id):  # An edit has taken all its words away.
+                self._withdraw([post.id])
 
     async def place(self, post: str) -> None:
         """Renew one listing, and move its copies to the hosts that now suit it best."""
@@ -99,22 +110,27 @@ class Placing:
         """Send a tombstone after every copy of a deleted post, or of every post."""
         standing = "SELECT post FROM listings UNION SELECT post FROM copies WHERE NOT withdrawn"
         if gone := [post for post in self._db.column(standing) if everything or not self._archive.get(post)]:
-            with self._db.transaction():
-                for post in gone:
-                    tombstone = Listing(post=post, withdrawn=True)
-                    signed = self._sign(tombstone)
-                    withdraw = Withdraw(version=tombstone.version, post=post, tombstone=signed)
-                    self._delivery.send(self._holders(post), withdraw, post)
-                    self._db.write("UPDATE copies SET withdrawn = TRUE WHERE post = ?", post)
-                self._unlist(gone)
+            self._withdraw(gone)
 
     def expire(self) -> None:
         """The gate then stops a withdrawal that still waits for a host that never came back."""
         if self._db.value("SELECT 1 FROM copies WHERE expires <= ?", now := self._context.clock()):
             self._db.write("DELETE FROM copies WHERE expires <= ?", now)
 
+    def _withdraw(self, posts: list[str]) -> None:
+        with self._db.transaction():
+            for post in posts:
+                tombstone = Listing(post=post, withdrawn=True)
+                signed = self._sign(tombstone)
+                withdraw = Withdraw(version=tombstone.version, post=post, tombstone=signed)
+                self._delivery.send(self._holders(post), withdraw, post)
+                self._db.write("UPDATE copies SET withdrawn = TRUE WHERE post = ?", post)
+            self._unlist(posts)
+
     async def _tend(self) -> float:
         """Returns how long to wait before the next turn."""
+        if not self._history.caught_up:
+            return _FIRST_WAIT
         await self.list_new()
         now = self._context.clock()
         # A date too far ahead means that the clock was set back.
@@ -148,32 +164,36 @@ class Placing:
 
         self._gossip.learn(placement.answered.values())
         async with trio.open_nursery() as nursery:
-            for host in placement.answered.keys() & self._holders(post):
-                nursery.start_soon(settle, placement.answered[host])
+            for host in self._holders(post):
+                # After an edit the walk leads elsewhere, and the old words must not stay behind.
+                if host in placement.answered or (listing.edit and not placings):
+                    nursery.start_soon(settle, placement.answered.get(host) or unknown(host))
 
     def _list(self, post: HeldPost, vector: Floats) -> None:
-        if self._archive.get(post.id) and not self._is_listed(
-            post.id
-        ):  # It may have gone during the embedding.
-            listing = Listing(
-                post=post.id,
-                vector=pack(vector),
-                body=post.body,
-                signature=self._context.identity.sign("post", post.body),
-            )
+        """An edited post starts afresh, since other hosts may now suit it."""
+        # It may have been deleted, edited again or listed during the embedding.
+        current, edit = self._archive.get(post.id), post.edit or b""
+        if current and current.edit == post.edit and self._edits.get(post.id) != edit:
+            listing = Listing(post=post.id, vector=pack(vector), body=post.body, edit=edit)
             with self._db.transaction(durable=False):
                 signed = self._sign(listing).SerializeToString()
-                self._db.write("INSERT INTO listings (post, signed) VALUES (?, ?)", post.id, signed)
-            self._host.own[Key(self._context.me, post.id)] = listing.vector
+                self._db.write(
+                    "INSERT OR REPLACE INTO listings (post, signed) VALUES (?, ?)", post.id, signed
+                )
+            self._host.own[Key(self._context.me, post.id)], self._edits[post.id] = listing.vector, edit
 
     def _unlist(self, posts: list[str]) -> None:
         for post in posts:
             self._db.write("DELETE FROM listings WHERE post = ?", post)
             self._db.after_commit(partial(self._host.own.pop, Key(self._context.me, post), None))
+            self._db.after_commit(partial(self._edits.pop, post, None))
 
     def _sign(self, listing: Listing) -> Signed:
         listing.author, listing.version = self._context.me, self._context.next_version()
         listing.expires = int((self._context.clock() + LISTING_SECONDS) * 1000)
+        if not listing.withdrawn:
+            listing.card = self._delivery.directory.signed
+            listing.token = sign_token(self._context.identity, published=True)
         return sign_listing(self._context.identity, listing)
 
     def _is_listed(self, post: str) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import trio
 
 from overlay.delivery.context import Context
+from overlay.discover.authors import Authors
 from overlay.discover.deletions import Deletions
 from overlay.discover.gossip import Gossip
 from overlay.discover.walker import Walker
@@ -14,12 +15,9 @@ from overlay.discover.wording import Wording, match, read
 from overlay.social.archive import Archive
 from overlay.social.people import People
 from overlay.timeline.items import Item, Items
-from overlay.wire.discover import MAX_WANTED, words
-from overlay.wire.errors import Violation
-from overlay.wire.identity import verify
+from overlay.wire.discover import MAX_WANTED, listed_words
 from overlay.wire.schema.core_pb2 import Signed
 from overlay.wire.schema.discover_pb2 import Listing
-from overlay.wire.schema.social_pb2 import Post
 from recsys.describers.host import Key
 from recsys.describers.vectors import DIMENSIONS, Floats, cosines, unpack
 from recsys.describers.walks import Search
@@ -50,10 +48,11 @@ class Searching:
         items: Items,
         gossip: Gossip,
         deletions: Deletions,
+        authors: Authors,
         embed: Callable[[str], Awaitable[Floats]],
     ) -> None:
         self._context, self._people, self._archive, self._items = context, people, archive, items
-        self._gossip, self._deletions, self._embed = gossip, deletions, embed
+        self._gossip, self._deletions, self._authors, self._embed = gossip, deletions, authors, embed
 
     async def query(self, text: str) -> Query:
         wording = read(text)
@@ -65,7 +64,7 @@ class Searching:
         wordings = []
         for listing in listings:
             await trio.lowlevel.checkpoint()  # A long text takes some milliseconds.
-            wordings.append(read(words(Post.FromString(listing.body))))
+            wordings.append(read(listed_words(listing)))
         # A signed vector covers the unreadable words too, which dilute it.
         dilution = np.sqrt(np.array([wording.share or 1 for wording in wordings], np.float32))
         likeness = cosines([each.vector for each in listings], query.meaning) / dilution
@@ -89,7 +88,10 @@ class Searching:
         shown: list[Item] = []
         for score, listing in await self._checked(candidates, query, limit):
             # Held for a while, so that the reader can react to it.
-            if held := self._archive.glimpse(listing.body):
+            if held := self._archive.glimpse(listing.body, listing.edit or None):
+                self._authors.meet(listing)
+                if held.seq:
+                    self._authors.keep(held.author)
                 item = self._items.of(held)
                 item.score, item.why = round(score, 4), why
                 shown.append(item)
@@ -109,8 +111,8 @@ class Searching:
                 break
             if listing.author in forgers or (len(forgers) >= _FORGERS and hosts <= suspects):
                 continue
-            true = await self._embed(text := words(Post.FromString(listing.body)))
-            if unpack([listing.vector])[0] @ true < _TRUE_VECTOR or not _is_signed(listing):
+            true = await self._embed(text := listed_words(listing))
+            if unpack([listing.vector])[0] @ true < _TRUE_VECTOR:
                 forgers.add(listing.author)
                 suspects |= hosts
                 continue
@@ -129,11 +131,3 @@ class Searching:
             Key(listing.author, listing.post), listing.version
         )
         return not (deleted or self._people.is_blocked(listing.author))
-
-
-def _is_signed(listing: Listing) -> bool:
-    try:
-        verify(listing.author, "post", listing.body, listing.signature)
-    except Violation:
-        return False
-    return True

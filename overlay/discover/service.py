@@ -11,6 +11,7 @@ import trio
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.delivery.events import Event, Happened
+from overlay.discover.authors import Authors
 from overlay.discover.budget import Answering
 from overlay.discover.deletions import Deletions
 from overlay.discover.embedding import Embedding
@@ -18,6 +19,7 @@ from overlay.discover.gossip import Gossip
 from overlay.discover.hosting import Hosting, unwrap
 from overlay.discover.model import Embedder
 from overlay.discover.placing import Placing
+from overlay.discover.rechecking import PATIENCE_SECONDS, Rechecking
 from overlay.discover.searching import Query, Searching
 from overlay.discover.suggestions import Suggestion, Suggestions
 from overlay.history.service import History
@@ -32,7 +34,7 @@ from overlay.wire.errors import Code, Violation
 from overlay.wire.records import check_size, check_text, parse
 from overlay.wire.rules.discover import HOST, LISTER, PLACE
 from overlay.wire.schema.core_pb2 import Signed
-from overlay.wire.schema.discover_pb2 import Find, Found, Listing, Place, Swap, Withdraw
+from overlay.wire.schema.discover_pb2 import Find, Found, Listing, Place, Recheck, Rechecked, Swap, Withdraw
 from recsys.describers.host import Host, Key
 from recsys.describers.vectors import closest
 from recsys.describers.walks import HOSTS, Search, VeiledSearch
@@ -41,6 +43,7 @@ from recsys.errors import UserError
 MAX_RESULTS = 100
 _ON = "discover"
 _JOIN_SECONDS = 3
+_FIND_SECONDS = 0.5  # An asker soon moves on, so listings that are still being rechecked are left out.
 _EXPIRY_SECONDS = 3600
 
 
@@ -73,10 +76,12 @@ class Discover:
         embed = self._embedding.embed
         self.host = host = Host(context.me)
         self.gossip = gossip = Gossip(context, delivery, host, people.members)
-        self.placing = Placing(context, delivery, archive, host, gossip, embed)
+        self.placing = Placing(context, delivery, history, archive, host, gossip, embed)
         self._hosting = Hosting(context, host)
         self._deletions = deletions = Deletions(self._hosting, archive)
-        self._searching = Searching(context, people, archive, items, gossip, deletions, embed)
+        self._rechecking = Rechecking(context, delivery, history, archive, host, self._hosting, gossip)
+        authors = Authors(context.me, delivery.directory, archive)
+        self._searching = Searching(context, people, archive, items, gossip, deletions, authors, embed)
         self._suggestions = Suggestions(context, people, archive, reactions.own, deletions, embed)
         self.placing.on_met = self._meet
 
@@ -87,8 +92,10 @@ class Discover:
         delivery.handle(Find, self._find)
         delivery.handle(Place, self._place)
         delivery.handle(Withdraw, self._withdraw)
-        context.events.on(lambda event: self.placing.wake(), Happened.POSTED)
-        context.events.on(lambda event: self.placing.withdraw(everything=False), Happened.DELETED)
+        delivery.handle(Recheck, self._recheck)
+        context.events.on(self._written, Happened.POSTED, Happened.POST, Happened.EDITED)
+        context.events.on(lambda event: self.placing.wake(), Happened.CAUGHT_UP)
+        context.events.on(self._deleted, Happened.DELETED)
         context.events.on(self._blocked, Happened.FRIENDSHIP)
 
     def start(self) -> None:
@@ -146,7 +153,7 @@ class Discover:
         self._check(limit)
         held = self._archive.find(prefix)
         post_id, post = held.id, held.post
-        if not (text := words(post)):
+        if not (text := words(post, held.edit)):
             raise UserError("That post has no words to compare. Choose another, or search for some words.")
         kind = Search if post.public else VeiledSearch
         return await self._search(kind, text, limit, HOSTS, "Like the post that you chose", post_id)
@@ -154,7 +161,9 @@ class Discover:
     async def people(self, limit: int = 10) -> list[Suggestion]:
         """Strangers who write about what we write, react to and search for. Nothing is sent."""
         self._check(limit)
-        self._suggestions.meet(self._hosting.listings())
+        unchecked = await self._rechecking.held_back(PATIENCE_SECONDS)
+        hosted = self._hosting.listings()
+        self._suggestions.meet(each for each in hosted if Key(each.author, each.post) not in unchecked)
         return await self._suggestions.people(limit)
 
     async def _search(
@@ -165,7 +174,8 @@ class Discover:
             return []
         await self.placing.list_new()
         await self._join()
-        local = self._signed(await self._best_here(query))
+        unchecked = await self._rechecking.held_back(PATIENCE_SECONDS)
+        local = self._signed([key for key in await self._best_here(query) if key not in unchecked])
         search = kind(self._context.me, query.route, self.gossip.links(), hosts)
         found = await self._searching.walk(search, query, local)
         self._suggestions.meet(each.listing for each in found)
@@ -202,10 +212,21 @@ class Discover:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self.gossip.run)
                 nursery.start_soon(self.placing.run)
+                nursery.start_soon(self._rechecking.run)
 
     def _expire(self) -> None:
         self._hosting.expire()
         self.placing.expire()
+
+    def _written(self, event: Event) -> None:
+        if event.peer == self._context.me:
+            self.placing.wake()
+
+    def _deleted(self, event: Event) -> None:
+        if event.peer == self._context.me:
+            self.placing.withdraw(everything=False)
+        elif (key := Key(event.peer, event.post)) in self.host.held and self._archive.is_deleted(*key):
+            self._hosting.drop_post(key)
 
     def _blocked(self, event: Event) -> None:
         if self._people.is_blocked(event.peer):
@@ -227,13 +248,14 @@ class Discover:
         self._answering.spend(peer, swap.ByteSize() + reply.ByteSize())
         return reply
 
-    def _find(self, peer: str, find: Find) -> Found:
+    async def _find(self, peer: str, find: Find) -> Found:
         self._admit(peer)
         if len(find.describer) != DESCRIBER_BYTES:
             raise Violation(Code.MALFORMED, f"a describer has {DESCRIBER_BYTES} bytes")
+        unchecked = await self._rechecking.held_back(_FIND_SECONDS) if find.wanted else set()
         answer = self.host.answer(peer, find.describer, min(find.wanted, MAX_WANTED), self._context.clock())
         found = Found(own=self.gossip.own(), room=answer.room, links=self.gossip.write_links(answer.links))
-        listings = self._signed(list(answer.posts)) if find.wanted else []
+        listings = self._signed([key for key in answer.posts if key not in unchecked]) if find.wanted else []
         for signed, total in zip(listings, accumulate(map(len, listings)), strict=True):
             if total <= MAX_FOUND:
                 found.listings.append(Signed.FromString(signed))
@@ -244,6 +266,15 @@ class Discover:
         self._admit(peer)
         self._answering.spend(peer, place.ByteSize())
         self._hosting.place(peer, place)
+
+    def _recheck(self, peer: str, recheck: Recheck) -> Rechecked:
+        server = self._delivery.directory.own.server
+        self._admit(peer, despite_off=server)
+        if not server and self._people.is_blocked(peer):
+            raise Violation(Code.FORBIDDEN, "Recheck is taken only from: anyone")
+        reply = self._rechecking.answer(recheck)
+        self._answering.spend(peer, recheck.ByteSize() + reply.ByteSize())
+        return reply
 
     def _withdraw(self, peer: str, withdraw: Withdraw) -> None:
         if self.on:

@@ -65,7 +65,7 @@ class Suggestions:
             self._met.pop(key := Key(listing.author, listing.post), None)
             if not listing.withdrawn:
                 post = Post.FromString(listing.body)
-                text, expires = words(post)[:_KEPT_CHARACTERS], listing.expires / 1000
+                text, expires = words(post, listing.edit)[:_KEPT_CHARACTERS], listing.expires / 1000
                 self._met[key] = _Met(post.author_name, text, listing.vector, listing.version, expires)
         while len(self._met) > _MET:
             del self._met[next(iter(self._met))]
@@ -117,10 +117,10 @@ class Suggestions:
         liked = filter(None, map(self._archive.get, self._ratings.favoured(_INTERESTS)))
         return [
             *(
-                (words(own.post), "yours")
+                (words(own.post, own.edit), "yours")
                 for own in islice(self._archive.newest(author=self._context.me), _INTERESTS)
             ),
-            *((words(held.post), "one you reacted to") for held in liked),
+            *((words(held.post, held.edit), "one you reacted to") for held in liked),
             *((text, "your search") for text in self.searches),
         ]
 

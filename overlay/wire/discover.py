@@ -3,20 +3,23 @@
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.identity import Identity, public_key
+from overlay.wire.kinds import Kind, Sort
 from overlay.wire.posts import check_time, read_post
-from overlay.wire.records import check_id, check_size, content_id, open_record, sign_record
+from overlay.wire.records import check_id, check_size, content_id, open_record, parse, sign_record
 from overlay.wire.schema.core_pb2 import Signed
 from overlay.wire.schema.discover_pb2 import HostLink, Listing
-from overlay.wire.schema.social_pb2 import Post
+from overlay.wire.schema.social_pb2 import Edit, Post
+from overlay.wire.spaces import Parsed, mark, read_record, space_of
 
 VECTOR_BYTES = 384
 DESCRIBER_BYTES = 48
-MAX_LISTING = limits.MAX_POST + limits.KIB
+MAX_LISTING = limits.MAX_POST + limits.MAX_TEXT + 2 * limits.MAX_CARD + limits.KIB
 MAX_FOUND = 128 * limits.KIB  # bytes of listings in one reply
 MAX_TOMBSTONE = 256  # bytes
 MAX_LINKS = 24  # in one message
 MAX_WANTED = 64  # listings in one reply
 MAX_TOMBSTONES_SENT = 32  # in one reply
+MAX_RECHECKED = 256  # listings in one `Recheck`
 MAX_LOAD = 2048  # listings on one host
 LISTING_SECONDS = 7 * limits.DAY
 CLOCK_SLACK = 2 * limits.DAY  # how much longer a listing may seem to last
@@ -43,13 +46,47 @@ def open_listing(signed: Signed) -> Listing:
         raise Violation(Code.MALFORMED, "the listing holds another post than it names")
     if not post.public:
         raise Violation(Code.FORBIDDEN, "only a public post can be listed")
+    check_size("card", listing.card, limits.MAX_CARD)
+    check_size("token", listing.token, limits.MAX_CARD)
+    read_edit(listing.edit)
     return listing
 
 
-def words(post: Post) -> str:
-    """What a listing's vector describes: the text, and the pictures' descriptions."""
-    text = post.text if post.content_type.startswith("text/") or not post.content_type else ""
+def read_edit(data: bytes) -> Edit:
+    edit = parse(Edit, data)
+    check_size("text", edit.text, limits.MAX_TEXT)
+    check_time(edit.edited)
+    return edit
+
+
+def edit_time(listing: Listing) -> int:
+    """0 if the post has not been edited."""
+    return Edit.FromString(listing.edit).edited
+
+
+def open_revision(data: bytes) -> Parsed:
+    """An author's DELETE or EDIT of the public post that its topic names. It needs no other record."""
+    author = Parsed(data).writer
+    record = read_record(data, space_of(Sort.PUBLIC, author).id)
+    header = record.header
+    if record.kind not in (Kind.DELETE, Kind.EDIT) or header.marks != [mark(author, header.topic)]:
+        raise Violation(Code.MALFORMED, "that record neither deletes nor edits a post")
+    if record.kind == Kind.DELETE:
+        check_size("deletion", data, 2 * MAX_TOMBSTONE)
+    if not record.is_signed():
+        raise Violation(Code.BAD_SIGNATURE, "the post's author did not sign that record")
+    return record
+
+
+def words(post: Post, edit: bytes | None = None) -> str:
+    """What a listing's vector describes: the text as last edited, and the pictures' descriptions."""
+    text = Edit.FromString(edit).text if edit else post.text
+    text = text if post.content_type.startswith("text/") or not post.content_type else ""
     return "\n".join([text, *(picture.alt for picture in post.pictures)]).strip()
+
+
+def listed_words(listing: Listing) -> str:
+    return words(Post.FromString(listing.body), listing.edit)
 
 
 def is_current(listing: Listing, now: float) -> bool:

@@ -99,11 +99,11 @@ async def test_a_host_that_missed_a_deletion_does_not_bring_the_post_back(world)
     await world.settle()
     await world.stop(alice)
     bob = await restart(world, bob)
-    assert holders(post, [bob]) == [bob]
     assert await found(bob, "bread") == await found(carol, "bread") == []
-    await restart(world, alice)
-    await world.settle(5)
     assert holders(post, [bob]) == []
+    alice = await restart(world, alice)
+    await world.settle(5)
+    assert len(alice.delivery.outbox) == 0
 
 
 async def test_posts_are_found_while_their_author_is_away_until_they_expire(world):

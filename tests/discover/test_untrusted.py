@@ -11,8 +11,9 @@ from overlay.wire.errors import Code, Refused, Withheld
 from overlay.wire.identity import Identity
 from overlay.wire.records import content_id
 from overlay.wire.rules.discover import PLACE
-from overlay.wire.schema.core_pb2 import Ack, Post, Signed
+from overlay.wire.schema.core_pb2 import Ack, Signed
 from overlay.wire.schema.discover_pb2 import Find, Found, Listing, Place, Swap
+from overlay.wire.schema.social_pb2 import Edit, Post
 from recsys.describers.vectors import pack
 from tests.discover.hosts import found, strangers
 from tests.discover.topics import WordModel
@@ -23,7 +24,7 @@ def listing(peer, text="bread", public=True, **changes):
     fields = {
         "author": peer.peer_id, "post": content_id(body), "version": 1, "body": body,
         "expires": int(peer.context.clock() + limits.DAY) * 1000,
-        "vector": pack(WordModel().embed([text])[0]), "signature": peer.context.identity.sign("post", body),
+        "vector": pack(WordModel().embed([text])[0]),
     }  # fmt: skip
     return sign_listing(peer.context.identity, Listing(**fields | changes))
 
@@ -49,6 +50,9 @@ async def test_a_host_refuses_each_bad_listing(world):
         (listing(alice, expires=int(world.now() + 30 * limits.DAY) * 1000), Code.MALFORMED),
         (listing(alice, version=2**63), Code.MALFORMED),
         (listing(alice, "x" * 40_000), Code.TOO_LARGE),
+        (listing(alice, edit=b"\xff"), Code.MALFORMED),
+        (listing(alice, edit=Edit(text="x" * 20_000).SerializeToString()), Code.TOO_LARGE),
+        (listing(alice, card=bytes(5000)), Code.TOO_LARGE),
     ]
     for signed, code in cases:
         with pytest.raises(Refused) as refusal:
@@ -67,9 +71,11 @@ async def test_our_own_gate_withholds_a_listing_of_a_post_for_friends(world):
 
 
 @pytest.mark.parametrize(
-    "change", [{"vector": pack(WordModel().embed(["bread"])[0])}, {"signature": bytes(64)}], ids=list
+    "change",
+    [{"vector": pack(WordModel().embed(["bread"])[0])}, {"edit": Edit(text="rye").SerializeToString()}],
+    ids=list,
 )
-async def test_a_listing_with_a_false_vector_or_post_signature_is_not_shown(world, change):
+async def test_a_listing_whose_vector_is_not_of_its_latest_words_is_not_shown(world, change):
     alice, bob = await strangers(world, "alice", "bob")
     bob.posts.publish("rye bread", public=True)
     await place(alice, bob, listing(alice, "cheap pills", **change))
@@ -168,7 +174,7 @@ async def test_a_post_is_ranked_by_the_vector_that_is_checked(world):
 async def test_a_tombstone_met_in_one_search_holds_in_the_next(world):
     alice, bob, keeper, witness = await strangers(world, "alice", "bob", "keeper", "witness")
     standing = listing(alice)
-    tombstone = listing(alice, version=2, withdrawn=True, body=b"", vector=b"", signature=b"")
+    tombstone = listing(alice, version=2, withdrawn=True, body=b"", vector=b"")
     await place(alice, bob, standing)
     answer_with(keeper, [standing])
     assert await found(bob, "bread") == ["bread"]

@@ -1,6 +1,6 @@
 """Who may send and receive the messages of Discover."""
 
-from overlay.wire.rules.rule import ANYONE, Role, Rule
+from overlay.wire.rules.rule import ANYONE, EVERYONE, Role, Rule
 from overlay.wire.schema import discover_pb2 as pb
 
 DISCOVER = "/p2pcf/discover/2.0.0"
@@ -16,4 +16,6 @@ RULES = (
     Rule(pb.Find, DISCOVER, ANYONE, HOST, reply=pb.Found),
     Rule(pb.Place, DISCOVER, LISTER, PLACE),
     Rule(pb.Withdraw, DISCOVER, ANYONE, HOLDER, durable=True),
+    # A server answers for its members' deletions, whomever its owner has blocked.
+    Rule(pb.Recheck, DISCOVER, EVERYONE, EVERYONE, reply=pb.Rechecked, hosting=True),
 )
