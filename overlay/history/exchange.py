@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 
 from overlay.delivery.delivery import Delivery
+from overlay.history.admission import well_formed
 from overlay.history.files import Files
 from overlay.history.intake import Intake
 from overlay.history.keys import Keys, reader_tag
@@ -176,7 +177,10 @@ class Reconciliation:
         outcome.stocked |= not outcome.admitted and reply.root not in (b"", EMPTY)
         outcome.admitted, outcome.full = bool(reply.root), outcome.full or reply.full
         outcome.dismissed = not reply.root and bool(reply.records)
-        taken = self._tools.intake.take(held, reply.records, self._peer, reply.copies[: 4 * limits.MAX_KEYS])
+        records: Sequence[bytes] = reply.records
+        if thread := self._view.thread:  # we asked a stranger's holder for one thread, and want no more
+            records = [each.data for each in well_formed(held, records) if each.header.marks[:1] == [thread]]
+        taken = self._tools.intake.take(held, records, self._peer, reply.copies[: 4 * limits.MAX_KEYS])
         self._answered_keys = {copies.key for copies in reply.copies}
         self._fetch += [wanted for wanted in reply.unsent[: limits.MAX_ITEMS] if read_item(wanted)]
         # Only parts of what we asked about, and none twice, or a holder could have us hash or give the same
