@@ -7,13 +7,14 @@ import importlib
 import re
 from pathlib import Path
 
+from overlay.wire.kinds import RECORDS, Writer, merge_of
 from tests.conformance.vectors import vectors
 
 ROOT = Path(__file__).parents[2]
 SCHEMAS = ROOT / "overlay/wire/schema"
 PAGES = [ROOT / "docs/protocol.md", *sorted((ROOT / "docs/protocol").glob("*.md"))]
 
-BLOCK = re.compile(r"^<!-- (?!end)(\w+) ?(.*?) -->\n.*?^<!-- end -->$", re.M | re.S)
+BLOCK = re.compile(r"^<!-- (?!end)(\w+) ?([^\n]*?) -->\n.*?^<!-- end -->$", re.M | re.S)
 REQUIREMENT = re.compile(r"^- \*\*(\d+\.\d+)\*\* (.*(?:\n  .*)*)", re.M)
 _DEFINITION = re.compile(r"(?:^//.*\n)*^(?:message|enum) (\w+) \{(?:\}|\n(?:.*\n)*?\})", re.M)
 _CONSTANT = re.compile(r"^([A-Z][A-Z_]*) = [^#\n]*(?:# (.*))?$", re.M)
@@ -54,6 +55,25 @@ def gate(service):
     )
 
 
+def kinds():
+    rows = [
+        (
+            str(rule.kind.value),
+            f"`{rule.kind.name}`",
+            f"`{rule.body.__name__}`" if rule.body else "none",
+            ", ".join(sort.name.lower() for sort in sorted(rule.sorts)),
+            (
+                f"{Writer.ORGANISER.value}; or a circle's member, of itself"
+                if rule.writer is Writer.ORGANISER_OR_SELF
+                else rule.writer.value
+            ),
+            merge_of(rule.kind).value,
+        )
+        for rule in RECORDS.values()
+    ]
+    return _table(("Kind", "Name", "Body", "Spaces", "Written by", "Merge"), rows)
+
+
 def limits(module):
     """Each constant of a module, with the comment at the end of its line."""
     loaded = importlib.import_module(module)
@@ -71,7 +91,7 @@ def _table(head, rows):
 
 
 def redrawn(text):
-    drawers = {"schema": schema, "gate": gate, "limits": limits, "vectors": vectors}
+    drawers = {"schema": schema, "gate": gate, "kinds": kinds, "limits": limits, "vectors": vectors}
 
     def draw(block):
         return f"{block[0].splitlines()[0]}\n{drawers[block[1]](*block[2].split())}\n<!-- end -->"

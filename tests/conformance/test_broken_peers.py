@@ -1,6 +1,7 @@
 """Each peer here breaks one rule, and the case for that rule must fail on it. All pass on ours."""
 
 from dataclasses import replace
+from hashlib import sha256
 
 import pytest
 
@@ -8,16 +9,26 @@ from overlay import open_peer
 from overlay.conformance.case import collect
 from overlay.conformance.control import LOOPBACK
 from overlay.conformance.runner import run_cases
+from overlay.history import admission, roster
+from overlay.history.holders import Holders
+from overlay.history.intake import Intake
+from overlay.history.keys import Keys
+from overlay.history.needs import Needs
+from overlay.history.syncing import Syncing
 from overlay.net import libp2p_transport, records
+from overlay.social.friends import Friends
 from overlay.wire.cards import Card, open_card
-from overlay.wire.envelope import INFO, SUITE
+from overlay.wire.envelope import INFO
 from overlay.wire.errors import Code, Violation
 from overlay.wire.frames import Splitter, encode
 from overlay.wire.identity import verify
+from overlay.wire.kinds import RECORDS, Kind, Sort
 from overlay.wire.records import parse
 from overlay.wire.rules import ANYONE, TABLE
 from overlay.wire.rules.core import AUDIENCE, AUTHOR, DEPOSITOR, INVITEE
 from overlay.wire.schema.core_pb2 import Letter, React, Signed
+from overlay.wire.schema.history_pb2 import RosterChange, SpaceState
+from overlay.wire.spaces import Parsed
 from tests.conformance.targets import run_in_memory
 
 BROKEN = {}
@@ -36,7 +47,7 @@ def nothing(*arguments, **options):
 
 def careless_opening(peer, patch, skipped):
     def open_request(envelope, sender):
-        signed = parse(Signed, SUITE.decrypt(envelope, peer.context.identity.box_key, INFO))
+        signed = parse(Signed, peer.context.identity.box.open(envelope, INFO))
         letter = parse(Letter, signed.body)
         if skipped != "signature":
             verify(letter.sender, "letter", signed.body, signed.signature)
@@ -50,7 +61,7 @@ def careless_opening(peer, patch, skipped):
 
 def rewrite(peer, patch, sql, other):
     """Change one clause wherever the peer's queries have it."""
-    for name in ("write", "write_many", "row", "rows", "value"):
+    for name in ("write", "write_many", "row", "rows", "value", "column"):
         real = getattr(peer.context.db, name)
         patch.setattr(
             peer.context.db, name, lambda query, *values, real=real: real(query.replace(sql, other), *values)
@@ -113,17 +124,17 @@ def forgets_blocks(peer, patch):
 @breaks("6.4")
 def tells_which_posts_exist(peer, patch):
     def in_audience(other, message):
-        if not peer.posts.get(message.post):
+        if not peer.archive.get(message.post):
             raise Violation(Code.NOT_FOUND, "no such post")
 
     peer.delivery.resolve(AUDIENCE, in_audience)
 
 
 @breaks("6.5")
-def pushes_posts_to_former_friends(peer, patch):
-    patch.setitem(TABLE, "Answer", replace(TABLE["Answer"], recipient=ANYONE))
-    patch.setattr(peer.people, "members", lambda *audience: [each.peer_id for each in peer.people.all()])
-    patch.setattr(peer.people, "audiences", lambda other: ("public", "friends"))
+def asks_former_friends(peer, patch):
+    patch.setitem(TABLE, "Ask", replace(TABLE["Ask"], recipient=ANYONE))
+    patch.setattr(peer.people.known, "sources", lambda: [(each, 0) for each in peer.people.known.everyone()])
+    patch.setattr(peer.people, "is_friend", lambda other: True)
 
 
 @breaks("7.2")
@@ -150,39 +161,42 @@ def takes_any_secret(peer, patch):
 
 @breaks("8.4")
 def lets_an_invite_be_reused(peer, patch):
-    rewrite(peer, patch, "SELECT expires, used_by", "SELECT expires, NULL")
+    save = peer.preferences.set
+    patch.setattr(peer.preferences, "set", lambda name, value: "used_by" in str(value) or save(name, value))
 
 
 @breaks("8.5.1")
 def ignores_unfriend(peer, patch):
-    patch.setattr(peer.friends, "end", nothing)
+    patch.setattr(Friends, "_end", nothing)
+
+
+@breaks("8.6")
+def takes_any_pass(peer, patch):
+    patch.setattr("overlay.social.friends.read_pass", lambda *arguments: RosterChange(epoch=1))
+
+
+@breaks("9.5")
+def shows_posts_past_the_limits(peer, patch):
+    patch.setattr("overlay.wire.posts.check_size", nothing)
 
 
 @breaks("9.6")
-def shows_private_posts_to_all(peer, patch):
-    patch.setattr(peer.people, "audiences", lambda other: ("public", "friends"))
+def shows_the_first_edit(peer, patch):
+    rewrite(peer, patch, "ORDER BY rank DESC", "ORDER BY rank")
 
 
-@breaks("9.7")
+@breaks("9.12")
 def leaks_comments(peer, patch):
-    entry = peer.posts.entry
+    compose = peer.answers.compose
 
-    def with_comments(post, **options):
-        leaky = entry(post, **options)
-        leaky.replies.extend(Signed(body=reaction.text.encode()) for reaction in peer.ratings.of(post.id))
+    def with_comments(*arguments, **options):
+        leaky = compose(*arguments, **options)
+        for entry in list(leaky.entries):
+            for reaction in peer.ratings.of(entry.post.hex()):
+                leaky.entries.add(post=reaction.text.encode())
         return leaky
 
-    patch.setattr(peer.posts, "entry", with_comments)
-
-
-@breaks("9.10")
-def keeps_no_tombstones(peer, patch):
-    patch.setattr(peer.shelves, "is_deleted", nothing)
-
-
-@breaks("9.11")
-def trusts_shared_posts(peer, patch):
-    patch.setattr("overlay.social.shelves.verify", nothing)
+    patch.setattr(peer.answers, "compose", with_comments)
 
 
 @breaks("10.3")
@@ -214,8 +228,8 @@ def takes_any_token(peer, patch):
 
 
 @breaks("12.6.1")
-def has_no_token_quota(peer, patch):
-    rewrite(peer, patch, "total(size * (token = ?))", "0 * length(?)")
+def has_no_quota_for_a_sender(peer, patch):
+    rewrite(peer, patch, "SELECT total(size) FROM mail", "SELECT 0 FROM mail")
 
 
 @breaks("13.1.1")
@@ -228,6 +242,160 @@ def counts_streams_one_short(peer, patch):
         return caller
 
     patch.setattr(peer.delivery._listener._callers, "get", one_ahead)
+
+
+@breaks("17.7")
+def ranks_personal_posts_for_members(peer, patch):
+    audiences = peer.people.audiences
+    patch.setattr(peer.people, "audiences", lambda other: (*audiences(other), "friends"))
+
+
+@breaks("17.8")
+def seals_without_syncing(peer, patch):
+    sync = Syncing._round
+
+    async def hastily(syncing, held, *options):
+        syncing._ready(held)
+        return await sync(syncing, held, *options)
+
+    patch.setattr(Syncing, "_round", hastily)
+
+
+@breaks("18.3")
+def accepts_a_forged_record(peer, patch):
+    patch.setattr(Parsed, "is_signed", lambda record: True)
+
+
+@breaks("18.3.7")
+def lets_anyone_vouch_for_a_record(peer, patch):
+    def carelessly(records):
+        vouched = {record.header.previous for record in records}
+        return [record for record in records if record.id in vouched or record.is_signed()]
+
+    patch.setattr(admission, "authentic", carelessly)
+
+
+@breaks("18.5")
+def lets_anyone_write_any_kind(peer, patch):
+    patch.setattr(admission, "may_write", lambda *arguments: True)
+
+
+@breaks("18.6")
+def keeps_replaced_records(peer, patch):
+    patch.setattr(Intake, "replace_older", lambda *arguments: True)
+
+
+@breaks("18.7.1")
+def keeps_a_deleted_body(peer, patch):
+    patch.setattr(Intake, "_erase", nothing)
+
+
+@breaks("18.7.2")
+def takes_a_body_that_was_deleted_before(peer, patch):
+    patch.setattr(Intake, "_erased", lambda *arguments: set())
+
+
+@breaks("18.8.1")
+def lets_anyone_delete(peer, patch):
+    patch.setattr("overlay.history.intake._erased_mark", lambda deletion: deletion.header.marks[0])
+
+
+@breaks("18.9")
+def drops_unknown_kinds(peer, patch):
+    may_write = admission.may_write
+    patch.setattr(admission, "may_write", lambda kind, *rest: kind in RECORDS and may_write(kind, *rest))
+
+
+@breaks("18.10")
+def writes_past_an_unknown_roster_record(peer, patch):
+    patch.setattr(roster, "RECORDS", range(Kind.KEY))
+
+
+@breaks("19.1")
+def serves_a_removed_member(peer, patch):
+    patch.setattr(roster.Roster, "may_read", lambda self, person: person in self.known)
+
+
+@breaks("19.1")
+def serves_friends_spaces_to_all(peer, patch):
+    may_read = Holders.may_read
+    patch.setattr(
+        Holders,
+        "may_read",
+        lambda self, who, held: held.space.sort is Sort.FRIENDS or may_read(self, who, held),
+    )
+
+
+@breaks("19.2.3")
+def honours_an_ended_pass(peer, patch):
+    patch.setattr(Holders, "_has_pass", lambda self, who, held: (who, held.space.id) in self._passes)
+
+
+@breaks("19.5")
+def lets_a_junior_remove_a_senior(peer, patch):
+    patch.setattr(roster._Circle, "_touches_a_senior", lambda *arguments: False)
+
+
+@breaks("19.6")
+def ignores_the_cut(peer, patch):
+    patch.setattr(roster.Roster, "standing", nothing)
+
+
+@breaks("19.7")
+def shows_the_removed_who_came_later(peer, patch):
+    patch.setattr(roster.Roster, "farewell", lambda self, person: self.counted)
+
+
+@breaks("20.2")
+def never_takes_a_new_key(peer, patch):
+    patch.setattr(Keys, "_outsiders", lambda *arguments: b"")
+
+
+@breaks("20.5.1")
+def hands_a_key_to_someone_left_out(peer, patch):
+    patch.setattr("overlay.history.keys._left_out", lambda *arguments: bytes(8))
+
+
+@breaks("20.5.2")
+def hands_on_a_key_while_behind(peer, patch):
+    seal = Keys.seal
+
+    def unchecked(keys, held, key, readers):
+        key.note.ClearField("roster")
+        return seal(keys, held, key, readers)
+
+    patch.setattr(Keys, "seal", unchecked)
+
+
+@breaks("20.7.2")
+def keeps_only_the_first_copy(peer, patch):
+    keep = Needs.keep_copies
+    patch.setattr(
+        Needs, "keep_copies", lambda needs, held, giver, given: keep(needs, held, peer.peer_id, given)
+    )
+
+
+@breaks("21.1")
+def hashes_a_space_another_way(peer, patch):
+    patch.setattr("overlay.history.ranges.short_hash", lambda data: sha256(data).digest()[16:])
+
+
+@breaks("21.9")
+def shows_roots_to_any_watcher(peer, patch):
+    def state(watchers, who, space):
+        return SpaceState(space=space, root=watchers._store.find(space).root)
+
+    patch.setattr("overlay.history.watchers.Watchers._state", state)
+
+
+@breaks("22.4")
+def keeps_a_deleted_picture(peer, patch):
+    patch.setattr(peer.history.files, "erase", lambda *arguments: [])
+
+
+@breaks("22.6")
+def has_no_quota_for_a_writer(peer, patch):
+    patch.setattr(admission, "quota", lambda *arguments: 2**40)
 
 
 @pytest.mark.parametrize("name", BROKEN)

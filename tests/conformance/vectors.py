@@ -1,37 +1,69 @@
-"""The spec's byte-exact vectors, made by the peer's own code."""
+"""The spec's byte-exact vectors, which `test_spec.py` also puts to our peer."""
 
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
+from overlay.conformance import ranges
+from overlay.conformance.keys import Key
+from overlay.wire import spaces
 from overlay.wire.cards import Card, sign_card, sign_token
+from overlay.wire.circles import circle_id
 from overlay.wire.envelope import digest
 from overlay.wire.frames import encode
 from overlay.wire.identity import Identity, public_key
 from overlay.wire.invites import write_invite
+from overlay.wire.kinds import Kind, Sort
 from overlay.wire.records import content_id, sign_record
-from overlay.wire.schema.core_pb2 import Error, Frame, Invite, Letter, Post, React, Reaction
+from overlay.wire.schema.core_pb2 import Error, Frame, Invite, Letter, React, Reaction
+from overlay.wire.schema.history_pb2 import Header, RosterChange
+from overlay.wire.schema.social_pb2 import Post
+from overlay.wire.spaces import FIRST_POSITION, FIRST_STEP, Parsed, Space, mark
 
 ALICE, BOB = Identity(bytes(range(32))), Identity(bytes(range(32, 64)))
-POST = Post(author=ALICE.peer_id, nonce=bytes(16), created=1_800_000_000_000, text="Héllo 🌍", public=True)
+POST = Post(author=ALICE.peer_id, nonce=bytes(16), created=1_800_000_000_000, text="Héllo 🌍")
 POST_ID = content_id(POST.SerializeToString())
 REACT = React(version=1_800_000_000_001, post=POST_ID, reactions=[Reaction(kind="like")]).SerializeToString()
 LETTER = Letter(
     sender=BOB.peer_id, recipient=ALICE.peer_id, kind="React", body=REACT, reply_key=BOB.box_public
 )
-# Sealing is random, so this is one result of it. A test opens it.
+SPACE, KEY = Space(Sort.FRIENDS, ALICE.peer_id), Key(ALICE.peer_id, bytes(range(64, 96)))
+THREAD, _NONCE = mark(ALICE.peer_id, bytes.fromhex(POST_ID)), bytes(range(12))
+
+
+def _record(body, **header):
+    return Parsed(spaces.sign_record(ALICE, Header(space=SPACE.id, **header), body))
+
+
+PASS = _record(
+    RosterChange(person=BOB.public, tag=bytes(16), epoch=1).SerializeToString(), kind=Kind.ADD, step=1
+)
+RECORD = _record(
+    _NONCE + ChaCha20Poly1305(KEY.secret).encrypt(_NONCE, POST.SerializeToString(), ALICE.public),
+    kind=Kind.POST, step=FIRST_STEP, key=KEY.id, marks=[THREAD],
+)  # fmt: skip
+DELETION = _record(b"", kind=Kind.DELETE, step=FIRST_STEP + 256, marks=[THREAD], topic=bytes.fromhex(POST_ID))
+RECORDS = PASS, RECORD, DELETION
+
+# Sealing is random, so each of these is one result of it. A test opens them.
+COPY = bytes.fromhex(
+    "0a107765901a86dddacf35c8ff875775f7d0120829acbae141bccaf01a5063291f7353e6a9ce963eb03d1fc80ff5e60d95ce"
+    "10c5b15055784cb6392bb51721a6e5ffd4b21660e046b3c4fbd319d4b46a431d585af4a176f497dc0f35b4cad6283c3caafd"
+    "721b6b4905ae0d46ecdb"
+)
 ENVELOPE = bytes.fromhex(
-    "da965ba972ad943b1be4096fd873b38438dc0f35312bbd60981dfa4cf6376d53ba84d66e0dd586cd87d732bd1b7e9b85542d"
-    "c4a0d31e7c23af6988832984b6069ce19cc1a74b09f0e62ba45ae9733db24701e8239c1da372566b9573f934ea8c8c3b35df"
-    "020b2c4c428728e66751e692a4ae9d8580a6ccedf92b23e4a6af81b0b7e6507034e038b08776899fa4ef0e6107f11bd59831"
-    "b78c9f65120d4045c982788293e44dbcf173d80c0660c50351c4c64b1e2613d0299fd3a4c1775b4b5726ea6e309b8a7a1b98"
-    "2822c1720aa39517af80d7aee58ea68cb5fa1a92864884485673dd9c8739a5f4926d3338e9341c3d0b0e2bd8c2c0f248c9bb"
-    "174f5a81f0bb8c1df926e59921bb85b975725671b8c9996c67d0ada8eb56750862e03eccc5043e37d67a4664c9c4ec2e6b10"
-    "1e17a43a620dd2d589a4048a6f3bf09ad3"
+    "f3c0b83976c199f1c51fce01be049664d8ad987d95743365cd279cff780d7256b90f8bd39502652bb24261e0ce9666c46823"
+    "ae01e0ef5bab19943b545e264de05b85c5af9b16ef942c9e41cdeeb3c331e48c9fbe1cee8cf5e1d57841851534e701d8b452"
+    "2c463cef3a852a272e5ad9bb7fa7ca482e37cd1f8ea9862ed9d870ba7ea7325ae221ccf8c8d7cf1f81b1ec9d0f21081d3730"
+    "61d4787fa4598b096c7b6bd4c7106df79a4eede8bba29b4597a7a0a3f7ed207db2e5509ecb6b1eda4abc4cf40518ef172e2d"
+    "942c63f7a21dc0a25910a65d09bd9e77cb1edfd6ae16fb5fe260d6cf2e9f289232b7ea1053edb37c709e9719d2e9334ba77f"
+    "b3e31eb8ce06d87585cea64114b1a1d87012f908b0fbcb0d3e8b868ca08b33d7566136b29da293f4fcddb1998a721a8a51d4"
+    "151815ad0f50cf89ab53b2f173203e1f63"
 )
 
 
 def values():
     card = sign_card(ALICE, Card(version=1, addrs=["/ip4/192.0.2.1/tcp/4001"]))
     token, post = sign_token(ALICE, nonce=bytes(8)), POST.SerializeToString()
+    circle = circle_id(ALICE.peer_id, f"{'0' * 32} Choir")
     return {
         "alice.seed": ALICE.seed,
         "alice.public_key": public_key(ALICE.peer_id),
@@ -42,13 +74,9 @@ def values():
         "bob.peer_id": BOB.peer_id,
         "card": card,
         "token": token,
-        "invite": write_invite(
-            ALICE, Invite(card=card, name="alice", secret=bytes(range(16)), token=token, version=2)
-        ),
+        "invite": write_invite(ALICE, Invite(card=card, name="alice", secret=bytes(range(16)), token=token)),
         "post": post,
         "post.id": POST_ID,
-        "post.signature": ALICE.sign("post", post),
-        "deletion.signature": ALICE.sign("deletion", POST_ID.encode()),
         "react": REACT,
         "react.digest": digest("React", REACT),
         "letter": sign_record(BOB, "letter", LETTER).SerializeToString(),
@@ -56,6 +84,23 @@ def values():
         "frame.card_request": encode(Frame(id=1, card=b"")),
         "frame.error": encode(Frame(id=2, error=Error(code=4, reason="no"))),
         "picture": ChaCha20Poly1305(bytes(range(32))).encrypt(bytes(12), b"RIFF", None),
+        "space.id": SPACE.id,
+        "circle.space.id": Space(Sort.CIRCLE, ALICE.peer_id, bytes.fromhex(circle)).id,
+        "pass": PASS.data,
+        "key.secret": KEY.secret,
+        "key.id": KEY.id,
+        "key.left_out": KEY.left_out(BOB.peer_id),
+        "bob.device_box_key": BOB.device_box.public,
+        "key.copy": COPY,
+        "post.mark": THREAD,
+        "post.encrypted": RECORD.body,
+        "record": RECORD.data,
+        "record.id": RECORD.id,
+        "record.item": ranges.item(RECORD),
+        "deletion": DELETION.data,
+        "digest.part": ranges.digest(RECORDS, FIRST_POSITION, FIRST_POSITION + (1 << 32)),
+        "digest.leaf": ranges.digest(RECORDS, FIRST_POSITION, FIRST_POSITION + ranges.LEAF),
+        "digest.root": ranges.root(RECORDS),
     }
 
 

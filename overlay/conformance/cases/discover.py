@@ -36,7 +36,6 @@ def _listing(author: Identity, public: bool = True, days: float = 0.01, **change
     fields: dict[str, Any] = {
         "author": author.peer_id, "post": content_id(body), "version": 1, "body": body,
         "expires": int((time.time() + days * limits.DAY) * 1000), "vector": os.urandom(VECTOR_BYTES),
-        "signature": author.sign("post", body),
     }  # fmt: skip
     return Listing(**fields | changes)
 

@@ -93,6 +93,9 @@ _FALSE_PASSES: dict[str, Callable[[Visitor], bytes]] = {
     "has been altered": lambda me: flipped(me.pass_()),
     "is for another peer": lambda me: _writer(me.identity).grant(Identity().peer_id).data,
     "is from another peer": lambda me: _writer(Identity()).grant(me.target.peer_id).data,
+    "is past MAX_PASS": lambda me: (
+        _writer(me.identity).change(Kind.ADD, me.target.peer_id, tag=bytes(limits.MAX_PASS), epoch=1).data
+    ),
     "is to another space": lambda me: _writer(me.identity, Sort.OWN).grant(me.target.peer_id).data,
 }
 

@@ -119,6 +119,17 @@ async def revoked(t: Tester) -> None:
         await sender.refused(_deposit(encoding), Code.FORBIDDEN)
 
 
+@case("12.4")
+async def revoked_for_one(t: Tester) -> None:
+    """A token that several peers hold still works for the others after one peer's item is revoked."""
+    owner, sender, _ = await _pair(t)
+    await sender.tell(_deposit(token := sign_token(owner.identity)))
+    ids = [item.id for item in (await owner.request(Collect(), Mail)).items]
+    await owner.request(Collect(done=ids, revoke=ids), Mail)
+    await sender.refused(_deposit(token), Code.FORBIDDEN)
+    await (await t.stranger()).tell(_deposit(token))
+
+
 @case("12.5")
 async def largest_mail(t: Tester) -> None:
     """Two envelopes of MAX_MAIL bytes are taken, and can be collected."""
@@ -145,30 +156,52 @@ async def too_many_done(t: Tester) -> None:
 
 @case("12.6")
 async def token_quota(t: Tester) -> None:
-    """One token takes TOKEN_QUOTA and then gets QUOTA, while another token still works."""
+    """One sender's mail is taken up to TOKEN_QUOTA under any tokens, while another sender's still is."""
     owner, sender, token = await _pair(t)
     for _ in range(8):
         await sender.tell(_deposit(token, bytes(limits.TOKEN_QUOTA // 8 - 1024)))
-    for encoding in (token, token + UNKNOWN_FIELDS):
-        await sender.refused(_deposit(encoding, bytes(8 * 1024 + 1)), Code.QUOTA)
-    await sender.tell(_deposit(sign_token(owner.identity)))
+    for other in (token, token + UNKNOWN_FIELDS, sign_token(owner.identity)):
+        await sender.refused(_deposit(other, bytes(8 * 1024 + 1)), Code.QUOTA)
+    await (await t.stranger()).tell(_deposit(sign_token(owner.identity)))
     expect_equal("items", 9, await _empty(owner))
 
 
 @case("12.6")
+async def guests_share(t: Tester) -> None:
+    """Senders with no account leave no more than TOKEN_QUOTA under one token between them."""
+    owner = await _owner(t)
+    for _ in range(limits.TOKEN_QUOTA // limits.MAX_MAIL + 1):
+        await (await t.stranger()).outcome(_deposit(sign_token(owner.identity), bytes(limits.MAX_MAIL)))
+    expect_equal("items", limits.TOKEN_QUOTA // limits.MAX_MAIL, await _empty(owner))
+
+
+@case("12.6")
 async def mailbox_quota(t: Tester) -> None:
-    """Many tokens together take MAILBOX_QUOTA, and then get QUOTA."""
+    """Many senders together fill a mailbox up to MAILBOX_QUOTA, and no further."""
     owner, size = await _owner(t), limits.MAX_MAIL
     for number in range(limits.MAILBOX_QUOTA // size + 1):
         if number % 4 == 0:
-            sender = await t.stranger()  # several, so that none is slowed for its rate
+            sender = await t.stranger()
         outcome = await sender.outcome(_deposit(sign_token(owner.identity, sender.peer_id), bytes(size)))
         if number < limits.MAILBOX_QUOTA // (size + 1024):
             expect(isinstance(outcome, Ack), "Ack", show(outcome))
-    expect_error(outcome, Code.QUOTA)
+    if isinstance(outcome, Ack):
+        count = await _empty(owner)
+        expect(count * size <= limits.MAILBOX_QUOTA, "QUOTA, or that other mail is evicted", f"{count} items")
+    else:
+        expect_error(outcome, Code.QUOTA)
 
 
 @case("12.7")
 async def stray_receipt(t: Tester) -> None:
     """A Receipt for nothing gets an Ack."""
     await (await t.stranger()).tell(Receipt(digest=os.urandom(16), held=2**64 - 1))
+
+
+@case("12.8")
+async def many_vouchers(t: Tester) -> None:
+    """A Collect with MAX_VOUCHERS vouchers is taken, and one more gets TOO_LARGE."""
+    owner = await _owner(t)
+    vouchers = [sign_token(owner.identity)] * (limits.MAX_VOUCHERS + 1)
+    await owner.request(Collect(vouchers=vouchers[1:]), Mail)
+    await owner.refused(Collect(vouchers=vouchers), Code.TOO_LARGE)

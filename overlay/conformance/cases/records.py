@@ -111,6 +111,8 @@ _OUT_OF_RANGE: dict[str, Callable[[Writer], bytes]] = {
     "is past the last step": lambda writer: writer.post({"step": LAST_STEP + 1}).record.data,
     "is past MAX_VERSION": lambda writer: writer.post({"version": limits.MAX_VERSION + 1}).record.data,
     "has a topic of 17 bytes": lambda writer: writer.post({"topic": bytes(17)}).record.data,
+    "has a `previous` of 17 bytes": lambda writer: writer.post({"previous": bytes(17)}).record.data,
+    "is a DELETE with a body": lambda writer: writer.record(Kind.DELETE, b"x", marks=[_ID], topic=_ID).data,
     "has five marks": lambda writer: writer.post({"marks": [_ID] * 5}).record.data,
     "has a mark of 15 bytes": lambda writer: writer.post({"marks": [bytes(15)]}).record.data,
     "has files and no mark": lambda writer: writer.post({"marks": [], "files": [_ID]}).record.data,
@@ -141,6 +143,18 @@ async def vouched_by_another(t: Tester) -> None:
     forgery = Parsed(_signed_by(owner.writer, guest.visitor.identity, "record"))
     await guest.give(forgery, guest.writer.reply(post, {"previous": forgery.id}))
     await owner.expect_absent(forgery)
+
+
+@case("18.4")
+async def moved_bytes(t: Tester) -> None:
+    """A record keeps its id if bytes move from its header to its signature, but is then not kept."""
+    owner = await hosted(t, Sort.PUBLIC)
+    edit = owner.writer.edit(post := owner.writer.post(), "Edited")
+    # The last two bytes of its header are its version, and the next record vouches for its id.
+    moved = _altered(edit, header=edit.signed[:-2], signature=edit.signed[-2:] + edit.signature)
+    await owner.give(post, moved, owner.writer.post())
+    held = (await owner.exchange(ranges=[{"end": END}])).records
+    expect(moved not in held, "no altered record", "the altered record")
 
 
 @case("18.3")

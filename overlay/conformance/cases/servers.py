@@ -62,6 +62,15 @@ async def unshown_file(t: Tester) -> None:
 
 
 @case("22.3")
+async def guests_file(t: Tester) -> None:
+    """In a public space, a file that only a stranger's reply lists gets NOT_FOUND."""
+    guest = await beside(t, owner := await hosted(t, Sort.PUBLIC))
+    post = owner.writer.post()
+    await owner.give(post, guest.writer.reply(post, {"files": [short_hash(b"picture")]}))
+    await guest.visitor.refused(PutFile(space=owner.space.id, data=b"picture"), Code.NOT_FOUND)
+
+
+@case("22.3")
 async def large_file(t: Tester) -> None:
     """A file past MAX_PICTURE gets TOO_LARGE."""
     _, put, _ = await _showing(owner := await hosted(t, Sort.PUBLIC), limits.MAX_PICTURE + 1)

@@ -109,7 +109,7 @@ async def splits(t: Tester) -> None:
             if part.listed:
                 listed += part.items
                 continue
-            expect(len(parts) > 1, "a list, or smaller ranges", "the same range")
+            expect(1 < len(parts) <= 32, "a list, or from 2 to 32 parts", len(parts))
             expect_equal("a part's digest", ranges.digest(records, part.start, part.end), part.digest)
             waiting += [(part.start, part.end)] * bool(part.digest)
     expect(sorted(listed) == sorted(map(ranges.item, records)), "each record listed once", len(listed))
@@ -150,6 +150,8 @@ async def at_the_limits(t: Tester) -> None:
         "with an item of 16 bytes gets MALFORMED": ({"fetch": [_ID]}, Code.MALFORMED),
         "with a range that ends before it starts gets MALFORMED": (
             {"ranges": [Range(start=2, end=1)]}, Code.MALFORMED),
+        "with ranges that overlap gets MALFORMED": (
+            {"ranges": [Range(end=2), Range(start=1, end=3)]}, Code.MALFORMED),
         "with a range past the last position gets MALFORMED": (
             {"ranges": [Range(end=2**64 - 1)]}, Code.MALFORMED),
         "with a digest of parts of two leaves gets MALFORMED": (
@@ -260,10 +262,11 @@ async def reconciles(t: Tester) -> None:
     await founder.visitor.tell(
         Changed(state=SpaceState(space=space.id, root=ranges.root(holder.records(space))))
     )
-    for record in old:
-        await member.find("the holder's records", lambda each, record=record: each.id == record.id)  # type: ignore[misc]
 
-    async def given() -> bool:
-        return any(each.id == lacking.id for each in holder.records(space))
+    async def agreed() -> bool:
+        fetched, given = await member.records(), holder.records(space)
+        return {each.id for each in old} <= {each.id for each in fetched} and lacking.id in [
+            each.id for each in given
+        ]
 
-    await eventually("that the target gives what the holder lacks", given)
+    await eventually("that the target fetches the holder's records, and gives its own", agreed)

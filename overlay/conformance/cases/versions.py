@@ -4,6 +4,7 @@ from overlay.conformance.case import case, expect, expect_equal
 from overlay.conformance.records import UNKNOWN_FIELDS, react
 from overlay.conformance.spaces import followed, publish
 from overlay.conformance.tester import Tester
+from overlay.conformance.visitor import expect_error
 from overlay.wire import limits
 from overlay.wire.errors import Code
 from overlay.wire.rules.core import SOCIAL
@@ -76,3 +77,12 @@ async def reissues(t: Tester) -> None:
     author.visitor.answers["React"] = lambda sent: Ack(version=held * (sent.version < held))
     await t.control("react", post.id, "like")
     await author.visitor.receive(React, lambda sent: sent.version > held)
+
+
+@case("7.7", should=True)
+async def outdated(t: Tester) -> None:
+    """A peer that speaks an outdated protocol gets the card, then UNAVAILABLE, and the stream ends."""
+    line = await (await t.stranger()).open(SOCIAL.replace("/2.", "/1."))
+    expect((await line.exchange(Frame(id=1, card=b""))).card, "the card", "none")
+    expect_error(await line.exchange(Frame(id=2, envelope=b"sealed")), Code.UNAVAILABLE)
+    await line.ends()
