@@ -48,6 +48,12 @@ _COMMANDS = {
     "--serve/--no-serve", default=None, help="Offer others the DHT, a relay and mailboxes. Remembered."
 )
 @click.option(
+    "--admit",
+    type=click.Choice(["anyone", "invited"]),
+    help="Who may open a mailbox on this server: anyone, or only those with an invite from you or from "
+    "someone who has one. Remembered.",
+)
+@click.option(
     "--announce", metavar="MULTIADDR", multiple=True, help="An address at which others reach this peer."
 )
 @click.option(

@@ -27,6 +27,7 @@ class Settings:
     listen: tuple[str, ...]
     bootstrap: tuple[str, ...]
     serve: bool | None
+    admit: str | None
     announce: tuple[str, ...]
     scoring: str
     kinds: tuple[str, ...]
@@ -94,6 +95,7 @@ async def _run(
         listen=settings.listen or None,
         bootstrap=[address.strip() for address in settings.bootstrap if address],
         server=server,
+        admit=settings.admit,
         announce=settings.announce,
         scoring=settings.scoring,
         kinds=weights,
@@ -114,6 +116,8 @@ def _greeting(peer: Peer, url: str) -> list[str]:
     lines = [f"{peer.profile.name} is {peer.peer_id}"]
     if peer.server:
         lines += [f"Others can join with: --bootstrap {address}" for address in peer.addrs]
+        if (mailbox := peer.delivery.mailbox) and mailbox.accounts.admit == "invited":
+            lines.append("This server admits by invitation only. Make one with 'overlay-peer invite'.")
     elif not peer.delivery.servers.known():
         lines.append(
             "This peer knows no server yet. It joins a friend's network when you accept their invite."

@@ -38,6 +38,10 @@ def status(session: Session) -> None:
         ("Unread", state["unread"]),
         ("Outbox", f"{state['outbox']} waiting"),
     ]
+    if state["admit"]:
+        rows.append(("Admits", state["admit"]))
+    if state["mailbox_problem"]:
+        rows.append(("Mailbox", one_line(state["mailbox_problem"])))
     if not state["caught_up"]:
         rows.append(("Restored", "catching up, and serving nobody until then. See 'overlay-peer catch-up'."))
     elif behind := one_line(", ".join(state["circles_behind"])):

@@ -100,6 +100,7 @@ def test_a_peer_that_cannot_start_says_why(peers, tmp_path):
     taken = carol.ready["addrs"][0].partition("/p2p/")[0]
     assert "already runs" in refusal(overlay_peer("--home", carol.home, "--listen", LOOPBACK))
     assert carol("status")["peer_id"] == carol.id
+    assert "server" in refusal(overlay_peer("--home", tmp_path, "--listen", LOOPBACK, "--admit", "invited"))
     assert "--listen" in refusal(overlay_peer("--home", tmp_path, "--listen", taken))
     with socket.socket() as silent:  # ours, and not listening
         silent.bind(("127.0.0.1", 0))
@@ -139,7 +140,8 @@ def test_signals_stop_a_peer_cleanly_and_a_server_stays_one(peers):
         assert peer.process.stdout.read() == b""
         assert not (peer.home / "address").exists()
         peer.kill()
-    assert carol.start().wait_ready()("status")["server"]
+    status = carol.start("--admit", "invited").wait_ready()("status")
+    assert (status["server"], status["admit"]) == (True, "invited")
 
 
 def test_a_command_waits_for_a_peer_that_is_starting(tmp_path):

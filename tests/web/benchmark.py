@@ -47,7 +47,7 @@ class Home:
 
     def api_after_an_answer(self):
         shelves, answer = self.served.peer.shelves, Answer()
-        answer.CopyFrom(shelves.by_source[self.friends[0]].answer)
+        answer.CopyFrom(shelves.answer(self.friends[0])[0])
         answer.entries[0].popularity += 1
         self.site.do(shelves.put, self.friends[0], answer)
         return self.api()

@@ -25,6 +25,8 @@ class Status:
     unread: int
     server: bool
     servers: int
+    admit: str | None  # on a server: anyone, or invited
+    mailbox_problem: str  # why no server holds our mail, or empty
     scoring: str
     caught_up: bool  # false after a restore, while the peer serves nobody
     circles_behind: list[str]  # after a restore, the names of those that are not yet up to date
@@ -77,6 +79,8 @@ async def status(peer: ThePeer) -> Status:
         unread=peer.notifications.unread(),
         server=peer.server,
         servers=len(peer.delivery.servers.live),
+        admit=peer.delivery.mailbox.accounts.admit if peer.delivery.mailbox else None,
+        mailbox_problem=peer.delivery.mail.problem,
         scoring=peer.timeline.ranker.name,
         caught_up=peer.history.caught_up,
         circles_behind=[each.name for each in awaited(peer) if each.what == "circle"],

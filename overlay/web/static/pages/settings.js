@@ -50,11 +50,11 @@ function peerSection(me) {
     row({ title, detail: h("code", {}, text), actions: iconButton("copy", `Copy ${title.toLowerCase()}`, () => copy(text, "Copied.")) });
   const reached = me.servers > 0 && `${plural(me.servers, "server")} reached.`;
   const alone = "No server reached. Messages wait until you and a friend are online together.";
-  const network = me.server ? `This peer is a server for others. ${reached || ""}` : reached || alone;
+  const network = me.server ? `This peer is a server for ${me.admit === "invited" ? "those who were invited" : "others"}. ${reached || ""}` : reached || alone;
   const handle = () => navigator.registerProtocolHandler(SCHEME, "/#/accept/%s");
   return section(
     "This peer",
-    row({ title: "Network", detail: network }),
+    row({ title: "Network", detail: `${network} ${me.mailbox_problem}` }),
     row({ title: "Outbox", detail: me.outbox ? `${plural(me.outbox, "message")} waiting to leave.` : "Nothing is waiting." }),
     copyable("Peer id", me.peer_id),
     me.addrs.map((address) => copyable("Address", address)),
