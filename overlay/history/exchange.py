@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 
+import trio
+
 from overlay.delivery.delivery import Delivery
 from overlay.history.admission import well_formed
 from overlay.history.files import Files
@@ -23,6 +25,8 @@ from overlay.wire.spaces import END, FIRST_POSITION, Parsed
 _ROUNDS = 256  # that bring no record, beyond those which the space's size explains
 _PARTS = 32  # into which a holder may split one range
 _COPY_BYTES = 128 * limits.KIB  # in one request
+_PAGES_AT_ONCE = 4  # stored together, which saves signature checks and rewriting the same pages of an index
+_TURN_SECONDS = 20  # for which a long download from one holder may keep another holder waiting
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Tools:
     keys: Keys
     files: Files
     whole: set[Held] = field(default_factory=set)  # public spaces that the user is looking through
+    downloads: dict[Held, trio.Event] = field(default_factory=dict)  # each is set when a long one has ended
 
 
 @dataclass
@@ -61,15 +66,25 @@ class Reconciliation:
         self._asked_keys: set[bytes] = set()
         self._answered_keys: set[bytes] = set()  # those of which the last reply held a copy
         self._repairing = False
+        self._pages: list[Exchanged] = []  # replies whose records are yet to be stored
+        self._download: trio.Event | None = None
 
     async def run(self, fresh: Sequence[tuple[int, bytes]], behind: bool) -> Outcome:
         """`fresh` are records that the holder surely lacks. `behind` is false if it surely has nothing new.
 
         Raises `Unreachable` or `Refused`.
         """
+        try:
+            return await self._run(fresh, behind)
+        finally:
+            if self._download is not None:
+                self._tools.downloads.pop(self._held).set()
+            self._store_pages()
+
+    async def _run(self, fresh: Sequence[tuple[int, bytes]], behind: bool) -> Outcome:
         self._gifts += [(at, at + 1, set()) for at, _ in fresh]
         self._ranges += self._view.tails() if behind else []
-        compared = proven = False
+        compared = proven = long = False
         rounds = _ROUNDS + self._held.count // 8
         request: Exchange | None = self._request() or self._blank()
         while request is not None:
@@ -87,6 +102,9 @@ class Reconciliation:
                     proven, self._gifts = True, deque(self._proof())
                 request = self._request() if self._gifts else None
                 continue
+            if _is_cut_short(reply) and not (long or compared):
+                long = True
+                await self._take_turn()
             if reply.root == self._view.root():
                 for queue in (self._ranges, self._fetch, self._gifts):
                     queue.clear()
@@ -95,6 +113,26 @@ class Reconciliation:
                 self._compare_all(reply.root)
             request = self._request() or (self._blank() if len(reply.needs) >= limits.MAX_KEYS else None)
         return self._outcome
+
+    async def _take_turn(self) -> None:
+        """A circle's two servers would otherwise each send its whole history."""
+        if (other := self._tools.downloads.get(self._held)) is None:
+            self._download = self._tools.downloads[self._held] = trio.Event()
+            return
+        self._store_pages()
+        with trio.move_on_after(_TURN_SECONDS):
+            await other.wait()
+        self._ranges = deque(self._view.tails())
+
+    def _store_pages(self) -> int:
+        """Returns how many there were, or 0 if they brought no record."""
+        pages, self._pages = self._pages, []
+        records = [record for page in pages for record in page.records]
+        if thread := self._view.thread:  # we asked a stranger's holder for one thread, and want no more
+            records = [each.data for each in well_formed(self._held, records) if each.marks[:1] == [thread]]
+        copies = [each for page in pages for each in page.copies[: 4 * limits.MAX_KEYS]]
+        self._answered_keys = {each.key for each in copies}
+        return len(pages) if self._tools.intake.take(self._held, records, self._peer, copies).new else 0
 
     def _blank(self) -> Exchange:
         request = Exchange(space=self._held.space.name(), thread=self._view.thread, proof=self._held.pass_)
@@ -171,17 +209,15 @@ class Reconciliation:
             for key in keys.latest(held) if newcomer in keys.readers(held) else ():
                 yield keys.seal(held, key, [newcomer])
 
-    async def _digest(self, request: Exchange, reply: Exchanged) -> bool:
-        """Act on a reply. Says whether it brought a record."""
-        outcome, held = self._outcome, self._held
+    async def _digest(self, request: Exchange, reply: Exchanged) -> int:
+        """Act on a reply. Returns how many more rounds the new records among those stored have earned."""
+        outcome = self._outcome
         outcome.stocked |= not outcome.admitted and reply.root not in (b"", EMPTY)
         outcome.admitted, outcome.full = bool(reply.root), outcome.full or reply.full
         outcome.dismissed = not reply.root and bool(reply.records)
-        records: Sequence[bytes] = reply.records
-        if thread := self._view.thread:  # we asked a stranger's holder for one thread, and want no more
-            records = [each.data for each in well_formed(held, records) if each.header.marks[:1] == [thread]]
-        taken = self._tools.intake.take(held, records, self._peer, reply.copies[: 4 * limits.MAX_KEYS])
-        self._answered_keys = {copies.key for copies in reply.copies}
+        self._pages.append(reply)
+        gathering = self._download is not None and _is_cut_short(reply)
+        earned = 0 if gathering and len(self._pages) < _PAGES_AT_ONCE else self._store_pages()
         self._fetch += [wanted for wanted in reply.unsent[: limits.MAX_ITEMS] if read_item(wanted)]
         # Only parts of what we asked about, and none twice, or a holder could have us hash or give the same
         # records again and again.
@@ -193,7 +229,7 @@ class Reconciliation:
                 self._follow(span)
         if self._server:
             await self._supply(reply.needs[: limits.MAX_KEYS])
-        return bool(taken.new)
+        return earned
 
     def _follow(self, theirs: Range) -> None:
         start, end = theirs.start, theirs.end
@@ -249,3 +285,8 @@ class Reconciliation:
             elif need.reader in readers and (key := tools.keys.get(held, need.key)):
                 self._copies = chain(self._copies, [tools.keys.seal(held, key, [readers[need.reader]])])
             self._outcome.needs = max(self._outcome.needs, min(need.number, limits.MAX_VERSION))
+
+
+def _is_cut_short(reply: Exchanged) -> bool:
+    """Whether the holder has only sent records, and has more that did not fit."""
+    return bool(reply.ranges) and all(span.unanswered and not span.digest for span in reply.ranges)

@@ -208,9 +208,7 @@ class Intake:
 
     def _erased(self, held: Held, records: Iterable[Parsed]) -> set[bytes]:
         """The ids of those that a deletion which we hold has erased."""
-        marked = [
-            (each, marks) for each in records if each.kind >= Kind.POST and (marks := each.header.marks)
-        ]
+        marked = [(each, marks) for each in records if each.kind >= Kind.POST and (marks := each.marks)]
         deletions = self._db.column(
             """SELECT data FROM json_each(?) CROSS JOIN records
                WHERE thread = value AND kind = ? AND +space = ?""",

@@ -46,11 +46,10 @@ class Held:
 
 def thread_of(record: Parsed) -> int | None:
     """The number under which a deletion, or a later version, finds this record."""
-    header = record.header
-    if marks := header.marks:
-        return thread_number(marks[0])
+    if record.marks:
+        return thread_number(record.marks[0])
     if merge_of(record.kind) is Merge.REPLACES:
-        return thread_number(mark(record.writer, header.space + header.topic))
+        return thread_number(mark(record.writer, record.header.space + record.header.topic))
     return None
 
 

@@ -21,6 +21,7 @@ FIRST_POSITION = FIRST_STEP << 32
 END = (LAST_STEP + 1) << 32
 _MAX_MARKS = 4
 _ID_OR_NONE = frozenset((0, ID_BYTES))
+_ID_LENGTH = frozenset([ID_BYTES])
 
 
 def short_hash(data: bytes) -> bytes:
@@ -66,7 +67,7 @@ def read_space(name: SpaceName) -> Space:
 class Parsed:
     """A record taken apart. Nothing about it is trusted until its signature, or a successor's, is checked."""
 
-    __slots__ = ("body", "data", "header", "id", "kind", "position", "signature", "signed", "writer")
+    __slots__ = ("body", "data", "header", "id", "kind", "marks", "position", "signature", "signed", "writer")
 
     def __init__(self, data: bytes) -> None:
         try:
@@ -75,7 +76,7 @@ class Parsed:
             self.header = header = Header.FromString(self.signed)
         except DecodeError:
             raise Violation(Code.MALFORMED, "not a valid Record") from None
-        self.data, self.kind = data, header.kind
+        self.data, self.kind, self.marks = data, header.kind, header.marks[:]
         self.id = sha256(self.signed + self.signature).digest()[:ID_BYTES]
         self.position = header.step << 32 | int.from_bytes(self.id[:4])
         self.writer = peer_id_of(header.person or header.device)
@@ -102,7 +103,7 @@ def read_record(data: bytes, space: bytes) -> Parsed:
         raise Violation(Code.BAD_SIGNATURE, "the record is for another space, or has another body")
     if header.person:
         raise Violation(Code.FORBIDDEN, "that device is not known to act for that person")
-    marks, files, step = header.marks, header.files, header.step
+    marks, files, step = record.marks, header.files, header.step
     # Bytes that no signature covers would let a holder pad a record, at the cost of its writer's quota.
     framing = len(data) - len(record.signed) - len(body) - primitives.SIGNATURE_BYTES
     if (
@@ -115,9 +116,10 @@ def read_record(data: bytes, space: bytes) -> Parsed:
         or header.version > limits.MAX_VERSION
         or len(header.topic) > ID_BYTES
         or len(marks) > (_MAX_MARKS if kind >= Kind.POST else int(Kind.DELETE <= kind < Kind.SETTING))
-        or len(files) > (limits.MAX_PICTURES if marks else 0)
-        or (marks and set(map(len, marks)) != {ID_BYTES})
-        or (files and set(map(len, files)) != {ID_BYTES})
+        or not _ID_LENGTH.issuperset(map(len, marks))
+        or (
+            files and not (marks and len(files) <= limits.MAX_PICTURES and set(map(len, files)) == _ID_LENGTH)
+        )
         or (not body and header.body and not (marks and kind >= Kind.POST))
     ):
         raise Violation(Code.MALFORMED, "a field of the record's header is out of range")
