@@ -1,16 +1,14 @@
 """One test for each row of the table of leaks in docs/privacy.md."""
 
-import shutil
-from contextlib import closing
-
 import pytest
+import trio
 
-from overlay.social.recovery import mark_restored
-from overlay.store.database import Database
-from overlay.store.home import DATABASE
-from overlay.wire.records import content_id
+from overlay.social.tallies import read_tallies
+from overlay.wire.kinds import Kind
+from overlay.wire.limits import DAY
 from overlay.wire.schema.core_pb2 import Answer, Ask
 from recsys import p2pcf
+from testnet.audit.records import records_in
 
 
 class Friends:
@@ -25,7 +23,7 @@ class Friends:
         self.target, self.spy, *self.others = [await self.world.start(f"friend {n}") for n in range(size)]
         await self.world.befriend(self.author, self.target, self.spy, *self.others)
         self.post = self.author.posts.publish("a post")
-        self.created = self.author.posts.get(self.post).created
+        self.created = self.author.archive.get(self.post).date
         await self.world.settle()
         return self
 
@@ -48,13 +46,11 @@ class Friends:
 
     async def answer(self, asker=None):
         self.author.answers.forget()  # a cached answer could hide a leak until some later day
-        answer = await (asker or self.spy).delivery.request(self.author.peer_id, Ask(), Answer)
-        answer.version = 1
-        return answer
+        return await (asker or self.spy).delivery.request(self.author.peer_id, Ask(), Answer)
 
     async def count(self, asker=None, post=None):
         entries = (await self.answer(asker)).entries
-        return next(entry.popularity for entry in entries if content_id(entry.post) == (post or self.post))
+        return next(entry.popularity for entry in entries if entry.post.hex() == (post or self.post))
 
 
 async def test_a_friend_is_counted_once_and_never_subtracted(world):
@@ -112,18 +108,13 @@ async def test_a_restore_counts_no_reaction_a_second_time(world):
     await world.start("server", server=True)
     friends = await Friends(world).gather()
     await friends.react("like")  # pending in the backup
-    await world.stop(friends.author)
-    shutil.copytree(friends.author.home, world.folder / "backup")
-    await friends.start_author()
+    backup = world.copy_home(friends.author, "backup")
     await friends.react("like", peer=friends.others[0])  # sent again after the restore
     friends.close_step()
     assert await friends.count() == 2
 
     await world.stop(friends.author)
-    shutil.rmtree(friends.author.home)
-    (world.folder / "backup").rename(friends.author.home)
-    with closing(Database(friends.author.home / DATABASE)) as db:
-        mark_restored(db)
+    world.restore(backup, "author")
     await friends.start_author()
     await world.settle(5)
     assert len(friends.author.ratings.of(friends.post)) == 2
@@ -161,7 +152,6 @@ async def test_an_answers_posts_size_and_work_owe_nothing_to_private_reactions(w
     answer_and_work()
     answer, work = answer_and_work()
     for peer in (friends.target, *friends.others):
-        await peer.reading.posts_by("author", cursor=posts[20])
         await friends.react("comment", posts[0], peer)  # too old to be in the answer
         await friends.react("like", posts[-2], peer)
     after, work_after = answer_and_work()
@@ -194,3 +184,70 @@ async def test_someone_who_asks_not_to_be_counted_is_not(world):
     await friends.react("like", peer=friends.others[0])
     friends.close_step()
     assert await friends.count() == 1
+
+
+async def uploads_over_two_days(world, name, likes):
+    """For each record of tallies that the server is given: its time and size, and what a friend reads."""
+    server = await world.start(f"server {name}", server=True, bootstrap=[])
+    options, began = {"bootstrap": server.addrs[:1], "noise": lambda post, step: 0}, trio.current_time()
+    author, *friends = await world.star(name, *(f"{name} {n}" for n in range(p2pcf.MIN_AUDIENCE)), **options)
+    posts, sent, read = [author.posts.publish(f"post {n}") for n in range(3)], {}, []
+
+    def watch(passage):
+        for record in records_in(passage.message):
+            if record.kind == Kind.TALLIES:
+                sent.setdefault(record.id, (round(trio.current_time() - began), len(record.data)))
+
+    def note(space, statements):
+        read.extend([read_tallies(each.body)[post] for post in posts] for each in statements)
+
+    server.delivery.gate.taps.append(watch)
+    friends[0].history.reads(Kind.TALLIES, note)
+    for turn in range(13):  # the author's clock gains four hours between two looks at what is due
+        await trio.sleep_until(began + 600 * turn + 100)
+        world.skew[name] = 4 * 3600 * turn
+        if likes and turn < len(friends):
+            friends[turn].reactions.add(posts[0], "like")
+            friends[turn].reactions.add(posts[turn % 2], "comment", "words")
+    await world.stop(author, *friends, server)
+    return list(sent.values()), read
+
+
+async def test_the_size_and_timing_of_uploaded_tallies_owe_nothing_to_private_reactions(world):
+    unliked, nothing = await uploads_over_two_days(world, "alice", likes=False)
+    liked, counts = await uploads_over_two_days(world, "carol", likes=True)
+    assert (nothing[-1], counts[-1]) == ([0, 0, 0], [10, 5, 0])
+    assert liked == unliked and len(liked) >= 4
+
+
+async def test_a_copied_home_that_runs_twice_freezes_its_tallies(world):
+    await world.start("server", server=True)
+    friends = await Friends(world).gather()
+    await friends.react("like")
+    world.copy_home(friends.author, "copy")  # by hand, so nothing marks it as restored
+    friends.author.posts.publish("the original goes on")
+    friends.close_step()
+    assert await friends.count() == 1
+    await world.stop(friends.author)
+
+    friends.noise, world.skew["copy"] = 5, world.skew["author"]
+    copy = await world.start("copy", noise=friends.draw)
+    copy.posts.publish("and so does the copy")
+    await world.settle(120)
+    await world.stop(copy)
+    world.skew["author"] = 30 * DAY
+    await friends.start_author()
+    await world.settle(120)
+    assert [step for post, step in friends.draws if post == friends.post] == [0]
+    assert await friends.count() in (0, 1)  # as it stood in one home or the other, which friends knew already
+
+
+async def test_a_friends_first_reply_is_not_taken_for_a_copied_home(world):
+    """It brings into the space a pass, which the author signed."""
+    await world.start("server", server=True)
+    friends = await Friends(world).gather()
+    friends.others[0].replies.add(friends.post, "a reply")
+    await friends.react("like")
+    await world.settle()
+    friends.close_step()
+    assert await friends.count() == 2
