@@ -45,7 +45,9 @@ class RatingWatch:
         with closing(sqlite3.connect(home / DATABASE)) as db:
             held = set(db.execute("SELECT item, steps FROM pool_ratings"))
             self.found["homes"] += len(held - set(self._rows.get(member, {}).items()))
-            for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            # A virtual table has no pages of its own, and keeps its rows in ordinary ones.
+            tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage").fetchall()
+            for (table,) in tables:
                 for row in db.execute(f'SELECT * FROM "{table}"'):
                     blobs = (value for value in row if isinstance(value, bytes))
                     self.found["homes"] += sum(len(self._owners(blob) - {member}) for blob in blobs)

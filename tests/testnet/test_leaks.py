@@ -203,7 +203,7 @@ async def uploads_over_two_days(world, name, likes):
 
     server.delivery.gate.taps.append(watch)
     friends[0].history.reads(Kind.TALLIES, note)
-    for turn in range(13):  # the author's clock gains four hours between two looks at what is due
+    for turn in range(14):  # the author's clock gains four hours between two looks at what is due
         await trio.sleep_until(began + 600 * turn + 100)
         world.skew[name] = 4 * 3600 * turn
         if likes and turn < len(friends):
