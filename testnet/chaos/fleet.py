@@ -107,7 +107,8 @@ class Member:
                 raise UserError(f"'{arguments[0]}' failed for {self.name}. {self._last_words()}")
 
     def _last_words(self) -> str:
-        return (self.log.read_text("utf-8", "replace").splitlines() or ["It printed nothing."])[-1]
+        lines = (line.strip(" |+-") for line in self.log.read_text("utf-8", "replace").splitlines()[::-1])
+        return next(filter(None, lines), "It printed nothing.")
 
     async def get(self, path: str) -> Any:
         return await self.call("GET", path)
