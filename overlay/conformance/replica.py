@@ -33,7 +33,7 @@ class Replica:
         self.peer_id, self.writer = visitor.peer_id, Writer(visitor.identity, space)
 
     def request(self, **fields: Any) -> Exchange:
-        return Exchange(**{"space": self.space.name(), "proof": self.proof} | fields)
+        return Exchange(space=self.space.name(), proof=self.proof, **fields)
 
     async def exchange(self, **fields: Any) -> Exchanged:
         return await self.visitor.request(self.request(**fields), Exchanged)

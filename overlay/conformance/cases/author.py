@@ -69,7 +69,8 @@ async def deleted(t: Tester) -> None:
     await replica.find(
         "a DELETE of the post",
         lambda each: (
-            (each.kind, each.header.topic.hex(), each.header.marks) == (Kind.DELETE, post.id, [post.thread])
+            (each.kind, each.header.topic.hex(), each.header.marks[:])
+            == (Kind.DELETE, post.id, [post.thread])
         ),
     )
     await replica.expect_erased(post)

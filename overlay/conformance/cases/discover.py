@@ -5,16 +5,37 @@ import time
 from typing import Any
 
 from overlay.conformance.case import case, expect, expect_equal
+from overlay.conformance.spaces import hosted
 from overlay.conformance.tester import Tester
 from overlay.conformance.visitor import Visitor, expect_error
 from overlay.wire import limits
-from overlay.wire.discover import MAX_LINKS, MAX_LOAD, MAX_WANTED, VECTOR_BYTES, open_listing, sign_listing
+from overlay.wire.discover import (
+    MAX_LINKS,
+    MAX_LOAD,
+    MAX_RECHECKED,
+    MAX_WANTED,
+    VECTOR_BYTES,
+    open_listing,
+    sign_listing,
+)
 from overlay.wire.errors import Code
 from overlay.wire.identity import Identity
+from overlay.wire.kinds import Sort
 from overlay.wire.records import content_id
 from overlay.wire.schema.core_pb2 import Ack, Signed
-from overlay.wire.schema.discover_pb2 import Find, Found, HostLink, Listing, Place, Swap, Withdraw
-from overlay.wire.schema.social_pb2 import Post
+from overlay.wire.schema.discover_pb2 import (
+    Find,
+    Found,
+    Hosted,
+    HostLink,
+    Listing,
+    Place,
+    Recheck,
+    Rechecked,
+    Swap,
+    Withdraw,
+)
+from overlay.wire.schema.social_pb2 import Edit, Post
 from recsys.describers.vectors import describer, unpack
 
 
@@ -93,6 +114,10 @@ async def placed(t: Tester) -> None:
     "lasts a month": ({"days": 30}, Code.MALFORMED),
     "has a zero vector": ({"vector": bytes(VECTOR_BYTES)}, Code.MALFORMED),
     "has a short vector": ({"vector": b"short"}, Code.MALFORMED),
+    "has an edit that is no Edit": ({"edit": b"\xff"}, Code.MALFORMED),
+    "has an edit past MAX_TEXT": (
+        {"edit": Edit(text="t" * (limits.MAX_TEXT + 1)).SerializeToString()}, Code.TOO_LARGE),
+    "has a card past MAX_CARD": ({"card": bytes(limits.MAX_CARD + 1)}, Code.TOO_LARGE),
     "names another post": ({"post": "0" * 32}, Code.MALFORMED),
 })  # fmt: skip
 async def bad_listing(t: Tester, fault: tuple[dict[str, Any], Code]) -> None:
@@ -182,3 +207,30 @@ async def author(t: Tester) -> None:
         Withdraw, lambda sent: sent.post == public and sent.HasField("tombstone")
     )
     expect(open_listing(withdraw.tombstone).withdrawn, "a tombstone", "a listing")
+
+
+@case("15.9")
+async def rechecked(t: Tester) -> None:
+    """A server answers a Recheck with a post's later EDIT, and once there is one, with its DELETE."""
+    author, host = await hosted(t, Sort.PUBLIC), await t.stranger()
+    post = author.writer.post()
+
+    async def news(edited: int) -> list[bytes]:
+        entry = Hosted(author=author.visitor.identity.public, post=bytes.fromhex(post.id), edited=edited)
+        return list((await host.request(Recheck(listings=[entry]), Rechecked)).records)
+
+    await author.give(post, edit := author.writer.edit(post, "Edited"))
+    expect_equal("the records", [edit.data], await news(0))
+    expect_equal("the records for a host with that edit", [], await news(Edit.FromString(edit.body).edited))
+    await author.give(deletion := author.writer.delete(post))
+    expect_equal("the records", [deletion.data], await news(0))
+
+
+@case("15.10", each={
+    "past MAX_RECHECKED gets TOO_LARGE": (32, MAX_RECHECKED + 1, Code.TOO_LARGE),
+    "with a key of 31 bytes gets MALFORMED": (31, 1, Code.MALFORMED),
+})  # fmt: skip
+async def bad_recheck(t: Tester, fault: tuple[int, int, Code]) -> None:
+    """A Recheck {}."""
+    entries = [Hosted(author=bytes(fault[0]), post=bytes(16))] * fault[1]
+    await (await _visitor(t)).refused(Recheck(listings=entries), fault[2])

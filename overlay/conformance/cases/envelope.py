@@ -18,7 +18,7 @@ from overlay.wire.schema.history_pb2 import Watch, Watched
 
 
 def _sealed(t: Tester, plain: bytes) -> Frame:
-    return Frame(id=1, envelope=primitives.seal(plain, t.target.card.box_key, INFO))
+    return Frame(id=1, envelope=primitives.seal(plain, t.target.card.box_key, INFO) or b"")
 
 
 _FORGERIES: dict[str, Callable[[Identity, bytes], bytes]] = {

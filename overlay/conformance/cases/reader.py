@@ -75,7 +75,8 @@ async def _write(t: Tester) -> _Shown:
     replica = await followed(t, friend := await t.new_friend())
     author = replica.writer
     guest, other = (Writer(Identity(), replica.space, author.key) for _ in range(2))
-    said = {name: author.post(**{"text": _TEXT} | shape) for name, shape in (_SOUND | _UNSOUND).items()}
+    plain: dict[str, Any] = {"text": _TEXT}
+    said = {name: author.post(**plain | shape) for name, shape in (_SOUND | _UNSOUND).items()}
     said[_OTHER_PICTURES] = author.post({"files": [bytes([1]) * 16]}, pictures=[Picture(id=_PICTURE)])
     for name in ("edited", "edited by another", "deleted", "deleted by another", "ordered", "thinned"):
         said[name] = author.post(text=_TEXT)

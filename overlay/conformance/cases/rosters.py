@@ -7,6 +7,7 @@ from overlay.conformance.replica import Replica
 from overlay.conformance.spaces import beside, hosted, hosted_circle, hosted_friends, joined
 from overlay.conformance.tester import Tester
 from overlay.conformance.writer import Writer
+from overlay.wire import limits
 from overlay.wire.identity import Identity
 from overlay.wire.kinds import Kind, Sort
 from overlay.wire.spaces import FIRST_STEP, Parsed, Space
@@ -171,6 +172,21 @@ async def resolves(t: Tester, story: tuple[list[_Line], str]) -> None:
             await people["F"].give(*told.records[-len(line) :][::order])
         readers = "".join([name for name, replica in people.items() if await replica.may_read()])
         expect_equal("who may read, of Founder, Senior, Junior, Member and Newcomer", expected, readers)
+
+
+@case("19.5")
+async def outlasts_void_records(t: Tester) -> None:
+    """A removed organiser's many void ADDs of someone do not keep the founder from admitting them."""
+    founder, member, added = await hosted_circle(t)
+    newcomer, grant = await beside(t, founder), founder.writer.change(PROMOTE, member.peer_id, [added])
+    await founder.give(grant, removal := founder.writer.change(REMOVE, member.peer_id, [grant]))
+    tags = [number.to_bytes(4) for number in range(limits.PERSON_CHANGES + 1)]
+    await member.give(
+        *(member.writer.change(ADD, newcomer.peer_id, [grant], term=grant.id, tag=n) for n in tags)
+    )
+    await newcomer.expect_shut()
+    await founder.give(founder.writer.change(ADD, newcomer.peer_id, [removal]))
+    expect(await newcomer.may_read(), "a root", "none")
 
 
 @case("19.6", each={"before the removal": True, "after the removal": False})

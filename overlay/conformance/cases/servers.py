@@ -133,7 +133,9 @@ async def quota(t: Tester) -> None:
     while size <= limits.STRANGER_QUOTA:
         batch = [guest.writer.reply(post, text="t" * 60_000) for _ in range(8)]
         size += sum(len(each.record.data) for each in batch)
-        if (await guest.give(*batch)).full:
+        if len(replies) % 16 == 0:
+            giver = await beside(t, owner)  # several, so that none is slowed for its rate
+        if (await giver.give(*batch)).full:
             break
         replies += batch
     else:
