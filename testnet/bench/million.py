@@ -23,7 +23,6 @@ _PAGE = 20
 _PLANTED = 25  # posts with the rare word, and posts in the quiet circle, evenly spread through either home
 _RARE = "quorum"
 _WARM_ROUNDS = 15
-_STARTS = 5
 
 
 def _reads() -> dict[str, Callable[[Peer], list[object]]]:
@@ -43,19 +42,21 @@ def _reads() -> dict[str, Callable[[Peer], list[object]]]:
     }
 
 
-async def reading_costs(keep: Path | None, sizes: tuple[int, int] = (1000, 1_000_000)) -> dict[str, float]:
+async def reading_costs(
+    keep: Path | None, sizes: tuple[int, int] = (1000, 1_000_000), starts: int = 5
+) -> dict[str, float]:
     """Milliseconds of CPU in each home, and their ratio. Homes in the folder `keep` are used again."""
     with tempfile.TemporaryDirectory(prefix="overlay-testnet-") as scratch:
         homes = [await _home(keep or Path(scratch), size) for size in sizes]
         figures: dict[str, float] = {}
-        starts = [[await _start_ms(home) for home in homes] for _ in range(_STARTS)]
-        figures |= _compared("start", starts)
+        turns = [[await _start_ms(home) for home in homes] for _ in range(starts)]
+        figures |= _compared("start", turns)
         for name, read in _reads().items():
             cold = []
-            for _ in range(_STARTS):
+            for _ in range(starts):
                 async with _opened(homes[0]) as small, _opened(homes[1]) as large:
                     cold.append([_read_ms(read, peer) for peer in (small, large)])
-                    if len(cold) == _STARTS:
+                    if len(cold) == starts:
                         warm = [
                             [_read_ms(read, peer) for peer in (small, large)] for _ in range(_WARM_ROUNDS)
                         ]
