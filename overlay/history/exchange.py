@@ -16,14 +16,15 @@ from overlay.history.keys import Keys, reader_tag
 from overlay.history.ranges import LEAF, View, item, read_item
 from overlay.history.store import EMPTY, Held, State, Store, change_of
 from overlay.wire import limits
-from overlay.wire.errors import Refused, Unreachable, Violation
+from overlay.wire.errors import Code, Refused, Unreachable, Violation
 from overlay.wire.kinds import Kind, Sort
 from overlay.wire.schema.core_pb2 import Ack
 from overlay.wire.schema.history_pb2 import Exchange, Exchanged, KeyCopies, Need, PutFile, Range
-from overlay.wire.spaces import END, FIRST_POSITION, Parsed
+from overlay.wire.spaces import END, FIRST_POSITION, ID_BYTES, Parsed
 
 _ROUNDS = 256  # that bring no record, beyond those which the space's size explains
 _PARTS = 32  # into which a holder may split one range
+_QUEUED_ITEMS = 250_000  # listed by the holder, and not yet fetched
 _COPY_BYTES = 128 * limits.KIB  # in one request
 _PAGES_AT_ONCE = 4  # stored together, which saves signature checks and rewriting the same pages of an index
 _TURN_SECONDS = 20  # for which a long download from one holder may keep another holder waiting
@@ -65,6 +66,7 @@ class Reconciliation:
         self._copies: Iterator[KeyCopies | None] = iter(())
         self._asked_keys: set[bytes] = set()
         self._answered_keys: set[bytes] = set()  # those of which the last reply held a copy
+        self._supplied: set[bytes] = set()  # files
         self._repairing = False
         self._pages: list[Exchanged] = []  # replies whose records are yet to be stored
         self._download: trio.Event | None = None
@@ -218,7 +220,9 @@ class Reconciliation:
         self._pages.append(reply)
         gathering = self._download is not None and _is_cut_short(reply)
         earned = 0 if gathering and len(self._pages) < _PAGES_AT_ONCE else self._store_pages()
-        self._fetch += [wanted for wanted in reply.unsent[: limits.MAX_ITEMS] if read_item(wanted)]
+        self._fetch += filter(set(reply.unsent).__contains__, request.fetch)
+        if len(self._fetch) > _QUEUED_ITEMS:
+            raise Violation(Code.TOO_LARGE, "it lists far more records than it sends")
         # Only parts of what we asked about, and none twice, or a holder could have us hash or give the same
         # records again and again.
         reached = 0
@@ -234,7 +238,7 @@ class Reconciliation:
     def _follow(self, theirs: Range) -> None:
         start, end = theirs.start, theirs.end
         if theirs.unanswered:
-            self._ranges.append(Range(start=start, end=end, digest=theirs.digest))
+            self._ranges.append(Range(start=start, end=end, digest=theirs.digest[:ID_BYTES]))
         elif theirs.listed or not theirs.digest:
             listed = [read_item(each) for each in theirs.items[: limits.MAX_ITEMS]]
             self._fetch += [item(at, record) for at, record in listed if self._lacks(at, record)]
@@ -277,7 +281,12 @@ class Reconciliation:
         held, tools = self._held, self._tools
         readers = {reader_tag(person): person for person in tools.keys.readers(held)} if needs else {}
         for need in needs:
-            if need.file and tools.files.is_linked(held, need.file) and (data := tools.files.get(need.file)):
+            if (
+                need.file
+                and need.file not in self._supplied
+                and (data := tools.files.get_for(held, need.file))
+            ):
+                self._supplied.add(need.file)
                 with suppress(Refused):
                     await tools.delivery.request(
                         self._peer, PutFile(space=held.space.id, data=data), Ack, via=self._via

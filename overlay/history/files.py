@@ -73,6 +73,12 @@ class Files:
         data: bytes | None = self._db.value("SELECT data FROM files WHERE id = ?", file)
         return data
 
+    def get_for(self, held: Held, file: bytes) -> bytes | None:
+        """For a reader of one space. Anyone can name a file's id in a record, so that alone does not do."""
+        sql = "SELECT data FROM files WHERE id = ? AND (space = ? OR kept = 1)"
+        data: bytes | None = self._db.value(sql, file, held.n) if self.is_linked(held, file) else None
+        return data
+
     def has(self, file: bytes) -> bool:
         return bool(self._db.value("SELECT 1 FROM files WHERE id = ?", file))
 

@@ -4,6 +4,7 @@ A range of whole leaves is hashed from its leaves' saved digests, so that compar
 records there are. Plain hashes are used, and not sums of ids, which a member could make two sets share.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import pairwise
@@ -50,16 +51,21 @@ def read_item(data: bytes) -> tuple[int, bytes]:
     return at, data[4:]
 
 
+def check_apart(spans: Sequence[Range]) -> None:
+    """Ranges that overlapped would have us hash, or send, the same records again and again."""
+    bounds = sorted((span.start, span.end) for span in spans)
+    if not all(start < end <= following for (start, end), (following, _) in pairwise([*bounds, (END, END)])):
+        raise Violation(Code.MALFORMED, "ranges hold positions, and do not overlap")
+
+
 class View:
     """The records that count in one space, or in one of its threads."""
 
     def __init__(self, store: Store, held: Held, thread: bytes = b"") -> None:
         self._db, self._held, self.thread = store.db, held, thread
         self._among = f"records WHERE space = {held.n} AND state > 1"
-        if thread:
-            index = "records INDEXED BY records_by_thread"
-            self._among = f"{index} WHERE thread = {thread_number(thread)} AND space = {held.n} AND state > 1"
         self._within = f"FROM {self._among} AND position >= ? AND position < ? ORDER BY position, id"
+        self._listed: tuple[bytes, list[tuple[int, bytes]]] = b"", []  # a thread's items, at one root
 
     def root(self) -> bytes:
         return short_hash(b"".join(self.ids(0, END))) if self.thread else self._held.root
@@ -72,23 +78,41 @@ class View:
             raise Violation(Code.MALFORMED, "a range with a digest is whole leaves, or lies inside one")
 
     def ids(self, start: int, end: int) -> list[bytes]:
+        if self.thread:
+            return [record for _, record in self.items(start, end)]
         return self._db.column(f"SELECT id {self._within}", start, end)
 
     def items(self, start: int, end: int, limit: int = -1) -> list[tuple[int, bytes]]:
-        return self._db.rows(f"SELECT position, id {self._within} LIMIT ?", start, end, limit)
+        if not self.thread:
+            return self._db.rows(f"SELECT position, id {self._within} LIMIT ?", start, end, limit)
+        # No index orders a thread by position, so it is read once, and not for each range.
+        if self._listed[0] != self._held.root:
+            sql = """SELECT position, id FROM records INDEXED BY records_by_thread
+                     WHERE thread = ? AND space = ? AND state > 1 ORDER BY position, id"""
+            self._listed = self._held.root, self._db.rows(sql, thread_number(self.thread), self._held.n)
+        items = self._listed[1]
+        first, last = bisect_left(items, (start, b"")), bisect_left(items, (end, b""))
+        return items[first : last if limit < 0 else min(last, first + limit)]
 
     def records(self, start: int, end: int) -> Iterator[tuple[int, bytes, int, bytes]]:
         """Each one's position, id, kind and bytes, read as they are asked for."""
+        if self.thread:
+            yield from ((*each, *found) for each in self.items(start, end) if (found := self.record(*each)))
+            return
         with closing(self._db.connection.cursor()) as cursor:
             yield from cursor.execute(f"SELECT position, id, kind, data {self._within}", (start, end))
 
     def record(self, at: int, record: bytes) -> tuple[int, bytes] | None:
         """Its kind and its bytes."""
         sql = f"SELECT kind, data FROM {self._among} AND position = ? AND id = ?"
+        if self.thread:
+            sql += f" AND +thread = {thread_number(self.thread)}"
         row: tuple[int, bytes] | None = self._db.row(sql, at, record)
         return row
 
     def last_step(self, start: int, end: int) -> int | None:
+        if self.thread:
+            return next((at >> 32 for at, _ in reversed(self.items(start, end))), None)
         last = self._db.value(
             f"""SELECT position FROM {self._among} AND position >= ? AND position < ?
                 ORDER BY position DESC LIMIT 1""",

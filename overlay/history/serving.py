@@ -1,7 +1,6 @@
 """A holder's side of a sync: take what is given, then say where the two still differ."""
 
 from collections.abc import Callable
-from itertools import pairwise
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
@@ -12,7 +11,7 @@ from overlay.history.holders import Holders, read_pass
 from overlay.history.intake import Intake
 from overlay.history.keys import Keys
 from overlay.history.needs import Needs
-from overlay.history.ranges import View, read_item
+from overlay.history.ranges import View, check_apart, read_item
 from overlay.history.store import EMPTY, Held, Store
 from overlay.history.tenancy import Allotment, Tenancy
 from overlay.history.watchers import Watchers
@@ -20,7 +19,7 @@ from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.kinds import Kind, Sort
 from overlay.wire.records import check_count, check_size
-from overlay.wire.schema.history_pb2 import Exchange, Exchanged, File, GetFile, PutFile
+from overlay.wire.schema.history_pb2 import Exchange, Exchanged, File, GetFile, Need, PutFile
 from overlay.wire.spaces import FIRST_POSITION, ID_BYTES, Parsed, read_space, short_hash
 
 
@@ -57,6 +56,7 @@ class Serving:
     def _exchange(self, peer: str, exchange: Exchange) -> Exchanged:
         space = read_space(exchange.space)
         check_count("ranges", len(exchange.ranges), limits.MAX_RANGES)
+        check_apart(exchange.ranges)
         check_count("items", len(exchange.fetch), limits.MAX_ITEMS)
         check_count(
             "keys", max(len(exchange.keys), len(exchange.spoilt), len(exchange.copies)), limits.MAX_KEYS
@@ -155,9 +155,6 @@ class Serving:
             if (found := view.record(*read_item(wanted))) and not page.add(*found):
                 reply.unsent.extend(exchange.fetch[index:])
                 break
-        bounds = sorted((span.start, span.end) for span in exchange.ranges)
-        if any(end > start for (_, end), (start, _) in pairwise(bounds)):
-            raise Violation(Code.MALFORMED, "the ranges of one exchange must not overlap")
         for span in exchange.ranges:
             view.check(span)
             if page.room <= 0:
@@ -175,7 +172,10 @@ class Serving:
         reply.records.extend(page.records)
         self._hand_keys(peer, held, exchange, page.keys, reply)
         if exchange.needs_after and self._holders.hosts(held):
-            reply.needs.extend(self._needs.after(held, exchange.needs_after - 1))
+            # A need for a key names its reader, and a person's friends must not learn of each other.
+            named = held.space.sort is Sort.CIRCLE or peer == held.space.owner
+            for need in self._needs.after(held, exchange.needs_after - 1):
+                reply.needs.append(need if named or need.file else Need(number=need.number))
 
     def _hand_keys(
         self, peer: str, held: Held, exchange: Exchange, sent: list[bytes], reply: Exchanged
@@ -212,9 +212,9 @@ class Serving:
     def _get_file(self, peer: str, get: GetFile) -> File:
         held = self._store.find(get.space)
         # A server does not ask for a pass again. The file is encrypted, and its id is in the space alone.
-        if held and not held.stale and self._files.is_linked(held, get.id):
+        if held and not held.stale:
             hosted = bool(held.account) and held.space.sort is Sort.FRIENDS and held.space.owner != self._me
-            if (hosted or self._holders.may_read(peer, held)) and (data := self._files.get(get.id)):
+            if (hosted or self._holders.may_read(peer, held)) and (data := self._files.get_for(held, get.id)):
                 return File(data=data)
         if data := self._files.unplaced(get.id):
             return File(data=data)

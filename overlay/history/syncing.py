@@ -1,6 +1,7 @@
 """When each space is synced, with whom, and when that is enough to seal what waits."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -73,6 +74,7 @@ class Syncing:
         self._looked_up: dict[str, float] = {}
         self._members = trio.CapacityLimiter(_AT_ONCE)
         self._meetings = 0
+        self._under_way: Counter[tuple[Held, str]] = Counter()
         self._started = self._gathering = False
         self._own = tools.store.open(space_of(Sort.OWN, self._me))
         self.own_tried = False  # whether we have looked for news of our own blocks and friends since starting
@@ -312,11 +314,18 @@ class Syncing:
                         outcomes[peer] = await self.meet(held, peer, peers[peer], False, look)
             finally:
                 self._meetings -= 1
+                self._under_way[held, peer] -= 1
+                if not self._under_way[held, peer]:
+                    del self._under_way[held, peer]
                 send.send_nowait(peer)
 
-        awaited, answered = set(peers), False
-        for peer in peers:
+        # One meeting may wait behind another, and will take along whatever is new by then. With more, a
+        # holder that dragged out a sync would come to take every turn that we have for members.
+        due = [peer for peer in peers if self._under_way[held, peer] < 2]
+        awaited, answered = set(due), False
+        for peer in due:
             self._meetings += 1
+            self._under_way[held, peer] += 1
             self._context.spawn(meet, peer)
         with trio.move_on_after(_PATIENCE_SECONDS) as waiting:
             while awaited and not (answered and all(map(self.is_down, awaited))):

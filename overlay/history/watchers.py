@@ -36,6 +36,7 @@ class _Watcher:
     changed: set[bytes] = field(default_factory=set)  # since their last Watch
     untold: dict[bytes, list[Parsed]] = field(default_factory=dict)  # with the records to send along
     shut: set[bytes] = field(default_factory=set)  # those that their last Watch showed to be closed to them
+    dismissed: set[bytes] = field(default_factory=set)  # those that our last news showed to be so
     reachable: bool = True
 
 
@@ -146,8 +147,9 @@ class Watchers:
             while (watcher := self._watchers.get(peer)) and watcher.untold:
                 space = next(iter(watcher.untold))
                 records, state = watcher.untold.pop(space), self._state(peer, space)
-                if not self._is_news(watcher, state):
+                if not self._is_news(watcher, state) or (not state.root and space in watcher.dismissed):
                     continue
+                (watcher.dismissed.discard if state.root else watcher.dismissed.add)(space)
                 try:
                     await self._delivery.request(peer, self._news(peer, state, records), Ack)
                 except (Unreachable, Refused, Withheld):
