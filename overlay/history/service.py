@@ -137,7 +137,7 @@ class History:
             # Nobody else can remove anyone from a space of our own, so it need not wait for a sync. A removal
             # does, or its cut would miss the replies that are waiting at our servers.
             ours = space.sort is not Sort.CIRCLE and space.owner == self._me
-            removing = any(change.draft for change in self._store.changes(held).values())
+            removing = ours and any(change.draft for change in self._store.changes(held).values())
             if ours and not removing and self._syncing.own_tried and self.caught_up:
                 self._writing.seal(held)
             self._db.after_commit(lambda: self._syncing.send(held))

@@ -157,7 +157,8 @@ class Syncing:
     async def look(self) -> None:
         """Ask each server what has changed, and fetch that. This is far less work than `poke_all`."""
         for held in list(self._retries):
-            self.poke(held)
+            if held.stale or self._writing.has_drafts(held):
+                self.poke(held)
         async with trio.open_nursery() as nursery:
             for server in self._servers:
                 if not self._visits[server].down:

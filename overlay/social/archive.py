@@ -25,6 +25,8 @@ from recsys.errors import UserError
 _GLIMPSED_BYTES = 8 * limits.MIB
 _PAGE = 64
 
+Summary = tuple[str, float, int, str, str]  # a post's id, date, `seen`, audience and content type
+
 
 class HeldPost(NamedTuple):
     """A row of `posts`."""
@@ -146,17 +148,15 @@ class Archive:
                 return
             last = page[-1].date, page[-1].seq
 
-    def summaries(self, author: str, posts: Sequence[str], limit: int) -> list[tuple[str, float, int]]:
-        """The id, date and `seen` of an author's `posts`, and of up to `limit` that are newer than
-        all of those.
-        """
+    def summaries(self, author: str, posts: Sequence[str], limit: int) -> list[Summary]:
+        """Of an author's `posts`, and of up to `limit` that are newer than all of those."""
         named = self._db.rows(
-            """SELECT posts.id, date, seen FROM json_each(?) CROSS JOIN posts
+            """SELECT posts.id, date, seen, audience, content_type FROM json_each(?) CROSS JOIN posts
                WHERE posts.id = value AND +author = ?""",
             json.dumps(posts), author,
         )  # fmt: skip
-        since = max((date for _, date, _ in named), default=-1)
-        sql = """SELECT id, date, seen FROM posts
+        since = max((row[1] for row in named), default=-1)
+        sql = """SELECT id, date, seen, audience, content_type FROM posts
                  WHERE author = ? AND date >= ? ORDER BY date DESC, seq DESC LIMIT ?"""
         return list(dict.fromkeys([*self._db.rows(sql, author, since, limit), *named]))
 
@@ -226,7 +226,11 @@ class Archive:
             self._row(key, id, record, post, body, now)
             for key, (record, id, post, body) in zip(keys, new, strict=True)
         ]
-        self._db.write_many("INSERT INTO posts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        # Python's sqlite3 is slow to bind None and bytes, which shows in a long sync.
+        self._db.write_many(
+            "INSERT INTO posts VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), 0, NULL, ?)",
+            [(*row[:7], row.pinned_until or 0, bytearray(row.body)) for row in rows],
+        )
         self._words.add(
             [
                 (row.seq, _searched(each[2], each[2].text), row.audience)

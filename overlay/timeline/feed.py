@@ -24,7 +24,7 @@ from overlay.timeline.shelves import Shelves
 from overlay.wire.records import check_text
 from recsys import p2pcf
 from recsys.errors import UserError
-from recsys.p2pcf.arrays import Floats
+from recsys.p2pcf.arrays import Floats, Ints
 
 Order = Literal["ranked", "newest"]
 
@@ -59,8 +59,18 @@ class Selection(NamedTuple):
     content_type: str | None
 
     def admits(self, post: HeldPost) -> bool:
-        in_type = self.content_type in (None, post.content_type or "text/plain")
-        return in_type and self.circle in (None, post.audience)
+        return self._fits(post.audience, post.content_type)
+
+    def rows(self, board: Board) -> Ints:
+        """The rows of the board's inbox that it admits."""
+        if self == (None, None):
+            return np.arange(len(board.open))
+        sorts = [sort for shelf in board.shelves for sort in shelf.sorts]
+        fits = {sort: self._fits(*sort) for sort in set(sorts)}
+        return np.flatnonzero(np.array([fits[sort] for sort in sorts], dtype=bool)[board.open])
+
+    def _fits(self, audience: str, content_type: str) -> bool:
+        return self.content_type in (None, content_type or "text/plain") and self.circle in (None, audience)
 
 
 class Timeline:
@@ -204,16 +214,14 @@ class Timeline:
 
         All the others follow them, newest first, so none is lost.
         """
-        scores, seen, made = self._scores(board), board.seen(), self._context.clock()
-        order = p2pcf.feed_order(scores, board.inbox.author, seen, min(self.ranker.per_page, 5))
+        scores, chosen, made = self._scores(board), selection.rows(board), self._context.clock()
+        authors, seen = board.inbox.author[chosen], board.seen()[chosen]
+        places = p2pcf.feed_order(scores[chosen], authors, seen, min(self.ranker.per_page, 5))
+        order = (int(chosen[place]) for place in places)
         lowest = float(np.min(scores, where=np.isfinite(scores), initial=np.inf)) if len(scores) else math.inf
         for shown in (False, True):
             rows = order if shown else islice(order, int((~seen).sum()))
-            for pick in self._explained(board, scores, rows):
-                if selection == (None, None) or (
-                    (post := self._archive.get(pick.post)) and selection.admits(post)
-                ):
-                    yield pick
+            yield from self._explained(board, scores, rows)
             for post in self._held(selection, seen=shown, own=False):
                 passed = post.date >= made or board.holds(post.id, post.author)
                 if not passed and not self._reactions.reacted([post.id]):

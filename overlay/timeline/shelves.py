@@ -7,6 +7,7 @@ ourselves.
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from sys import intern
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.events import Event, Happened
 from overlay.history.service import History
 from overlay.history.statements import Statement
-from overlay.social.archive import Archive
+from overlay.social.archive import Archive, Summary
 from overlay.social.people import People
 from overlay.social.reactions import Reactions
 from overlay.social.shares import Shares
@@ -34,12 +35,13 @@ _SHARES = 10  # of one friend's, the latest
 class Shelf:
     """One source's posts, as the columns that ranking reads."""
 
-    def __init__(self, source: str, rows: Sequence[tuple[str, float, int]], reacted: set[str]) -> None:
+    def __init__(self, source: str, rows: Sequence[Summary], reacted: set[str]) -> None:
         self.source = source
-        self.ids = [post for post, _, _ in rows]
+        self.ids = [row[0] for row in rows]
         self.rows = {post: row for row, post in enumerate(self.ids)}
-        self.dates = np.array([date for _, date, _ in rows], dtype=np.float64)
-        self.seen = np.array([seen > 0 for _, _, seen in rows], dtype=bool)
+        self.dates = np.array([row[1] for row in rows], dtype=np.float64)
+        self.seen = np.array([row[2] > 0 for row in rows], dtype=bool)
+        self.sorts = [(intern(row[3]), row[4]) for row in rows]  # the audience and the content type
         self.reacted = np.array([post in reacted for post in self.ids], dtype=bool)
         self.numbers = np.zeros((len(rows), 3))  # score, popularity and basis
         self.reposts: dict[int, str] = {}  # the author of each row that the source has only shared
@@ -141,8 +143,8 @@ class Shelves:
             post = self._archive.get(share.post)
             if post and post.seq and post.post.public and post.author == share.author != source:
                 reposts[len(rows)] = post.author
-                rows.append((post.id, share.shared, post.seen))
-        shelf = Shelf(source, rows, self._reactions.reacted([post for post, _, _ in rows]))
+                rows.append((post.id, share.shared, post.seen, post.audience, post.content_type))
+        shelf = Shelf(source, rows, self._reactions.reacted([row[0] for row in rows]))
         shelf.reposts, shelf.posts_since_first = reposts, answer.posts_since_first
         shelf.numbers[own:, 0] = self._shared_score
         if friend and own:
