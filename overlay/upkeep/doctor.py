@@ -106,6 +106,10 @@ async def _mailboxes(peer: Peer) -> Finding:
     found = f"{counted(working, 'mailbox')} answered."
     if working >= limits.MAILBOXES or (peer.server and working):
         return Finding("mailboxes", "ok", found)
+    if mail.problem and not peer.server:
+        return Finding(
+            "mailboxes", "failed", mail.problem, "Ask a member for an invite, or for another server."
+        )
     if working or peer.server:
         unless = "If it fails" if working else "Without one"
         found += f" {unless}, what friends send reaches this peer only while both are online."

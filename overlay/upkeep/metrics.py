@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from overlay.history.files import Kept
 from overlay.peer import Peer
 from overlay.upkeep.disk import database_bytes
+from overlay.wire import limits
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -64,6 +65,15 @@ class PeerCollector:
         for fate, count in mailbox.fates.items():
             fates.add_metric([fate], count)
         yield fates
+        room, accounts = mailbox.room, mailbox.accounts
+        for family, name, meaning, value in (
+            (GaugeMetricFamily, "used_bytes", "What counts against the quota.", room.used()),
+            (GaugeMetricFamily, "quota_bytes", "The most that the server stores.", limits.SERVER_QUOTA),
+            (GaugeMetricFamily, "invited_only", "1 if it admits by invitation.", accounts.admit == "invited"),
+            (CounterMetricFamily, "evictions", "Things evicted to make room.", room.evictions),
+            (CounterMetricFamily, "turned_away", "Refused requests for a mailbox.", accounts.turned_away),
+        ):
+            yield family(f"overlay_server_{name}", meaning, value)
 
     def _machine(self) -> Iterator[Metric]:
         home, process = self._peer.home, psutil.Process()

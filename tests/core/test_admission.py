@@ -3,6 +3,7 @@
 import pytest
 
 from overlay import open_peer
+from overlay.upkeep.metrics import metrics
 from overlay.wire import limits
 from overlay.wire.cards import sign_token
 from overlay.wire.errors import Code, Refused
@@ -51,6 +52,9 @@ async def test_a_stranger_is_told_once_stores_nothing_and_gets_in_with_an_invite
     [line] = told(carol)
     assert "by invitation only" in line and line == carol.delivery.mail.problem
     assert server.delivery.mailbox.usage()["owners"] == 1 and server.history.count(carol.history.public) == 0
+    shown = dict(row.rsplit(" ", 1) for row in metrics(server).splitlines())
+    assert shown["overlay_server_invited_only"] == "1.0"
+    assert float(shown["overlay_server_turned_away_total"]) > 0
     await carol.friends.accept(alice.friends.invite())
     await world.settle(700)
     assert carol.delivery.mail.problem == "" and server.history.count(carol.history.public) == 1
