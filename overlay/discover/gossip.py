@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.delivery.events import Signal
 from overlay.discover.budget import GOSSIP, Budget
 from overlay.wire import limits
 from overlay.wire.cards import split_address
@@ -40,7 +41,7 @@ class Gossip:
         # When each host last failed us. Older hearsay does not bring it back.
         self._gone: dict[str, float] = {}
         self.budget = Budget(*GOSSIP)
-        self.on_growth: Callable[[int], None] = lambda known_before: None
+        self.grown: Signal[int] = Signal()  # with the number of hosts known before
 
     def links(self) -> list[Link]:
         oldest = self._context.clock() - _LINK_SECONDS
@@ -100,7 +101,7 @@ class Gossip:
         before = len(self._host.view.links)
         self._host.learn(links)
         if len(self._host.view.links) > before:
-            self.on_growth(before)
+            self.grown(before)
 
     def forget(self, host: str) -> None:
         self._host.view.forget(host)

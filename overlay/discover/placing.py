@@ -8,6 +8,7 @@ import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
+from overlay.delivery.events import Signal
 from overlay.discover.gossip import Gossip
 from overlay.discover.hosting import unwrap
 from overlay.discover.walker import Walker
@@ -47,14 +48,14 @@ class Placing:
         self._context, self._db, self._delivery, self._archive = context, context.db, delivery, archive
         self._history, self._host, self._gossip, self._embed = history, host, gossip, embed
         self._wake, self._turn = trio.Event(), trio.Lock()
-        self.on_met: Callable[[list[Listing]], None] = lambda listings: None
+        self.met: Signal[list[Listing]] = Signal()
         self._edits: dict[str, bytes] = {}  # The Edit in each listing, which is empty if it has none.
         for post, signed in self._db.rows("SELECT post, signed FROM listings"):
             listing = unwrap(signed)
             host.own[Key(context.me, post)], self._edits[post] = listing.vector, listing.edit
         delivery.resolve(HOLDER, lambda peer, withdraw: peer in self._holders(withdraw.post))
         delivery.outbox.on_settled(Withdraw, self._withdrawn)
-        gossip.on_growth = self._fill_gaps
+        gossip.grown.listen(self._fill_gaps)
 
     def signed(self, post: str) -> bytes:
         signed: bytes = self._db.value("SELECT signed FROM listings WHERE post = ?", post)
@@ -102,7 +103,7 @@ class Placing:
             if not self._placings(post):
                 walker.wanted = _NEIGHBOURS
             await walker.run()
-            self.on_met(list(walker.listings.values()))
+            self.met(list(walker.listings.values()))
             if self._is_listed(post):
                 await self._move(post, placement)
 

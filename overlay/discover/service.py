@@ -83,7 +83,7 @@ class Discover:
         authors = Authors(context.me, delivery.directory, archive)
         self._searching = Searching(context, people, archive, items, gossip, deletions, authors, embed)
         self._suggestions = Suggestions(context, people, archive, reactions.own, deletions, embed)
-        self.placing.on_met = self._meet
+        self.placing.met.listen(self._meet)
 
         delivery.resolve(HOST, lambda peer, message: self.on)
         delivery.resolve(LISTER, lambda peer, place: parse(Listing, place.listing.body).author == peer)
