@@ -117,6 +117,28 @@ def erasing(store: Store, held: Held, records: Iterable[Parsed]) -> list[Parsed]
     return found
 
 
+def late_deletions(store: Store, held: Held, records: Sequence[Parsed]) -> list[Parsed]:
+    """Those by people who are out: all that erase something here, and in a circle a few that do not.
+
+    Neither a void admission nor a record outside a cut is passed on. So a deletion may have to pass through
+    holders that have never heard of what it erases, or of its writer.
+    """
+    found = dict.fromkeys(erasing(store, held, records))
+    rest = [e for e in records if e.kind == Kind.DELETE and len(e.data) <= _DELETION_BYTES and e not in found]
+    if rest and held.space.sort is Sort.CIRCLE:
+        roster, deleted = store.roster(held), store.counts(held, Kind.DELETE)
+        spare = store.counts(held, Kind.POST) + store.counts(held, Kind.REPLY)
+        # Ids cost nothing, so all who were never rightly in share one allowance.
+        rightful = roster.members.keys() | roster.cuts.keys()
+        deleted[""] = sum(count for person, count in deleted.items() if person not in rightful)
+        for each in unheld(store, held, rest):
+            payer = each.writer if each.writer in rightful else ""
+            if deleted[payer] < spare[payer] + limits.LATE_DELETIONS:
+                deleted[payer] += 1
+                found[each] = None
+    return list(found)
+
+
 class RosterRoom:
     """Every holder resolves a whole roster at each change, so its size has limits that bind
     organisers too.

@@ -127,9 +127,9 @@ class Intake:
         if held.space.sort is not Sort.PUBLIC and source != self._me:
             # A void admission gives no room to write, but whoever it let in for a while can still delete.
             writers = roster.members.keys() | roster.cuts.keys()
-            fallen = [each for each in records if each.writer not in writers and each.writer in roster.known]
+            fallen = [each for each in records if each.writer not in writers]
             records = [record for record in records if record.writer in writers]
-            records += admission.erasing(store, held, fallen)
+            records += admission.late_deletions(store, held, fallen)
         signed = admission.authentic(records)
         records = admission.within_quotas(store, held, signed) if signed else []
         taken.full |= len(records) < len(signed)

@@ -124,11 +124,12 @@ class Serving:
             for record in records
             if record.kind < Kind.KEY or (owing and record.writer == peer and record.kind != Kind.DELETE)
         ]
-        # Only deletions that erase something, or someone who is out could fill the space with them.
-        return [
-            record.data
-            for record in (*(needed if spare else ()), *admission.erasing(self._store, held, records))
-        ]
+        # Not every deletion, or someone who is out could fill the space with them.
+        if not spare or peer not in self._store.roster(held).known:
+            needed = [*(needed if spare else ()), *admission.erasing(self._store, held, records)]
+        else:
+            needed += admission.late_deletions(self._store, held, records)
+        return [record.data for record in needed]
 
     def _farewell(self, peer: str, held: Held, exchange: Exchange) -> list[bytes]:
         """Signed records, since a mere refusal must not make anyone believe that they were removed."""

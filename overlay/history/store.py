@@ -1,6 +1,7 @@
 """The spaces that this peer holds, and the rows of their records."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -179,6 +180,12 @@ class Store:
     def ids_by(self, held: Held, person: str) -> set[bytes]:
         writer = "(SELECT n FROM writers WHERE space = ? AND person = ?)"
         return set(self.db.column(f"SELECT id FROM records WHERE writer = {writer}", held.n, person))
+
+    def counts(self, held: Held, kind: int) -> Counter[str]:
+        """How many records of one kind each writer has."""
+        sql = """SELECT person, count(*) FROM writers JOIN records ON writer = writers.n
+                 WHERE writers.space = ? AND kind = ? GROUP BY person"""
+        return Counter(dict(self.db.rows(sql, held.n, kind)))
 
     def changes(self, held: Held) -> dict[int, Change]:
         """The roster records that we hold, valid or not, and our drafts."""

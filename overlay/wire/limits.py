@@ -58,6 +58,7 @@ PERSON_CHANGES = 128  # the same for those that concern one person, or that clos
 MEMBER_CHANGES = 64  # roster records by one member who was never an organiser
 VOID_CHANGES = 256  # void roster records in one circle, on which no organiser has built
 MAX_PASS = 512  # an encoded pass
+LATE_DELETIONS = 256  # deletions in a circle by someone who is out, of records that a holder never had
 WRITER_QUOTA = 256 * MIB  # records by a space's owner, or by one member of a circle
 GUEST_QUOTA = 64 * MIB  # records by one friend in a friends space, or in a person's own space
 STRANGER_QUOTA = 8 * MIB  # records by anyone but its owner in a public space
