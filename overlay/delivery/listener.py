@@ -100,6 +100,7 @@ class Listener:
                         scope.deadline = math.inf
                         await self._take_turn(caller)
                     queues, caller.latest = True, scope
+                    await trio.lowlevel.checkpoint_if_cancelled()  # the peer may have closed meanwhile
                     reply = await self._reply(protocol, peer, body, caller)
                     crowd.hold(peer, scope, len(splitter) + len(reply))
                     del body

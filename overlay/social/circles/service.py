@@ -1,5 +1,6 @@
 """What a person does with circles. A circle is named by its name, in any letter case, or by its id."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from overlay.delivery.context import Context
@@ -10,6 +11,7 @@ from overlay.social.circles.joining import Joining
 from overlay.social.circles.organising import Organising
 from overlay.social.people import People, Person
 from overlay.wire import limits
+from overlay.wire.errors import Violation
 from overlay.wire.kinds import Kind
 from overlay.wire.records import check_size, check_text
 from recsys.errors import UserError
@@ -113,7 +115,8 @@ class Circles:
         with self._db.transaction():
             self._organising.change(entry, Kind.REMOVE, peer)
             if not keep_invite:
-                self._organising.revoke(entry)
+                with suppress(Violation):  # a roster with no room for that has none for a newcomer either
+                    self._organising.revoke(entry)
         return self._people.get(peer)
 
     def promote(self, which: str, who: str) -> Person:
