@@ -387,6 +387,8 @@ class History:
 
     def _changed(self, held: Held, records: Sequence[Parsed], source: str) -> None:
         self._watchers.changed(held, records, source)
+        if source == self._me:  # an exchange that is under way may end without them
+            self._syncing.unsettle(held)
         # A pass is ours too, but it is the friend who enters it, with their first reply.
         passes = Kind.ADD if held.space.sort is Sort.FRIENDS else None
         if source != self._me and any(each.writer == self._me and each.kind != passes for each in records):

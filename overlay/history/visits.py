@@ -26,6 +26,7 @@ class _Standing:
     state: SpaceState | None = None
     # The state and our own root when an exchange last ended. While both stay, another would change nothing.
     settled: tuple[SpaceState, bytes] | None = None
+    unsettlings: int = 0  # so that one is not forgotten when an exchange that was under way ends
     outcome: Outcome = field(default_factory=Outcome)
     turn: trio.Lock = field(default_factory=trio.Lock)
 
@@ -55,7 +56,7 @@ class Visits:
     def unsettle(self, space: bytes) -> None:
         """We have something new to show the holder, such as a pass, or another thread to ask for."""
         if standing := self._standings.get(space):
-            standing.settled = None
+            standing.settled, standing.unsettlings = None, standing.unsettlings + 1
 
     async def watch(self) -> None:
         """Learn how every space stands now. Calls that come together share one request."""
@@ -80,7 +81,7 @@ class Visits:
         """Without `look`, go by what the holder said a moment ago. Raises `Unreachable` or `Refused`."""
         standing = self._standings.setdefault(held.space.id, _Standing())
         async with standing.turn:
-            unsent = self._unsent(held)
+            unsent, unsettlings = self._unsent(held), standing.unsettlings
             if look := look or standing.state is None or not self._token:
                 await self.watch()
             state = standing.state = standing.state or SpaceState()
@@ -95,7 +96,7 @@ class Visits:
                         self._tools, held, thread, self._peer, self.via, server, standing.outcome.needs
                     )
                     standing.outcome = await exchange.run(fresh if state.root != held.root else [], behind)
-                standing.settled = state, held.root
+                standing.settled = (state, held.root) if standing.unsettlings == unsettlings else None
                 if unsent and not standing.outcome.full:
                     self._mark_sent(unsent, standing.outcome.admitted or standing.outcome.dismissed)
             elif state.root == held.root and unsent:
