@@ -161,7 +161,7 @@ class Calm:
             self._friends |= {(who, whom)} if sides == YES else set()
 
     def _check_orders(self):
-        """Each accepted change became a record that built on all that its home held, or its writer was told."""
+        """Each accepted change became a record that built on all that its home held, unless it lapsed."""
         club, roster = self._club, self._model.roster
         for order in club.orders:
             change, what = order.change, f"{order.by}'s {order.deed} of {order.whom}"
@@ -194,15 +194,14 @@ class Calm:
         for home, view in self._people.items():
             if home.name in members:
                 found = view.state, view.members, view.organisers
-                assert found == ("member", roster.members, roster.organisers), (
-                    f"{home} has {found}, and not {roster.members}, {roster.organisers}: {roster.changes}"
-                )
+                allowed = [("member", each.members, each.organisers) for each in model.rosters()]
+                assert found in allowed, f"{home} has {found}, and not {allowed}, after {roster.changes}"
             else:
                 assert view.state != "member", f"{home} does not know that it is out, after {roster.changes}"
         return members
 
     def _check_roots(self, members):
-        holders = {(Sort.CIRCLE, self._model.founder): members}
+        holders = {} if self._model.rivals() else {(Sort.CIRCLE, self._model.founder): members}
         for name in PEOPLE:
             friends = {name, *(other for one, other in self._friends if one == name)}
             holders |= {(Sort.OWN, name): {name}, (Sort.FRIENDS, name): friends, (Sort.PUBLIC, name): friends}

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from itertools import cycle
 
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
@@ -15,6 +16,8 @@ WHO, WHICH = st.sampled_from(PEOPLE), st.integers(0, 5)
 # In seconds. Those below 0 count turns of the scheduler, and so end in the middle of a sync.
 PAUSE = st.sampled_from((1, 0, -8, -25, -60, -150, 5, 70, 400))
 AUDIENCE = st.sampled_from(("circle", "friends", "public"))
+# The people to whom things happen. The fewer they are, the more often one accident meets another.
+_CAST = st.lists(WHO, min_size=2, unique=True)
 STEPS = {
     "post": (WHO, AUDIENCE),
     "edit": (WHICH,),
@@ -56,8 +59,9 @@ class Machine(RuleBasedStateMachine):
         super().__init__()
         self._counts, self._bridge, self._steps = counts, None, []
 
-    @initialize(seed=st.integers(0, 999), servers=st.integers(1, 2))
-    def found(self, seed, servers):
+    @initialize(seed=st.integers(0, 999), servers=st.integers(1, 2), cast=_CAST)
+    def found(self, seed, servers, cast):
+        self._roles = dict(zip(PEOPLE, cycle(cast)))
         self._bridge, self._options = Bridge(seed, servers), f"seed={seed}, servers={servers}"
         self._counts["examples"] += 1
 
@@ -82,7 +86,7 @@ class Machine(RuleBasedStateMachine):
 
 def _add_rule(deed, name):
     def step(self, arguments):
-        self.take(deed, *arguments)
+        self.take(deed, *(self._roles.get(each, each) for each in arguments))
 
     step.__name__ = name
     setattr(Machine, name, rule(arguments=st.tuples(*STEPS[deed], PAUSE))(step))

@@ -6,6 +6,7 @@ An answer is the set of outcomes that are allowed: YES, NO, or EITHER where a ra
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import permutations
 
 from tests.model.rosters import ADMISSIONS, Roster
 
@@ -76,6 +77,20 @@ class Reference:
     @property
     def roster(self):
         return self.roster_of(frozenset(self.changes))
+
+    def rivals(self):
+        """Resignations by two homes of one person that crossed. Each holder keeps the first that it saw."""
+        departures = [each for each in self.changes if each.is_departure]
+        return {
+            one
+            for one, other in permutations(departures, 2)
+            if one.by == other.by and one not in other.knew and other not in one.knew
+        }
+
+    def rosters(self):
+        """All that a holder may have."""
+        without = [{c for c in self.changes if rival not in {c, *c.knew}} for rival in self.rivals()]
+        return [self.roster, *(self.roster_of(frozenset(each)) for each in without)]
 
     # Choices: the last one stands, and of two that did not know of each other, either may.
 
@@ -167,7 +182,7 @@ class Outlook:
     def __init__(self, model, members, friends, blocks, kept):
         """`friends` and `blocks` hold pairs. `kept(writing, people)` says if any of those holds it."""
         self._model, self._members, self._friends, self._blocks = model, members, friends, blocks
-        self._kept = kept
+        self._kept, self._rosters = kept, model.rosters()
 
     def audience(self, post):
         if post.audience == "circle":
@@ -181,10 +196,11 @@ class Outlook:
 
     def counts(self, writing):
         """Whether it is part of the history that its audience shares."""
-        roster, post = self._model.roster, writing.post
-        out = post.audience == "circle" and writing.by not in roster.members
-        if out and writing.kind != "deletion" and writing.label not in roster.cut(writing.by):
-            return NO
+        post = writing.post
+        if post.audience == "circle" and writing.kind != "deletion":
+            within = {writing.by in r.members or writing.label in r.cut(writing.by) for r in self._rosters}
+            if within != YES:
+                return frozenset(within)
         if writing.unsure or (writing.orphaned and not self._kept(writing, self.audience(post))):
             return EITHER
         return YES
