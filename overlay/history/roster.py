@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from overlay.wire import limits
@@ -128,6 +128,22 @@ class Graph:
         """Whether the writer of `later` knew of `earlier`. None stands for the founding."""
         return earlier is None or bool(self._past[later.id] & self._bit[earlier.id])
 
+    def after_all(self, earlier: Iterable[Change]) -> Callable[[Change | None], bool]:
+        """A quick test of whether a record's writer knew of all those. None stands for the founding."""
+        bits = self._bits(earlier)
+        return lambda later: (self._past[later.id] if later else 0) & bits == bits
+
+    def earliest(self, changes: Sequence[Change]) -> list[Change]:
+        """Those that knew of none of the others."""
+        bits = self._bits(changes)
+        return [change for change in changes if not self._past[change.id] & bits]
+
+    def _bits(self, changes: Iterable[Change]) -> int:
+        bits = 0
+        for change in changes:
+            bits |= self._bit[change.id]
+        return bits
+
     def with_ancestors(self, changes: Iterable[Change]) -> set[bytes]:
         bits = 0
         for change in changes:
@@ -225,7 +241,7 @@ class _Circle:
         if imposed:
             # Or whoever was removed could date a resignation back, and so undo all that they had done.
             own = [each for each in own if all(graph.before(each, ending) for ending in imposed)]
-        own = [each for each in own if not any(graph.before(other, each) for other in own)]
+        own = graph.earliest(own)
         changes = [
             change
             for change in self._by_term[holder, term]
@@ -297,14 +313,8 @@ class _Circle:
         imposed = [each for each in self._endings[person] if each.kind == Kind.REMOVE]
 
         def was_in(at: Change, removals: list[Change]) -> bool:
-            return any(
-                graph.before(added, at)
-                and all(
-                    (added and graph.before(removal, added)) or graph.before(at, removal)
-                    for removal in removals
-                )
-                for added in admissions
-            )
+            undoes = graph.after_all(removal for removal in removals if not graph.before(at, removal))
+            return any(graph.before(added, at) and undoes(added) for added in admissions)
 
         # Only a member can leave or resign, so nobody moves their own cut once they are out.
         own: list[Change] = []
@@ -314,7 +324,7 @@ class _Circle:
                 own.append(each)
         self._valid += own
         removals = [*imposed, *(each for each in own if each.kind == Kind.REMOVE)]
-        if any(all(added and graph.before(each, added) for each in removals) for added in admissions):
+        if any(map(graph.after_all(removals), admissions)):
             if not self._closings:
                 roster.members[person] = None
                 return
