@@ -7,7 +7,7 @@ from ipaddress import ip_address
 import trio
 
 from overlay.peer import Peer
-from overlay.upkeep.disk import database_bytes, examine_home
+from overlay.upkeep.disk import examine_home
 from overlay.upkeep.findings import Finding, counted
 from overlay.wire import limits
 from overlay.wire.cards import open_card
@@ -67,7 +67,9 @@ async def _dht(peer: Peer) -> Finding:
             return Finding("dht", "ok", "A lookup finds this peer's current addresses.")
         if card and open_card(card).version > version:
             fix = "If this peer also runs on another machine, stop one of them. Then restart this one."
-            return Finding("dht", "failed", "The DHT holds newer addresses than this peer has signed.", fix)
+            return Finding(
+                "dht", "failed", "The servers list newer addresses for this peer than it has given.", fix
+            )
     fix = "Try again in a minute. If it lasts, restart with another --bootstrap ADDR."
     return Finding("dht", "failed", "A lookup does not find this peer.", fix)
 
@@ -128,7 +130,7 @@ def _history(peer: Peer) -> Finding:
         what = f"on {counted(circles, 'circle')}" if circles else "on everyone's posts"
         return Finding("history", "warning", f"This peer was restored and has not caught up {what}.", fix)
     if waiting := history.waiting():
-        found = f"No server or friend has yet taken {counted(waiting, 'record')}."
+        found = f"No server or friend has yet taken {counted(waiting, 'change')} that you made."
         return Finding("history", "warning", found, _KEEP_RUNNING)
     return Finding("history", "ok", "Nothing that this peer wrote is waiting to leave.")
 
@@ -145,7 +147,7 @@ def _hosting(peer: Peer) -> list[Finding]:
     if not peer.delivery.mailbox:
         return []
     usage = peer.delivery.mailbox.usage()
-    size = database_bytes(peer.home)  # which is what the quota bounds
+    size = peer.delivery.mailbox.room.used()
     found = f"This server holds {size / 1e6:,.1f} MB, for {counted(usage['owners'], 'mailbox')}."
     if max(size / limits.SERVER_QUOTA, usage["owners"] / limits.MAX_MAILBOX_OWNERS) > _NEARLY_FULL:
         return [Finding("hosting", "warning", found + " It is nearly full.", _SECOND_SERVER)]

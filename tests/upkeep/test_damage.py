@@ -171,8 +171,8 @@ async def test_damage_to_more_than_a_cache_gets_one_line_and_nothing_is_dropped(
             attempt()
     assert (home / DATABASE).read_bytes() == before
     with pytest.raises(UserError, match=r"is damaged.*restore a backup"):
-        async with open_peer(home, transport=world.network.transport()):
-            pass
+        async with open_peer(home, transport=world.network.transport()) as alice:
+            alice.posts.delete(alice.reading.find("mine")[0].id)  # this needs each of those tables
 
 
 async def test_a_backup_has_our_pictures_and_not_the_cached_ones(world):

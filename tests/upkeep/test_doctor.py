@@ -113,5 +113,6 @@ async def test_metrics_count_mail_and_name_nobody(world):
     found = samples(server)
     assert (found[("overlay_mailbox_items",)], found[("overlay_mailbox_owners",)]) == (0, 2)
     assert found["overlay_mail_total", "deposited"] == found["overlay_mail_total", "collected"] == 1
+    assert 0 < found[("overlay_server_used_bytes",)] < found[("overlay_server_quota_bytes",)]
     private = (alice.peer_id[-6:], bob.peer_id[-6:], server.peer_id[-6:], "alice", "bob", "hello", post)
     assert not any(word in metrics(peer) for word in private for peer in (server, alice))

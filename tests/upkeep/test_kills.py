@@ -50,7 +50,7 @@ def test_a_killed_restore_never_becomes_someone_new_and_can_be_run_again(tmp_pat
         return WORDS
 
     def seen(peer):
-        return peer.peer_id, bool(peer.posts.get(post))
+        return peer.peer_id, bool(peer.archive.get(post))
 
     for step in count():
         home = tmp_path / str(step)
@@ -129,11 +129,11 @@ async def test_a_running_peer_removes_an_abandoned_copy_and_spares_one_in_use(wo
 
 def test_a_killed_repair_loses_nothing(tmp_path):
     post = start(tmp_path / "old", lambda peer: peer.posts.publish("kept"))
-    damage(tmp_path / "old", root_pages(tmp_path / "old", "shelves")[0])
+    damage(tmp_path / "old", root_pages(tmp_path / "old", "answers")[0])
     for step in count():
         home = shutil.copytree(tmp_path / "old", tmp_path / str(step))
         if not killed_at(step, home, partial(start, home)):
             break
-        assert start(home, lambda peer: peer.posts.get(post))
+        assert start(home, lambda peer: peer.archive.get(post))
         assert examine_home(home)[1].state == "ok" and holders(home, b"kept") == [DATABASE]
     assert step > 5

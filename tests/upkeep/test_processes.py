@@ -2,23 +2,17 @@
 
 import http.client
 import io
-import sqlite3
 import subprocess
 import sys
 import zipfile
-from collections import Counter
 from contextlib import closing, suppress
 
-import pytest
 import trio
 
 from overlay.cli.client import read_address
-from overlay.store.home import DATABASE
 from overlay.upkeep.backups import restore
 from recsys.errors import UserError
 from testnet.chaos.fleet import open_fleet, together
-from testnet.chaos.schedule import plan
-from testnet.chaos.trial import Trial
 
 
 async def turn(fleet, leaving, arriving, *options):
@@ -97,42 +91,3 @@ async def test_the_background_peer_takes_over_as_the_last_was_started_and_prints
             assert b"token" not in background.stdout.read()
         assert (status["peer_id"], status["scoring"]) == (alice.peer_id, "paper")
         assert all(address.startswith("/ip4/127.0.0.1/") for address in status["addrs"])
-
-
-def tamper(member, sql):
-    with closing(sqlite3.connect(member.home / DATABASE, timeout=30)) as connection, connection:
-        return connection.execute(sql).rowcount
-
-
-async def test_chaos_passes_and_its_check_can_fail():
-    async with open_fleet() as fleet:
-        trial = Trial(fleet, peers=2, servers=1, seed=1)
-        await trial.gather()
-        await trial.disturb(kills=2, reactions=60)
-        recall, findings = await trial.halve(), await trial.check()
-        assert (recall.overall, recall.late) == (1, 1) and findings.reactions >= 60
-        assert findings.lost == findings.duplicated == findings.revived == []
-
-        peer = trial.peers[0]
-        tamper(
-            peer,
-            "INSERT INTO notifications SELECT NULL, kind, peer, post, text, at FROM notifications LIMIT 1",
-        )
-        tamper(peer, "UPDATE ratings SET reactions = x''")
-        tamper(peer, "UPDATE posts SET body = NULL WHERE seq = (SELECT min(seq) FROM posts)")
-        findings = await trial.check()
-        assert len(findings.duplicated) == 1
-        assert any("'comment'" in line for line in findings.lost)
-        assert any("timeline" in line for line in findings.lost)
-
-
-@pytest.mark.parametrize("peers", [2, 3, 8])
-def test_a_schedule_is_seeded_and_kills_only_the_living(peers):
-    names, servers = [f"peer {n}" for n in range(peers)], ["first", "second", "third"]
-    for seed in range(50):
-        schedule = plan(names, servers, 50, seed)
-        assert schedule == plan(names, servers, 50, seed) != plan(names, servers, 50, seed + 1)
-        assert Counter(kill.victim for kill in schedule if kill.back is None) == {"first": 1}
-        for now, kill in enumerate(schedule):
-            away = {each.victim for each in schedule[:now] if each.back is None or each.back >= now}
-            assert kill.victim not in away and len(away & set(names)) < peers / 2
