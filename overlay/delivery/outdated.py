@@ -12,7 +12,7 @@ from overlay.wire.frames import encode
 from overlay.wire.schema.core_pb2 import Error, Frame
 from overlay.wire.transport import Stream, Transport
 
-REASON = "it runs a newer release. Upgrade overlay-peer, and all that waits here will then be sent"
+REASON = "your release is too old. Upgrade overlay-peer, and all that is waiting will then be sent"
 
 # Version 1 keeps a message, and tries again later, only if its refusal is passing. After any other it drops
 # the message, and may end the friendship. A pool has no such messages, and shows only a lasting refusal.

@@ -18,6 +18,7 @@ _CHECK_SECONDS = 20
 _NEARLY_FULL = 0.9
 _SECOND_SERVER = "Have someone run 'overlay-peer --serve --bootstrap ADDR' on another machine."
 _KEEP_RUNNING = "Leave the peer running: it keeps trying."
+_UPGRADE_SERVER = "Ask your server's operator whether it is running, and has been upgraded."
 _OPEN_PORT = "Open its TCP port in the firewall. If its public IP is not its own, pass --announce."
 
 
@@ -116,7 +117,9 @@ async def _mailboxes(peer: Peer) -> Finding:
         unless = "If it fails" if working else "Without one"
         found += f" {unless}, what friends send reaches this peer only while both are online."
         return Finding("mailboxes", "warning", found, _SECOND_SERVER)
-    return Finding("mailboxes", "failed", "No server holds mail for this peer.", _SECOND_SERVER)
+    # A server of an earlier release still answers in the DHT, but not for mail.
+    fix = _UPGRADE_SERVER if mail.server_ids() else _SECOND_SERVER
+    return Finding("mailboxes", "failed", "No server holds mail for this peer.", fix)
 
 
 def _history(peer: Peer) -> Finding:

@@ -39,6 +39,8 @@ async def _live(world):
     bob.reactions.add(public, "share")
     carol.replies.add(post, "an open reply")
     alice.posts.delete(deleted)
+    alice.posts.edit(public, "for everyone, edited")
+    alice.circles.promote("choir", "bob")
     alice.people.mute("carol")
     alice.friends.block("dave")
     bob.profile.update(counted=False)
