@@ -94,14 +94,15 @@ def held(peer, **options):
 
 
 def records(peer):
-    """How many of each kind the peer has written, among those that are never replaced.
+    """How many of each kind the peer has written in spaces of its own, among those that are never replaced.
 
     A friend's removal is left out, since any restored home writes that again when it hears of a block.
     """
     return peer.context.db.rows(
         """SELECT kind, count(*) FROM records JOIN writers ON writer = writers.n
            JOIN spaces ON records.space = spaces.n
-           WHERE person = ? AND (kind = 32 OR kind >= 128 OR (sort = 4 AND kind IN (1, 2, 6, 7)))
+           WHERE person = ?1 AND owner = ?1
+           AND (kind = 32 OR kind >= 128 OR (sort = 4 AND kind IN (1, 2, 6, 7)))
            GROUP BY kind""",
         peer.peer_id,
     )
