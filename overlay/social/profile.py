@@ -82,17 +82,26 @@ class OwnProfile:
         return sign_token(self._context.identity, nonce=space.nonce[:8])
 
     def announce(self, again: bool = False) -> None:
-        """Bring each space that has readers up to date. `again` rewrites our contact even if it is."""
+        """Bring each space that has readers up to date.
+
+        `again` rewrites our contact even where it is: at once, or as soon as we can write there again.
+        """
         history = self._history
         circles = [
             circle_space(each["founder"], id) for id, each in self._preferences.under("circle").items()
         ]
         spaces = [history.friends] * bool(self._people.known.personal_friends()) + circles
         with self._db.transaction():
+            asked = self._db.setting("announce_again", 0) + again
+            if again:
+                self._db.set_setting("announce_again", asked)
             for space in spaces if history.caught_up else ():
                 if history.may_write(space) and not history.is_stale(space):
                     self._announce(space, Kind.PROFILE, self._profile(), False)
-                    self._announce(space, Kind.CONTACT, self._contact(space), again)
+                    owed = self._db.setting(done := f"announced_again/{space.id.hex()}", 0) < asked
+                    if owed:
+                        self._db.set_setting(done, asked)
+                    self._announce(space, Kind.CONTACT, self._contact(space), owed)
 
     def learn_contact(self, peer: str, contact: Contact) -> None:
         """Members may never be online together, so a space says how to leave each of them mail."""
