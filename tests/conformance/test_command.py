@@ -43,6 +43,13 @@ async def test_our_peer_meets_every_should(world):
     assert [result for result in results if result.outcome != "passed"] == []
 
 
+async def test_a_peer_that_is_no_server_fails_no_case_of_history(world):
+    peer = await world.start("target", clock=time.time)
+    results = await run_in_memory(world, peer, "17", "18", "19", "20", "21", "22")
+    assert [result for result in results if result.outcome == "failed"] == []
+    assert {result.outcome for result in results if result.id.startswith("17.")} == {"passed"}
+
+
 async def test_a_failure_shows_the_requirement_expected_and_actual(tmp_path, monkeypatch):
     async with open_peer(tmp_path / "home", listen=[LOOPBACK]) as peer:
         monkeypatch.setattr(peer.delivery.gate, "_check_inbound", lambda *arguments: None)

@@ -242,3 +242,12 @@ async def deletes_from_outside(t: Tester) -> None:
     await member.give(member.writer.delete(post), later := member.writer.post())
     await founder.expect_erased(post)
     await founder.expect_absent(later)
+
+
+@case("19.8")
+async def deletes_late(t: Tester) -> None:
+    """A removed member's DELETE of a post that the holder never had is kept and handed on."""
+    founder, member, added = await hosted_circle(t)
+    await founder.give(founder.writer.change(REMOVE, member.peer_id, [added]))
+    await member.give(deletion := member.writer.delete(member.writer.post()))
+    await founder.expect_kept(deletion)

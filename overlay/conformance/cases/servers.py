@@ -5,7 +5,7 @@ import os
 from overlay.conformance.case import case, expect, expect_equal
 from overlay.conformance.keys import reader_tag
 from overlay.conformance.replica import Replica
-from overlay.conformance.spaces import beside, hosted, hosted_circle
+from overlay.conformance.spaces import beside, hosted, hosted_circle, hosted_friends
 from overlay.conformance.tester import Tester
 from overlay.conformance.writer import Said, Writer
 from overlay.wire import limits
@@ -122,6 +122,19 @@ async def needs_copies(t: Tester) -> None:
     expect_equal("the needs", [(key.id, reader_tag(member.peer_id))], needs)
     await founder.give(copies=[key.copies(founder.space, member.peer_id)])
     expect_equal("the needs", [], list((await founder.exchange(needs_after=1)).needs))
+
+
+@case("22.5")
+async def needs_name_no_friend(t: Tester) -> None:
+    """In a friends space, only the owner is told which reader lacks a key."""
+    owner, friend = await hosted_friends(t)
+    other = Replica(visitor := await t.stranger(), owner.space, owner.writer.grant(visitor.peer_id).data)
+    record, key = owner.writer.new_key()
+    await owner.give(record)
+    await friend.handed(key.id)
+    for replica, expected in ((owner, [reader_tag(friend.peer_id)]), (other, [])):
+        needs = (await replica.exchange(needs_after=1)).needs
+        expect_equal("the readers", expected, [need.reader for need in needs if need.reader])
 
 
 @case("22.6")
