@@ -9,17 +9,27 @@ import trio
 from overlay.conformance.case import Failure, Skip
 from overlay.conformance.control import LOOPBACK
 from overlay.conformance.line import framed
-from overlay.conformance.records import padding, react
+from overlay.conformance.records import flipped, padding, react
 from overlay.conformance.tester import Tester, acceptance
 from overlay.conformance.visitor import Target
 from overlay.net import libp2p_transport
+from overlay.social.archive import thread_mark
 from overlay.wire import limits
 from overlay.wire.errors import Unreachable
 from overlay.wire.invites import read_invite
+from overlay.wire.kinds import Kind, Sort
 from overlay.wire.rules.core import RECOMMEND, SOCIAL
-from overlay.wire.schema.core_pb2 import Answer, Browse, Frame
+from overlay.wire.rules.history import HISTORY
+from overlay.wire.schema.core_pb2 import Frame
+from overlay.wire.schema.history_pb2 import Exchange, Header, Range, Watch
+from overlay.wire.spaces import END, FIRST_POSITION, FIRST_STEP, ID_BYTES, Space, sign_record
 
 ROOM = limits.MAX_FRAME - 1024
+
+
+def public(visitor, **fields):
+    """An exchange in the measured peer's public space, which is open to strangers too."""
+    return Exchange(space=Space(Sort.PUBLIC, visitor.target.peer_id).name(), **fields)
 
 
 def junk(visitor, post):
@@ -35,32 +45,48 @@ def idle(visitor, post):
 
 
 def maximal(visitor, post):
-    sound = framed(visitor.frame(Browse(), body=padding(ROOM)))
-    swollen = framed(
-        visitor.frame(
-            Answer(), body=b"\x09" + (2**60).to_bytes(8, "little") + b"\x22\x00" * (ROOM // 2 - 500)
-        )
-    )
+    sound = framed(visitor.frame(Watch(), body=padding(ROOM)))
+    swollen = framed(visitor.frame(public(visitor, give=[b""] * (ROOM // 2 - 500))))
     garbage = framed(Frame(id=1, envelope=os.urandom(ROOM)))
     for data in (sound, swollen, garbage):
-        yield 5, RECOMMEND, lambda data=data: data
+        yield 5, HISTORY, lambda data=data: data
 
 
 def requests(visitor, post):
     """Sound ones: the costliest read, and a write."""
-    browses = framed(visitor.frame(Browse())) * 100
-    yield 8, RECOMMEND, lambda: browses
+    reads = framed(visitor.frame(public(visitor, ranges=[Range(end=END)]))) * 100
+    yield 8, HISTORY, lambda: reads
     yield 8, SOCIAL, lambda: b"".join(framed(visitor.frame(react(post, "like"))) for _ in range(5))
 
 
+def history(visitor, post):
+    """Signed records that fill a thread, wrongly signed ones, comparisons of that thread, and watches."""
+    space, thread = Space(Sort.PUBLIC, visitor.target.peer_id), thread_mark(visitor.target.peer_id, post)
+
+    def records(count):
+        header = Header(space=space.id, kind=Kind.REPLY, step=FIRST_STEP + 1000, marks=[thread])
+        return [sign_record(visitor.identity, header, os.urandom(100)) for _ in range(count)]
+
+    part, first = (1 << 32) // limits.MAX_RANGES, FIRST_POSITION + (1000 << 32)
+    starts = range(first, first + (1 << 32), part)
+    ranges = [Range(start=start, end=start + part, digest=bytes(ID_BYTES)) for start in starts]
+    # A Record's signature follows its header, and this turns over a bit of it.
+    forged = [flipped(each, len(each) - 110) for each in records(2000)]
+    watch = Watch(spaces=[os.urandom(ID_BYTES) for _ in range(limits.MAX_WATCHED)])
+    yield 3, HISTORY, lambda: framed(visitor.frame(public(visitor, give=records(200))))
+    for message in (public(visitor, give=forged), public(visitor, thread=thread, ranges=ranges), watch):
+        data = framed(visitor.frame(message))
+        yield 3, HISTORY, lambda data=data: data
+
+
 def mixed(visitor, post):
-    for flood in (maximal, junk, requests):
+    for flood in (maximal, junk, requests, history):
         for _, protocol, data in flood(visitor, post):
             yield 1, protocol, data
     yield from idle(visitor, post)
 
 
-FLOODS = {flood.__name__: flood for flood in (mixed, junk, idle, maximal, requests)}
+FLOODS = {flood.__name__: flood for flood in (mixed, junk, idle, maximal, requests, history)}
 
 
 async def pour(visitor, protocol, data):

@@ -8,7 +8,9 @@ from overlay.conformance.records import padding
 from overlay.conformance.tester import Tester as Visits
 from overlay.conformance.visitor import Target
 from overlay.wire import limits
-from overlay.wire.schema.core_pb2 import Answer, Ask, Browse, Frame
+from overlay.wire.rules.core import RECOMMEND
+from overlay.wire.schema.core_pb2 import Ask, Frame
+from overlay.wire.schema.history_pb2 import Watch, Watched
 from tests.conformance.targets import control_of
 
 
@@ -20,10 +22,10 @@ async def visits(world, nursery):
     return visits
 
 
-async def seconds_for(count, visitor, frame):
+async def seconds_for(count, visitor, frame, protocol=RECOMMEND):
     began = trio.current_time()
     for _ in range(count):
-        assert not (await visitor.exchange(frame)).HasField("error")
+        assert not (await visitor.exchange(frame, protocol)).HasField("error")
     return trio.current_time() - began
 
 
@@ -68,12 +70,12 @@ async def test_junk_slows_its_sender_alone(world, visits):
 async def test_a_pipelining_caller_takes_turns_with_others(world, visits):
     hog, other = await visits.stranger(), await visits.stranger()
     lines, served = [await hog.open() for _ in range(limits.MAX_PEER_STREAMS)], []
-    await other.request(Browse(), Answer)
-    requests = framed(hog.frame(Browse())) * 50
+    await other.request(Watch(), Watched)
+    requests = framed(hog.frame(Watch())) * 50
     visits.peer.delivery.gate.taps.append(lambda passage: passage.outbound and served.append(passage.peer))
     for line in lines:
         await line.send(requests)
-    await other.request(Browse(), Answer)
+    await other.request(Watch(), Watched)
     await world.settle()
     assert len(served) == 801
     assert served.index(other.peer_id) < 50

@@ -1,4 +1,4 @@
-"""python -m tests.fuzz records|messages|frames|http [SECONDS]. Needs atheris."""
+"""python -m tests.fuzz records|messages|frames|history|http [SECONDS]. Needs atheris."""
 
 import logging
 import sys
@@ -17,8 +17,8 @@ if sys.argv[1:2] == ["http"]:
     INSTRUMENTED += ["h11", "h2", "hpack", "hypercorn", "hyperframe", "starlette", "wsproto"]
 
 with atheris.instrument_imports(include=INSTRUMENTED):
-    from overlay.wire import identity, limits
-    from tests.fuzz.targets import TARGETS
+    from overlay.wire import limits
+    from tests.fuzz.targets import TARGETS, trust_signatures
     from tests.kit.world import World
 
 
@@ -46,7 +46,7 @@ def main(name, seconds="600"):
     # libFuzzer wants the main thread.
     threading.Thread(target=lambda: trio.run(host, clock=clock), daemon=True).start()
     seeds, token = ready.result(timeout=300)
-    identity.crypto_sign_open = lambda signed, key: None
+    trust_signatures(target, setattr)
     (corpus := folder / "corpus").mkdir()
     for number, seed in enumerate(seeds):
         (corpus / str(number)).write_bytes(seed)

@@ -1,11 +1,11 @@
 """What the fuzzer feeds. A target raises only on a bug.
 
-Signatures are taken as good while fuzzing, since another peer can sign whatever it likes.
+Signatures are taken as good while fuzzing, since another peer can sign whatever it likes. The history
+target makes real ones, because a peer rightly trusts what bears its own.
 """
 
 import base64
 import time
-import zlib
 from contextlib import suppress
 from itertools import count
 
@@ -13,59 +13,97 @@ import trio
 
 from overlay.conformance.line import framed
 from overlay.delivery.link import Link
+from overlay.history.holders import read_pass
+from overlay.history.store import change_of
+from overlay.wire import primitives
 from overlay.wire.cards import open_card, open_token
-from overlay.wire.discover import open_listing
-from overlay.wire.envelope import INFO, SUITE
+from overlay.wire.discover import VECTOR_BYTES, open_listing, sign_listing
+from overlay.wire.envelope import INFO
 from overlay.wire.errors import Violation
-from overlay.wire.invites import PREFIX, read_invite
-from overlay.wire.posts import open_remark, read_post
+from overlay.wire.identity import Identity
+from overlay.wire.invites import encode_invite, read_invite
+from overlay.wire.posts import read_post, read_remark
 from overlay.wire.records import parse
 from overlay.wire.rules import TABLE
-from overlay.wire.schema.core_pb2 import Frame, Letter, Remark, Signed
+from overlay.wire.schema.core_pb2 import Frame, Letter, Signed
+from overlay.wire.schema.discover_pb2 import Listing
+from overlay.wire.spaces import read_record
 from recsys.errors import UserError
-from tests.conformance import vectors
 from tests.conformance.targets import run_in_memory
+from tests.fuzz.history import History
 from tests.fuzz.web import Http
+from tests.history.forging import choir, kept
 from tests.pools.community import SMALL, catalogue, model_of, rate
 
 KINDS = sorted(TABLE)
 SEED_CASES = (
-    *("7.4", "8.4", "8.7", "8.9", "9.5", "9.6", "9.9", "9.10", "9.11", "9.13", "10.1", "10.6", "10.8", "11"),
-    *("12.3", "12.4", "12.7", "12.8", "12.9", "15.1", "15.3", "15.7"),
+    *("7.4", "8.4", "8.5", "8.8", "8.9", "9.6", "9.11", "10.1", "10.6", "10.8", "12.3", "12.4", "12.7"),
+    *(
+        "15.1",
+        "15.3",
+        "15.7",
+        "17.1",
+        "17.2",
+        "19.2",
+        "20.7",
+        "21.4",
+        "21.6",
+        "21.7",
+        "21.11",
+        "22.4",
+        "22.5",
+    ),
 )
 
 
+def trust_signatures(target, patch):
+    """`patch` is `setattr`, or a test's own."""
+    if not isinstance(target, History):
+        patch(primitives, "is_signed", lambda public, data, signature: True)
+
+
 class Records:
-    """Cards, tokens, invites, posts, replies and listings."""
+    """Cards, tokens, invites, posts, replies, listings, records and passes."""
 
     async def start(self, world):
-        values = vectors.values()
-        invite = base64.urlsafe_b64decode(values["invite"].partition(":")[2] + "==")[:-4]
-        remark = Signed(body=Remark(writer=vectors.BOB.peer_id, post=vectors.POST_ID).SerializeToString())
-        remark.signature = bytes(64)
+        alice, bob = await world.club("alice", "bob")
+        await world.befriend(alice, bob)
+        post = alice.archive.get(alice.posts.publish("Héllo 🌍", public=True))
+        alice.replies.add(post.id, "hello")
+        await world.settle()
+        self.circle, self.friends, self.holder = choir(alice), alice.history.friends, bob.peer_id
+        invites = alice.friends.invite(), alice.circles.invite("Choir")
+        listing = Listing(author=alice.peer_id, post=post.id, body=post.body, vector=b"\1" * VECTOR_BYTES)
         return [
-            *(v if isinstance(v, bytes) else v.encode() for v in values.values()),
-            invite,
-            remark.SerializeToString(),
+            alice.delivery.directory.signed,
+            alice.delivery.directory.token_for(bob.peer_id),
+            *(invite.encode() for invite in invites),
+            *(base64.urlsafe_b64decode(invite.partition(":")[2] + "==")[:-4] for invite in invites),
+            post.body,
+            alice.threads.under(post)[0].remark,
+            sign_listing(alice.context.identity, listing).SerializeToString(),
+            alice.friends._pass(bob.peer_id),
+            *(each.data for space in (self.circle, self.friends) for each in kept(alice, space)),
         ]
 
     async def feed(self, data):
-        checksummed = base64.urlsafe_b64encode(data + zlib.crc32(data).to_bytes(4)).decode()
         for read in (
             lambda: open_card(data),
             lambda: open_token(data),
             lambda: read_post(data),
-            lambda: open_remark(parse(Signed, data), vectors.POST_ID),
+            lambda: read_remark(data),
             lambda: open_listing(parse(Signed, data)),
             lambda: read_invite(data.decode(errors="surrogateescape")),
-            lambda: read_invite(f"{PREFIX}:{checksummed}"),
+            lambda: read_invite(encode_invite(data)),
+            lambda: change_of(read_record(data, self.circle.id)),
+            lambda: read_pass(self.friends, self.holder, data),
         ):
             with suppress(UserError):
                 read()
 
 
 class Messages:
-    """Every kind of message through the gate to its service, answers included, and then a timeline.
+    """Every kind of message through the gate to its service, and after a sync a timeline.
 
     An input is a byte for the sender, a byte for the kind, and the body. The seeds are what the conformance
     cases and a pool's round send, and the peer is left as they left it.
@@ -114,7 +152,7 @@ class Messages:
                 letter.body += TABLE[letter.kind].message(version=next(self.versions)).SerializeToString()
         with suppress(Violation):
             await self.peer.delivery.gate.admit(letter, TABLE[letter.kind].protocol)
-            if letter.kind == "Answer":
+            if letter.kind in ("Exchange", "Changed"):
                 self.peer.timeline.page(order="ranked")
                 self.peer.timeline.page(order="newest")
 
@@ -150,7 +188,7 @@ class Frames(Messages):
         for seed in seeds.values():
             letter = self.letter(seed)
             letter.MergeFrom(
-                Letter(sender=self.sender, recipient=self.peer.peer_id, reply_key=vectors.BOB.box_public)
+                Letter(sender=self.sender, recipient=self.peer.peer_id, reply_key=Identity().box_public)
             )
             letter.card = self.peer.delivery.directory.signed_card(self.sender) or b""
             letter.token = self.peer.delivery.directory.token(self.sender) or b""
@@ -159,8 +197,9 @@ class Frames(Messages):
         return [b"\x40" + data for data in plain + streams]
 
     def _sealed(self, plain):
-        key = self.peer.context.identity.box_key.public_key()
-        return framed(Frame(id=1, envelope=SUITE.encrypt(plain, key, INFO)))
+        return framed(
+            Frame(id=1, envelope=primitives.seal(plain, self.peer.context.identity.box_public, INFO))
+        )
 
     async def feed(self, data):
         step, data = int.from_bytes(data[:1]) + 1, data[1:]
@@ -172,4 +211,4 @@ class Frames(Messages):
         await trio.lowlevel.checkpoint()
 
 
-TARGETS = {"records": Records, "messages": Messages, "frames": Frames, "http": Http}
+TARGETS = {"records": Records, "messages": Messages, "frames": Frames, "history": History, "http": Http}

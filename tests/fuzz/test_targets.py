@@ -7,8 +7,8 @@ import trio
 from anyio._backends import _trio as anyio_backend
 
 from overlay.web.connections import PATIENCE_SECONDS, serve_connection
-from overlay.wire import identity
-from tests.fuzz.targets import Frames, Messages, Records
+from tests.fuzz.history import History
+from tests.fuzz.targets import Frames, Messages, Records, trust_signatures
 from tests.fuzz.web import HOST, Client, Http
 from tests.pools.conftest import no_threads  # noqa: F401
 from tests.web.odd import http1, unread_chunks
@@ -24,16 +24,18 @@ def mutants(seeds, count):
         yield bytes(data)
 
 
-@pytest.mark.parametrize("target", [Records, Messages, Frames, Http])
+@pytest.mark.parametrize("target", [Records, Messages, Frames, History, Http])
 async def test_damaged_input_is_taken_or_refused(world, monkeypatch, target):
     # Starlette reads files through anyio, which keeps its own reference to what `no_threads` replaces.
     monkeypatch.setattr(anyio_backend, "run_sync", trio.to_thread.run_sync)
     target = target()
     seeds = await target.start(world)
     assert len(seeds) > 20
-    monkeypatch.setattr(identity, "crypto_sign_open", lambda signed, key: None)
+    trust_signatures(target, monkeypatch.setattr)
     for data in mutants(seeds, 500):
         await target.feed(data)  # a bug raises here, or ends the strict peer
+    if isinstance(target, History):
+        await target.check_recovery()
 
 
 @pytest.mark.parametrize(
