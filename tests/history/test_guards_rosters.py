@@ -48,14 +48,18 @@ async def test_a_former_organiser_cannot_pile_up_void_records(world, server, dee
     assert len(kept(bob, space)) - before < 1000
 
 
-async def test_a_void_admission_gives_no_room_to_write(world, server):
+async def test_a_void_admission_gives_room_only_for_a_few_deletions(world, server, monkeypatch):
+    monkeypatch.setattr(limits, "LATE_DELETIONS", 5)
     alice, _, mallory, heads, term = await ousted(world, "demote")
     space, puppet = choir(alice), Identity()
     added = change(mallory.context.identity, space, Kind.ADD, heads, puppet.peer_id, term=term)
-    await give(
-        mallory, server, space, [added, *(record(puppet, space, kind) for kind in (Kind.POST, Kind.DELETE))]
-    )
-    assert puppet.peer_id not in [each.writer for each in kept(server, space)]
+    written = [
+        record(puppet, space, kind, topic=bytes([number]))
+        for kind in (Kind.POST, Kind.DELETE)
+        for number in range(20)
+    ]
+    await give(mallory, server, space, [added, *written])
+    assert [each.kind for each in kept(server, space) if each.writer == puppet.peer_id] == [Kind.DELETE] * 5
 
 
 async def test_a_void_admission_does_not_show_who_joined_later(world, server):
