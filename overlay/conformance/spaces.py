@@ -92,6 +92,7 @@ class Organised:
 
     async def admit(self, t: Tester) -> Replica:
         member = Replica(await t.stranger(), self.space)
+        member.visitor.holder.hold(self.space)  # with no server, the target gives the circle to its members
         await member.visitor.tell(self.request(member.visitor))
         await member.find("the newcomer's ADD", lambda each: member.visitor.identity.public in each.body)
         return member
