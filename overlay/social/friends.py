@@ -16,6 +16,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.delivery.events import Event, Happened
 from overlay.history.holders import read_pass
+from overlay.history.roster import Roster
 from overlay.history.service import History
 from overlay.history.writing import make_pass, pass_tag
 from overlay.social.acquaintances import PERSONAL
@@ -36,7 +37,7 @@ from overlay.wire.rules.core import INVITEE
 from overlay.wire.schema.core_pb2 import Accept, Unfriend, Welcome
 from overlay.wire.schema.history_pb2 import RosterChange
 from overlay.wire.schema.social_pb2 import Contact
-from overlay.wire.spaces import space_of
+from overlay.wire.spaces import Space, space_of
 from recsys.errors import UserError
 
 _ACCEPT_SECONDS = 15
@@ -79,6 +80,8 @@ class Friends:
         self._notifications, self._invites, self._joining = notifications, invites, joining
         preferences.follow("friend", self._apply)
         preferences.follow("blocked", self._apply_block)
+        history.reads_rosters(self._regroup)
+        context.events.on(self._heed_removals, Happened.CAUGHT_UP)
         delivery.resolve(INVITEE, self._is_invitee)
         delivery.handle(Accept, self._receive_accept)
         delivery.handle(Welcome, self._receive_welcome)
@@ -304,6 +307,27 @@ class Friends:
                 self._save(peer, replace(bond, personal=False))
             else:
                 self._end(peer, tell=False)
+
+    def _regroup(self, space: Space, before: Roster, after: Roster) -> None:
+        if space.sort is Sort.FRIENDS and self._removal_by(space.owner):
+            self._context.spawn(self._heed_removal, space.owner)
+
+    def _heed_removals(self, event: Event) -> None:
+        for peer in filter(self._removal_by, self._people.known.personal_friends()):
+            self._context.spawn(self._heed_removal, peer)
+
+    async def _heed_removal(self, peer: str) -> None:
+        """An `Unfriend` can be lost, but the record that ends our pass never expires."""
+        await self._history.sync(self._history.own)  # a copy of this home may have a newer pass
+        if self._history.caught_up and (epoch := self._removal_by(peer)):
+            self._receive_unfriend(peer, Unfriend(mine=epoch))
+
+    def _removal_by(self, peer: str) -> int:
+        """The epoch at which a friend has ended the pass that we hold, or 0."""
+        bond, space = self._bond(peer), space_of(Sort.FRIENDS, peer)
+        grant = read_pass(space, self._context.me, base64.b64decode(bond.proof)) if bond.personal else None
+        ended = self._history.roster(space).revoked.get(grant.tag, 0) if grant else 0
+        return ended if ended >= bond.theirs else 0
 
     def _apply(self, peer: str, value: Any, local: bool) -> None:
         """Make the audience and the spaces match a bond, whether this home changed it or a sync
