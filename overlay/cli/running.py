@@ -14,6 +14,7 @@ import structlog
 import trio
 
 from overlay.cli.session import Session
+from overlay.delivery.accounts import Admit
 from overlay.peer import Peer, open_peer
 from overlay.store.home import SERVER_MARK, write_private
 from overlay.upkeep.autostart import remember_options
@@ -27,7 +28,7 @@ class Settings:
     listen: tuple[str, ...]
     bootstrap: tuple[str, ...]
     serve: bool | None
-    admit: str | None
+    admit: Admit | None
     announce: tuple[str, ...]
     scoring: str
     kinds: tuple[str, ...]

@@ -120,6 +120,7 @@ def tour(page, site, alice, bob, mine, newcomer):
         "notifications",
         f"post/{mine}",
         f"person/{bob.peer_id}",
+        "search",
         "privacy",
         "settings",
         "more",
