@@ -35,7 +35,8 @@ class Services:
 
 def values(message: bytes, number: int) -> list[Any]:
     """One field of a stored message whose type the schema no longer has."""
-    return [field.data for field in UnknownFieldSet(parse(Empty, message)) if field.field_number == number]
+    fields: Any = UnknownFieldSet(parse(Empty, message))
+    return [field.data for field in fields if field.field_number == number]
 
 
 def value(message: bytes, number: int, default: Any = b"") -> Any:

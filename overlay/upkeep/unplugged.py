@@ -50,7 +50,7 @@ def with_unplugged_peer(identity: Identity, database: Path, read: Callable[[Peer
         return result
 
     try:
-        if not trio.lowlevel.in_trio_run():
+        if not trio.lowlevel.in_trio_run():  # type: ignore[attr-defined]  # the stubs lack it
             return trio.run(run)
         with ThreadPoolExecutor(1) as thread:  # one run of trio cannot start inside another
             return thread.submit(trio.run, run).result()
