@@ -2,7 +2,11 @@
 
 import pytest
 
-from tests.history.reading import held, names, told
+from overlay.wire import limits
+from overlay.wire.kinds import Kind
+from overlay.wire.spaces import Parsed
+from tests.history.reading import held, later, names, told
+from tests.kit.world import stored_bytes
 
 
 async def restored(world, peer, backup):
@@ -61,3 +65,81 @@ async def test_a_home_is_told_of_what_its_copy_left_behind(world, server):
     await world.settle(5)
     assert (held(alice), held(bob)) == ([], ["never sent"])
     assert "You left Choir. The others do not see the last post or reply" in told(bob)
+
+
+async def test_a_deletion_reaches_a_hidden_copy_that_the_server_never_held(world, server):
+    alice, bob, carol = await world.club("alice", "bob", "carol")
+    await world.stop(bob, carol)
+    alice.circles.remove("Choir", "bob")
+    await world.settle()
+    await world.stop(alice, server)
+    bob, carol = await world.start("bob"), await world.start("carol")
+    bob.delivery.directory.learn(carol.delivery.directory.signed)
+    post = bob.posts.publish("a regret", circle="Choir")
+    await world.settle(400)
+    assert held(carol) == ["a regret"]
+    sealed = Parsed(carol.context.db.value("SELECT data FROM records WHERE kind = ?", Kind.POST)).body
+    await world.stop(bob, carol)
+    await world.start("server", server=True)
+    alice = await world.start("alice")
+    carol, bob = await world.start("carol"), await world.start("bob")
+    await world.settle(5)
+    assert held(carol) == [] and sealed in stored_bytes(carol)
+    bob.posts.delete(post)
+    await world.settle(400)
+    assert sealed not in stored_bytes(carol)
+
+
+async def test_histories_stay_equal_when_someone_whose_admission_is_void_deletes(world, server):
+    alice, bob, carol = await world.club("alice", "bob", "carol")
+    alice.circles.promote("Choir", "bob")
+    await world.settle()
+    await world.stop(alice, carol)
+    dave = await world.start("dave")
+    await dave.friends.accept(bob.circles.invite("Choir"))
+    dave.posts.delete(dave.posts.publish("a regret", circle="Choir"))
+    await world.settle()
+    await world.stop(bob, dave, server)
+    alice, carol = await world.start("alice"), await world.start("carol")
+    alice.delivery.directory.learn(carol.delivery.directory.signed)
+    alice.circles.remove("Choir", "bob")
+    await world.settle(400)
+    server = await world.start("server", server=True)
+    await world.settle(700)
+    space = alice.circles._book.find("Choir").space
+    assert names(carol) == ["alice", "carol"]
+    assert alice.history.root(space) == carol.history.root(space) == server.history.root(space)
+
+
+@pytest.mark.parametrize("when", ["out of the circle", "behind"])
+async def test_unblocking_opens_what_was_missed_once_one_can_write_again(world, server, when):
+    alice, bob, carol = await world.club("alice", "bob", "carol")
+    bob.friends.block("carol")
+    bob.posts.publish("while blocked", circle="Choir")
+    await world.settle(5)
+    if when == "behind":
+        await world.stop(server)
+        bob = await restored(world, bob, world.copy_home(bob, "backup"))
+        bob.friends.unblock(carol.peer_id)
+        await world.start("server", server=True)
+    else:
+        bob.circles.leave("Choir")
+        await world.settle(5)
+        bob.friends.unblock(carol.peer_id)
+        await bob.friends.accept(alice.circles.invite("Choir"))
+    await world.settle(700)
+    assert held(carol) == ["while blocked"]
+
+
+async def test_a_friendship_ends_on_both_sides_although_the_word_of_it_is_lost(world, server):
+    alice, bob = await world.star("alice", "bob")
+    backup = world.copy_home(alice, "backup")
+    await world.stop(bob)
+    alice.friends.unfriend("bob")
+    await world.settle(5)
+    alice = await restored(world, alice, backup)  # so she no longer sends it again
+    await later(world, 60 * limits.DAY)
+    await world.settle(3700)  # the server expires old mail
+    bob = await world.start("bob")
+    await world.settle(400)
+    assert alice.friends.all() == bob.friends.all() == []
