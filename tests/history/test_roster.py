@@ -174,13 +174,15 @@ async def test_a_second_resignation_cannot_undo_a_term(world, holder):
     )
 
 
-async def test_a_second_resignation_prolongs_a_term_only_if_an_organiser_builds_on_it(world, holder):
+async def test_a_second_resignation_prolongs_a_term_only_if_the_senior_builds_on_it(world, holder):
     holder.take([change("bob", DEMOTE, "bob", DAN, term=BOB)])
     added = change("bob", ADD, "eve", DAN, term=BOB)
     made_up = change("bob", DEMOTE, "bob", added, term=BOB)
     holder.take([added, made_up])
     assert people(holder.roster) == [["ann", "bob", "cat", "dan"], ["ann", "cat"]]
     holder.take([added, made_up, change("cat", Kind.REVOKE, "", made_up, term=CAT)])
+    assert people(holder.roster) == [["ann", "bob", "cat", "dan"], ["ann", "cat"]]
+    holder.take([added, made_up, change("ann", Kind.REVOKE, "", made_up)])
     assert people(holder.roster) == [["ann", "bob", "cat", "dan", "eve"], ["ann", "cat"]]
 
 
