@@ -189,7 +189,8 @@ async def attack(
     async with open_testnet(1, [on_start] if on_start else [], scoring=ranker, rng=rng) as net:
         cast = Cast(net, await net.start("author", clock=clock), await net.start_all(names), clock)
         await net.befriend((cast.author, net.peers[friend]) for friend in names)
-        await net.each(names[2:] if plan.play is not _fake_friends else [], net.stop)  # they only make up ten
+        for other in cast.others:  # they only make up the number, or ask, and so need no posts
+            other.history.unfollow(cast.author.history.friends)
         with progress(f"Trials of {name} against {ranker.name}", secrets.size) as advance:
             for secret in secrets:
                 scene = Scene(cast, secret)
