@@ -86,7 +86,8 @@ def mixed(visitor, post):
     yield from idle(visitor, post)
 
 
-FLOODS = {flood.__name__: flood for flood in (mixed, junk, idle, maximal, requests, history)}
+# The last two leave records behind, which would weigh on any flood that came after them.
+FLOODS = {flood.__name__: flood for flood in (junk, idle, maximal, requests, history, mixed)}
 
 
 async def pour(visitor, protocol, data):
