@@ -151,6 +151,7 @@ class Peer:
         self.upgrade.start()
         self.profile.announce()
         await self.delivery.start_mail()
+        await self._boards.prepare()
         self.discover.start()
         self.pools.start()
 

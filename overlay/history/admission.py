@@ -12,6 +12,7 @@ from overlay.wire.errors import Violation
 from overlay.wire.kinds import Kind, Merge, Sort, may_write, merge_of
 from overlay.wire.spaces import Parsed, mark, read_record
 
+_FORGED_BY_ONE, _FORGERS = 4, 32
 _DELETION_BYTES = 512  # an honest one takes 170
 _VOID_ABOUT_ONE = 16  # so that void records cannot use up what may be written about a person
 
@@ -55,13 +56,19 @@ def unheld(store: Store, held: Held, records: Sequence[Parsed]) -> list[Parsed]:
 def authentic(records: Sequence[Parsed]) -> list[Parsed]:
     """A chained record names its predecessor's id, so one signature vouches for a whole run of them."""
     vouched: dict[bytes, str] = {}
-    good = []
+    good, forged = [], Counter[str]()
     for record in reversed(records):
         chained = record.kind >= Kind.POST
-        if (chained and vouched.get(record.id) == record.writer) or record.is_signed():
-            good.append(record)
-            if chained:
-                vouched[record.header.previous] = record.writer
+        if not (chained and vouched.get(record.id) == record.writer):
+            # Checking is the costly part, so a batch of forgeries is soon given up.
+            if forged[record.writer] >= _FORGED_BY_ONE or len(forged) >= _FORGERS:
+                continue
+            if not record.is_signed():
+                forged[record.writer] += 1
+                continue
+        good.append(record)
+        if chained:
+            vouched[record.header.previous] = record.writer
     return good[::-1]
 
 

@@ -21,9 +21,10 @@ from overlay.history.needs import Needs
 from overlay.history.roster import Roster
 from overlay.history.serving import Serving
 from overlay.history.statements import Statements
-from overlay.history.store import Held, State, Store, thread_number
+from overlay.history.store import Held, Store, thread_number
 from overlay.history.syncing import Syncing
 from overlay.history.tenancy import Tenancy
+from overlay.history.waiting import Waiting
 from overlay.history.watchers import Watchers
 from overlay.history.writing import Writing
 from overlay.store.database import Database
@@ -57,7 +58,8 @@ class History:
             context, store, keys, self.files, needs, statements, holders.hosts, self._changed
         )
         self._writing = Writing(context, store, keys, intake, statements)
-        self._crowded: set[Held] = set()
+        waiting = Waiting(self._me, store, holders, self._writing)
+        self.waiting, self.is_waiting, self.stranded = waiting.count, waiting.is_waiting, waiting.stranded
         self.own, self.friends, self.public = (
             space_of(sort, self._me) for sort in (Sort.OWN, Sort.FRIENDS, Sort.PUBLIC)
         )
@@ -71,9 +73,7 @@ class History:
                     stale=held.stale or (not held.followed and delivery.restored),
                 )
         tools = Tools(delivery, store, intake, keys, self.files)
-        self._syncing = syncing = Syncing(
-            context, tools, holders, self._writing, audience, self._ready, self._no_room
-        )
+        self._syncing = syncing = Syncing(context, tools, holders, self._writing, audience, self._ready)
         tenancy = Tenancy(context, delivery, store, self.files, needs, audience, watchers)
         Serving(
             context,
@@ -92,7 +92,7 @@ class History:
         self.reads, self.reads_rosters, self.is_down = (
             statements.reads,
             statements.reads_rosters,
-            syncing.is_down,
+            syncing.meetings.is_down,
         )
 
     async def start(self) -> None:
@@ -138,7 +138,7 @@ class History:
             # does, or its cut would miss the replies that are waiting at our servers.
             ours = space.sort is not Sort.CIRCLE and space.owner == self._me
             removing = ours and any(change.draft for change in self._store.changes(held).values())
-            if ours and not removing and self._syncing.own_tried and self.caught_up:
+            if ours and not removing and self._syncing.rounds.own_tried and self.caught_up:
                 self._writing.seal(held)
             self._db.after_commit(lambda: self._syncing.send(held))
         return number
@@ -153,41 +153,6 @@ class History:
         held = self._store.find(space.id)
         return space.sort is Sort.PUBLIC or (held is not None and self._writing.may_write(held))
 
-    def is_waiting(self, record: int) -> bool:
-        """Whether a record of ours has yet to reach another holder, in a space that has one."""
-        space = self._db.value(
-            """SELECT spaces.id FROM records JOIN spaces ON spaces.n = space
-               WHERE records.n = ?1 AND (state < 2 OR EXISTS (SELECT 1 FROM unsent WHERE record = ?1))""",
-            record,
-        )
-        return bool(space and (held := self._store.find(space)) and self._has_audience(held))
-
-    def stranded(self, space: Space) -> int:
-        """How many of our chained records there reach nobody: drafts, and those outside a cut."""
-        held = self._store.open(space)
-        waiting = [*self._store.in_state(held, State.DRAFT), *self._store.in_state(held, State.HIDDEN)]
-        return sum(
-            each.writer == self._me and each.kind in (Kind.POST, Kind.REPLY) and bool(each.body)
-            for _, _, each in waiting
-        )
-
-    def waiting(self) -> int:
-        """Our records that no other holder has taken, in spaces that have one."""
-        counts = self._db.rows(
-            """SELECT id, total(signed), total(NOT signed) FROM spaces JOIN (
-                   SELECT space, 1 AS signed FROM unsent
-                   UNION ALL SELECT space, 0 FROM records WHERE state = 0 AND state < 3
-               ) ON n = space GROUP BY n"""
-        )
-        waiting = 0
-        for space, unsent, drafts in counts:
-            if (held := self._store.find(space)) and self._has_audience(held):
-                out = not held.followed or self._me in self._store.roster(held).ended_by
-                waiting += int(unsent if out and not self._will_seal(held) else unsent + drafts)
-        return waiting
-
-    # Following
-
     def follow(
         self,
         space: Space,
@@ -196,14 +161,14 @@ class History:
         hints: Sequence[str] | None = None,
         stale: bool = False,
     ) -> None:
-        """Sync a space from now on. `hints` are peer ids and servers' addresses at which a circle may be
-        found.
+        """Sync a space from now on.
 
+        `hints` are peer ids and servers' addresses at which a circle may be found.
         `stale` says that we were in it before a restore, and so must not go by the little that we hold.
         """
         with self._db.transaction():
             held = self._readable(space)
-            changes = {
+            changes: dict[str, object] = {
                 "followed": True,
                 "stale": held.stale or (stale and not held.followed),
                 "pass_": held.pass_ if pass_ is None else pass_,
@@ -211,7 +176,7 @@ class History:
             }
             if any(getattr(held, name) != value for name, value in changes.items()):
                 self._store.update(held, **changes)
-                self._syncing.unsettle(held)
+                self._syncing.meetings.unsettle(held)
                 self._poke(held)
 
     def follows(self, space: Space) -> bool:
@@ -230,7 +195,7 @@ class History:
                 self._db.write(
                     "INSERT OR REPLACE INTO threads VALUES (?, ?, ?)", held.n, thread, self._context.clock()
                 )
-                self._syncing.unsettle(held)
+                self._syncing.meetings.unsettle(held)
                 self._poke(held)
 
     def roster(self, space: Space) -> Roster:
@@ -256,7 +221,7 @@ class History:
             thread_number(thread), kind, topic, held.n, space.owner,
         )  # fmt: skip
         records = [
-            each for _, _, each in found if (each.header.topic, each.header.marks) == (topic, [thread])
+            each for _, _, each in found if (each.header.topic, each.header.marks[:]) == (topic, [thread])
         ]
         return sorted(records, key=lambda record: (record.header.version, record.id), reverse=True)
 
@@ -273,16 +238,14 @@ class History:
     # Syncing
 
     async def sync(self, *spaces: Space) -> None:
-        """Sync these spaces now, or all that we follow, and wait until that has ended one way or
-        the other.
-        """
+        """Sync these spaces now, or all that we follow, and wait for that to succeed or fail."""
         wanted = [self._readable(space) for space in spaces] or self._syncing.wanted()
         for done in [self._syncing.poke(held) for held in wanted]:
             await done.wait()
 
     def sync_again(self, space: Space) -> None:
         """Sync soon, also with holders that turned us away a moment ago."""
-        self._syncing.unsettle(held := self._readable(space))
+        self._syncing.meetings.unsettle(held := self._readable(space))
         self._poke(held)
 
     async def sync_whole(self, space: Space) -> bool:
@@ -292,7 +255,7 @@ class History:
 
     async def sync_with(self, peer: str, space: Space) -> bool:
         """Sync with one peer directly. Says whether it answered."""
-        return await self._syncing.meet(self._readable(space), peer) is not None
+        return await self._syncing.meetings.meet(self._readable(space), peer) is not None
 
     async def look(self) -> None:
         """Fetch whatever is new at our servers."""
@@ -344,7 +307,7 @@ class History:
     async def fetch_file(self, space: Space, file: bytes, author: str) -> bytes | None:
         """From the space's servers, else from its author, else from other members."""
         held = self._store.open(space)
-        await self._syncing.look_up_owner(held)
+        await self._syncing.rounds.look_up_owner(held)
         sources = self._holders.servers(held) | {author: ""}
         others = (
             list(self._holders.peers(held)) if space.sort is Sort.CIRCLE or space.owner == self._me else []
@@ -376,19 +339,10 @@ class History:
     def _poke(self, held: Held) -> None:
         self._db.after_commit(lambda: self._syncing.poke(held))
 
-    def _has_audience(self, held: Held) -> bool:
-        holders = self._holders
-        return bool(holders.servers(held) or (holders.peers(held) and not holders.hosts(held)))
-
-    def _will_seal(self, held: Held) -> bool:
-        """Whether drafts that wait here will be sealed although we are out, or follow only some threads."""
-        ending = self._store.roster(held).ended_by.get(self._me)
-        return ending.draft if ending else self._writing.may_write(held)
-
     def _changed(self, held: Held, records: Sequence[Parsed], source: str) -> None:
         self._watchers.changed(held, records, source)
         if source == self._me:  # an exchange that is under way may end without them
-            self._syncing.unsettle(held)
+            self._syncing.meetings.unsettle(held)
         # A pass is ours too, but it is the friend who enters it, with their first reply.
         passes = Kind.ADD if held.space.sort is Sort.FRIENDS else None
         if source != self._me and any(each.writer == self._me and each.kind != passes for each in records):
@@ -413,8 +367,3 @@ class History:
             self._delivery.resume()
         if was_stale and self.caught_up:
             self._context.emit(Happened.CAUGHT_UP)
-
-    def _no_room(self, held: Held) -> None:
-        if held not in self._crowded:
-            self._crowded.add(held)
-            self._context.emit(Happened.NO_ROOM, held.space.owner, held.space.nonce.hex())

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -72,6 +72,11 @@ class Store:
                 return None
             self._held[space] = _held(row)
         return self._held[space]
+
+    def among(self, spaces: Collection[bytes]) -> set[bytes]:
+        """Those that we hold."""
+        sql = f"SELECT id FROM spaces WHERE id IN ({', '.join('?' * len(spaces))})"
+        return set(self.db.column(sql, *spaces)) if spaces else set()
 
     def open(self, space: Space) -> Held:
         if (held := self.find(space.id)) is None:

@@ -124,9 +124,11 @@ class Watchers:
             self._forget(next(iter(self._watchers)))
         news, watcher.changed, watcher.reachable = {*watcher.changed, *watch.spaces}, set(), True
         watcher.shut.difference_update(watch.spaces)
-        states = [
-            state for space in sorted(news) if self._is_news(watcher, state := self._state(peer, space))
-        ]
+        held = self._store.among(news)
+        every = (
+            self._state(peer, space) if space in held else SpaceState(space=space) for space in sorted(news)
+        )
+        states = [state for state in every if self._is_news(watcher, state)]
         watcher.shut.difference_update(state.space for state in states)
         watcher.shut.update(state.space for state in states if not state.root)
         return Watched(token=watcher.token, states=states)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+import trio
 from numpy.typing import NDArray
 
 from overlay.delivery.context import Context
@@ -71,6 +72,12 @@ class Boards:
         if self._board is None or revisions != self._revisions:
             self._board, self._revisions = self._build(), revisions
         return self._board
+
+    async def prepare(self) -> None:
+        """Fill the shelves after a start, so that the first timeline does not have to."""
+        for source, _ in self._known.sources():
+            self._shelves.of(source)
+            await trio.lowlevel.checkpoint()
 
     def note_asked(self, chosen: Ints, now: float) -> None:
         board = self.current()

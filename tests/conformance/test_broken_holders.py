@@ -9,7 +9,7 @@ from overlay.history.holders import Holders
 from overlay.history.intake import Intake
 from overlay.history.keys import Keys
 from overlay.history.needs import Needs
-from overlay.history.syncing import Syncing
+from overlay.history.rounds import Rounds
 from overlay.wire.kinds import RECORDS, Kind, Sort
 from overlay.wire.schema.history_pb2 import SpaceState
 from overlay.wire.spaces import Parsed
@@ -26,13 +26,13 @@ def ranks_personal_posts_for_members(peer, patch):
 
 @breaks("17.8")
 def seals_without_syncing(peer, patch):
-    sync = Syncing._round
+    sync = Rounds.run
 
     async def hastily(syncing, held, *options):
         syncing._ready(held)
         return await sync(syncing, held, *options)
 
-    patch.setattr(Syncing, "_round", hastily)
+    patch.setattr(Rounds, "run", hastily)
 
 
 @breaks("18.3")

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!overlay/wire/schema/circles.proto\x12\x05p2pcf\",\n\nCirclePeek\x12\x0e\n\x06\x63ircle\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\"3\n\x0b\x43ircleNames\x12$\n\x07members\x18\x01 \x03(\x0b\x32\x13.p2pcf.CircleMember\"@\n\x0c\x43ircleMember\x12\x0f\n\x07peer_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\torganiser\x18\x06 \x01(\x08\"k\n\nCircleJoin\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0e\n\x06\x63ircle\x18\x02 \x01(\t\x12\x0e\n\x06secret\x18\x03 \x01(\x0c\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\r\n\x05token\x18\x05 \x01(\x0c\x12\x0f\n\x07request\x18\x06 \x01(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!overlay/wire/schema/circles.proto\x12\x05p2pcf\",\n\nCirclePeek\x12\x0e\n\x06\x63ircle\x18\x01 \x01(\t\x12\x0e\n\x06secret\x18\x02 \x01(\x0c\"3\n\x0b\x43ircleNames\x12$\n\x07members\x18\x01 \x03(\x0b\x32\x13.p2pcf.CircleMember\"R\n\x0c\x43ircleMember\x12\x0f\n\x07peer_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\torganiser\x18\x06 \x01(\x08J\x04\x08\x03\x10\x04J\x04\x08\x04\x10\x05J\x04\x08\x05\x10\x06\"k\n\nCircleJoin\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0e\n\x06\x63ircle\x18\x02 \x01(\t\x12\x0e\n\x06secret\x18\x03 \x01(\x0c\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\r\n\x05token\x18\x05 \x01(\x0c\x12\x0f\n\x07request\x18\x06 \x01(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,7 +36,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CIRCLENAMES']._serialized_start=90
   _globals['_CIRCLENAMES']._serialized_end=141
   _globals['_CIRCLEMEMBER']._serialized_start=143
-  _globals['_CIRCLEMEMBER']._serialized_end=207
-  _globals['_CIRCLEJOIN']._serialized_start=209
-  _globals['_CIRCLEJOIN']._serialized_end=316
+  _globals['_CIRCLEMEMBER']._serialized_end=225
+  _globals['_CIRCLEJOIN']._serialized_start=227
+  _globals['_CIRCLEJOIN']._serialized_end=334
 # @@protoc_insertion_point(module_scope)

@@ -1,0 +1,158 @@
+"""One round of one space's sync: with whom, and whether that is enough to seal what waits."""
+
+import random
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import islice
+from typing import Protocol
+
+import trio
+
+from overlay.delivery.context import Context
+from overlay.delivery.events import Happened
+from overlay.history.audience import Audience
+from overlay.history.exchange import Tools
+from overlay.history.holders import Addresses, Holders
+from overlay.history.meetings import Meetings, Outcomes
+from overlay.history.store import Held
+from overlay.history.writing import Writing
+from overlay.wire import limits
+from overlay.wire.errors import Unreachable, Violation
+from overlay.wire.kinds import Kind, Sort
+from overlay.wire.spaces import space_of
+
+_SAMPLE = 6  # members who are asked for news in a routine sync of a circle that has no server
+
+
+class Schedule(Protocol):
+    def poke(self, held: Held) -> trio.Event: ...
+
+    async def running(self, spaces: Iterable[Held]) -> None: ...
+
+
+class Rounds:
+    def __init__(
+        self,
+        context: Context,
+        tools: Tools,
+        holders: Holders,
+        writing: Writing,
+        audience: Audience,
+        meetings: Meetings,
+        schedule: Schedule,
+        ready: Callable[[Held], None],
+    ) -> None:
+        """`ready` is called when a space has caught up."""
+        self._context, self._me, self._tools, self._store = context, context.me, tools, tools.store
+        self._holders, self._writing, self._audience = holders, writing, audience
+        self._meetings, self._schedule, self._ready = meetings, schedule, ready
+        self._own = tools.store.open(space_of(Sort.OWN, self._me))
+        self._spread: dict[Held, bytes] = {}  # our root when we last went to all of a space's peers
+        self._looked_up: dict[str, float] = {}
+        self._crowded: set[Held] = set()  # the spaces of which the user has been told that they lack room
+        self.answered: set[Held] = set()  # those whose last round reached a holder
+        self.own_tried = False  # whether we have looked for news of our own blocks and friends since starting
+
+    async def run(self, held: Held, look: bool) -> bool:
+        """Fetch, seal, and give. Says whether nothing is left waiting."""
+        # A block that was set before a restore, or on a copy of this home, decides what we may seal.
+        after_own = held is not self._own and (self._writing.has_drafts(held) or held.stale)
+        if after_own and self.own_tried and held.space.sort is Sort.CIRCLE:
+            self._schedule.poke(self._own)
+        await self.look_up_owner(held)
+        servers = self._holders.servers(held)
+        look = look or held.stale or self._writing.has_drafts(held)
+        outcomes = await self._meetings.meet_all(held, servers, servers, look)
+        if not any(outcome and outcome.stocked for outcome in outcomes.values()) and self._needs_peers(
+            held, outcomes
+        ):
+            outcomes |= await self._meetings.meet_all(held, self._peers(held, outcomes), servers, look)
+        if self._holders.servers(held).keys() - outcomes.keys():  # we have just learnt of them
+            self._schedule.poke(held)
+        if after_own:
+            await self._schedule.running([self._own])
+        caught_up = self._is_caught_up(held, outcomes)
+        if caught_up and look:
+            before, leaving = held.root, self._being_removed(held)
+            self._ready(held)
+            if held.root != before:
+                reached = {peer: "" for peer, outcome in outcomes.items() if outcome and outcome.admitted}
+                outcomes |= await self._meetings.meet_all(held, reached, servers, look=False)
+                # With no server to tell them, they would go on writing for nobody until they next asked.
+                for person in () if reached.keys() & servers.keys() else leaving:
+                    self._context.spawn(self._meetings.meet, held, person)
+        self.own_tried |= held is self._own
+        answers = [outcome for outcome in outcomes.values() if outcome and outcome.admitted]
+        (self.answered.add if answers else self.answered.discard)(held)
+        if answers and all(outcome.full for outcome in answers) and held not in self._crowded:
+            self._crowded.add(held)
+            self._context.emit(Happened.NO_ROOM, held.space.owner, held.space.nonce.hex())
+        return caught_up and (bool(answers) or not outcomes or not self.is_unsent(held))
+
+    def _being_removed(self, held: Held) -> list[str]:
+        """The members whom a draft of ours removes from a circle."""
+        ended = self._store.roster(held).ended_by if held.space.sort is Sort.CIRCLE else {}
+        return [person for person, change in ended.items() if change.draft and person != self._me]
+
+    def _needs_peers(self, held: Held, outcomes: Outcomes) -> bool:
+        """No server had anything. An empty one will do, unless it may have lost what we are waiting for."""
+        if self._holders.hosts(held) and not held.stale:
+            return held.space.sort is Sort.OWN or self._spread.get(held) is None
+        if self._me in self._store.roster(held).ended_by and any(outcomes.values()):
+            return False  # we are out, and the members would refuse us just as their server did
+        answered = any(outcome and outcome.admitted for outcome in outcomes.values())
+        return not answered or held.stale or held.space.sort is Sort.CIRCLE
+
+    def _peers(self, held: Held, tried: Outcomes) -> Addresses:
+        peers = {peer: via for peer, via in self._holders.peers(held).items() if peer not in tried}
+        ours = held.space.owner == self._me and held.space.sort is not Sort.CIRCLE
+        news = self._spread.get(held) != held.root if ours else held not in self._spread
+        self._spread[held] = held.root
+        if news or held.stale or self._writing.has_drafts(held) or self.is_unsent(held):
+            return peers
+        if ours:  # our readers come to us
+            return {}
+        rest = list(islice(peers, 1, None))
+        return {
+            peer: peers[peer] for peer in [*islice(peers, 1), *random.sample(rest, min(len(rest), _SAMPLE))]
+        }
+
+    def _is_caught_up(self, held: Held, outcomes: Outcomes) -> bool:
+        if held is not self._own and self._own.stale:
+            return False
+        answers = [outcome for outcome in outcomes.values() if outcome]
+        if any(outcome.stocked for outcome in answers):
+            return True
+        if held.stale and held.space.sort in (Sort.FRIENDS, Sort.PUBLIC):
+            return bool(answers) or not outcomes
+        if held.stale:  # we go on only if every holder that could have news has said that it has nothing
+            return len(answers) == len(outcomes)
+        if held.space.sort is not Sort.CIRCLE or self._holders.hosts(held):
+            return True  # no removal can have been made without us
+        if any(outcome.admitted for outcome in answers):
+            return True
+        # With no holder in reach there is nobody to write for, but a founder must be able to admit the first.
+        roster = self._store.roster(held)
+        admitting = len(roster.members) == 1 or any(
+            each.draft and each.kind == Kind.ADD for each in roster.valid
+        )
+        return admitting and list(roster.organisers) in ([self._me], []) and held.space.owner == self._me
+
+    async def look_up_owner(self, held: Held) -> None:
+        """A friend's card comes in their space.
+
+        Anyone else may have moved to other servers without a word.
+        """
+        owner, directory = held.space.owner, self._tools.delivery.directory
+        if held.space.sort is Sort.CIRCLE or owner == self._me:
+            return
+        now = self._context.clock()
+        due = not self._audience.is_friend(owner) and abs(now - self._looked_up.get(owner, 0)) > limits.DAY
+        if due or directory.card(owner) is None:
+            self._looked_up[owner] = now
+            with suppress(Unreachable, Violation):
+                await self._tools.delivery.live.look_up(owner)
+                directory.keep(owner)
+
+    def is_unsent(self, held: Held) -> bool:
+        return bool(self._store.db.value("SELECT 1 FROM unsent WHERE space = ?", held.n))

@@ -1,0 +1,56 @@
+"""What we have written that has yet to reach anyone."""
+
+from overlay.history.holders import Holders
+from overlay.history.store import Held, State, Store
+from overlay.history.writing import Writing
+from overlay.wire.kinds import Kind
+from overlay.wire.spaces import Space
+
+
+class Waiting:
+    def __init__(self, me: str, store: Store, holders: Holders, writing: Writing) -> None:
+        self._me, self._store, self._db, self._holders, self._writing = me, store, store.db, holders, writing
+
+    def is_waiting(self, record: int) -> bool:
+        """Whether a record of ours has yet to reach another holder, in a space that has one."""
+        space = self._db.value(
+            """SELECT spaces.id FROM records JOIN spaces ON spaces.n = space
+               WHERE records.n = ?1 AND (state < 2 OR EXISTS (SELECT 1 FROM unsent WHERE record = ?1))""",
+            record,
+        )
+        return bool(space and (held := self._store.find(space)) and self._has_audience(held))
+
+    def stranded(self, space: Space) -> int:
+        """How many of our chained records there reach nobody: drafts, and those outside a cut."""
+        held = self._store.open(space)
+        waiting = [*self._store.in_state(held, State.DRAFT), *self._store.in_state(held, State.HIDDEN)]
+        return sum(
+            each.writer == self._me and each.kind in (Kind.POST, Kind.REPLY) and bool(each.body)
+            for _, _, each in waiting
+        )
+
+    def count(self) -> int:
+        """Our records that no other holder has taken, in spaces that have one."""
+        counts = self._db.rows(
+            """SELECT id, total(signed), total(NOT signed) FROM spaces JOIN (
+                   SELECT space, 1 AS signed FROM unsent
+                   UNION ALL SELECT space, 0 FROM records WHERE state = 0 AND state < 3
+               ) ON n = space GROUP BY n"""
+        )
+        waiting = 0
+        for space, unsent, drafts in counts:
+            if (held := self._store.find(space)) and self._has_audience(held):
+                out = not held.followed or self._me in self._store.roster(held).ended_by
+                waiting += int(unsent if out and not self._will_seal(held) else unsent + drafts)
+        return waiting
+
+    # Following
+
+    def _has_audience(self, held: Held) -> bool:
+        holders = self._holders
+        return bool(holders.servers(held) or (holders.peers(held) and not holders.hosts(held)))
+
+    def _will_seal(self, held: Held) -> bool:
+        """Whether drafts that wait here will be sealed although we are out, or follow only some threads."""
+        ending = self._store.roster(held).ended_by.get(self._me)
+        return ending.draft if ending else self._writing.may_write(held)
