@@ -146,6 +146,11 @@ def react(session: Session, post: str, kind: str, text: str) -> None:
     if post.lower() in _SEEN_BY:  # no id looks like a kind, so the order is no matter
         post, kind = kind, post
     kind = kind.lower() if kind.lower() in _SEEN_BY else kind
+    if kind not in _SEEN_BY:
+        from difflib import get_close_matches
+
+        if meant := get_close_matches(kind.lower(), _SEEN_BY, 1, 0.74):
+            raise click.UsageError(f"'{kind}' is not a kind of reaction. Did you mean '{meant[0]}'?")
     result = session.post(f"/posts/{segment(post)}/reactions", {"kind": kind, "text": text_or_stdin(text)})
     session.show(
         result, _SEEN_BY.get(kind, f"Reacted with an app's own kind, '{kind}'. Only the author sees it.")

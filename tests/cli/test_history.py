@@ -119,6 +119,7 @@ def test_another_apps_items_and_reactions(site, ask):
         assert texts(ask(bob, *command, "--content-type", RECIPE, "--json")) == [data]
         assert texts(ask(bob, *command, "--content-type", "text/plain", "--json")) == ["Plain words"]
 
+    assert "Did you mean 'like'?" in ask(bob, "react", post, "lik", fails=True)
     for kind in ("cooked", "friend"):  # the second is also a kind of notification
         assert "Only the author" in ask(bob, "react", post, kind)
     eventually(lambda: "bob reacted with 'friend'" in ask(alice, "reactions", post))
