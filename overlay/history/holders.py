@@ -1,6 +1,6 @@
 """Whom we sync each space with, and whom we let sync with us."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -19,6 +19,7 @@ from overlay.wire.spaces import Space, read_record
 Addresses = dict[str, str]  # for each peer, an address to try if we hold no card of theirs
 
 _KEEPERS = 2  # friends who hold our own space, if no server can
+_CALLERS = 32  # who are remembered for each circle that has yet to catch up
 _PASSES = 100_000  # remembered on a server; a reader whose pass was forgotten shows it again
 
 
@@ -37,6 +38,7 @@ class Holders:
     def __init__(self, context: Context, delivery: Delivery, store: Store, audience: Audience) -> None:
         self._me, self._delivery, self._store, self._audience = context.me, delivery, store, audience
         self._passes: OrderedDict[tuple[str, bytes], tuple[bytes, int]] = OrderedDict()
+        self._callers: dict[Held, deque[str]] = defaultdict(lambda: deque(maxlen=_CALLERS))
 
     def hosts(self, held: Held) -> bool:
         """Whether this peer is one of the space's servers."""
@@ -85,6 +87,14 @@ class Holders:
         return {
             peer: via for peer, via in found.items() if peer != self._me and peer not in audience.blocked()
         }
+
+    def note_caller(self, held: Held, peer: str) -> None:
+        """Someone came for a circle that has yet to catch up. They may have joined since the backup."""
+        if held.space.sort is Sort.CIRCLE and peer not in self._callers[held]:
+            self._callers[held].append(peer)
+
+    def callers(self, held: Held) -> Addresses:
+        return dict.fromkeys(self._callers.get(held, ()) if held.stale else (), "")
 
     def may_read(self, peer: str, held: Held) -> bool:
         space = held.space

@@ -22,6 +22,7 @@ from overlay.wire.kinds import Kind, Sort
 from overlay.wire.spaces import space_of
 
 _SAMPLE = 6  # members who are asked for news in a routine sync of a circle that has no server
+_WITNESSES = 2  # members whose word a restored organiser needs, if no server has the circle
 
 
 class Schedule(Protocol):
@@ -67,6 +68,10 @@ class Rounds:
             held, outcomes
         ):
             outcomes |= await self._meetings.meet_all(held, self._peers(held, outcomes), servers, look)
+        if callers := {peer: "" for peer in self._holders.callers(held) if peer not in outcomes}:
+            # Anyone can call, so a caller counts only once the roster shows that they belong.
+            met = await self._meetings.meet_all(held, callers, servers, look)
+            outcomes |= {peer: met[peer] for peer in met if peer in self._store.roster(held).members}
         if self._holders.servers(held).keys() - outcomes.keys():  # we have just learnt of them
             self._schedule.poke(held)
         if after_own:
@@ -120,6 +125,8 @@ class Rounds:
     def _is_caught_up(self, held: Held, outcomes: Outcomes) -> bool:
         if held is not self._own and self._own.stale:
             return False
+        if held.stale and held.space.sort is Sort.CIRCLE:
+            return self._is_restored(held, outcomes)
         answers = [outcome for outcome in outcomes.values() if outcome]
         if any(outcome.stocked for outcome in answers):
             return True
@@ -137,6 +144,18 @@ class Rounds:
             each.draft and each.kind == Kind.ADD for each in roster.valid
         )
         return admitting and list(roster.organisers) in ([self._me], []) and held.space.owner == self._me
+
+    def _is_restored(self, held: Held, outcomes: Outcomes) -> bool:
+        """Whether a circle from a backup now has the present roster."""
+        roster = self._store.roster(held)
+        stocked = {peer for peer, outcome in outcomes.items() if outcome and outcome.stocked}
+        if not stocked:  # a backup that names no holder may be older than every member
+            return bool(outcomes) and all(outcomes.values())
+        if self._me not in roster.organisers or stocked & self._meetings.servers:
+            return True
+        # One member may be someone whom we removed while they were away, and who knows no better.
+        others = {person for person in roster.members if person != self._me}
+        return len(stocked & others) >= min(_WITNESSES, len(others))
 
     async def look_up_owner(self, held: Held) -> None:
         """A friend's card comes in their space.

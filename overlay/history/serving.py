@@ -80,6 +80,7 @@ class Serving:
                     return Exchanged(root=EMPTY, full=reply.full)
         assert held
         if held.stale:
+            self._holders.note_caller(held, peer)
             self._visited(held)
             raise Violation(Code.UNAVAILABLE, "this peer was restored, and has not caught up")
         if not self._holders.may_read(peer, held):

@@ -176,6 +176,29 @@ async def test_an_organisers_restore_brings_back_the_present(world, server, earl
     assert held(carol) == []
 
 
+async def test_a_backup_that_knows_no_member_waits_for_them_and_not_for_one_who_was_removed(world):
+    alice = await world.start("alice", server=True)
+    bob, carol = await world.start("bob"), await world.start("carol")
+    alice.circles.create("Choir")
+    invite = alice.circles.invite("Choir")
+    backup = world.copy_home(alice, "first")
+    for peer in (bob, carol):
+        await peer.friends.accept(invite)
+    await later(world, 600)
+    await world.stop(carol)
+    alice.circles.remove("Choir", "carol")
+    await world.settle(60)
+    await world.stop(alice, bob)
+    world.restore(backup, "alice")
+    alice, carol = await world.start("alice", server=True), await world.start("carol")
+    alice.posts.publish("after the restore", circle="Choir")
+    await later(world, 900)
+    assert (held(carol), len(alice.history.behind())) == ([], 1)
+    bob = await world.start("bob")
+    await later(world, 900)
+    assert (names(alice), held(bob), held(carol)) == (["alice", "bob"], ["after the restore"], [])
+
+
 @pytest.mark.parametrize("servers", [0, 1])
 async def test_a_restore_brings_back_blocks_deletions_and_later_posts(world, servers):
     await world.start("server", server=True) if servers else None
