@@ -57,6 +57,7 @@ from overlay.wire.transport import OpenTransport, Stream, Transport
 from recsys import p2pcf
 from recsys.errors import UserError
 
+_PARTING_SECONDS = 3
 _SWEEP_SECONDS = 60  # how long the copy that a killed backup made can stay beside a running peer
 
 
@@ -145,6 +146,12 @@ class Peer:
             raise UserError("The /p2pcf/ protocols go only through the gate. Give yours another name.")
         return await self.delivery.live.open_stream(self.people.find(peer), protocol)
 
+    async def finish_sending(self) -> None:
+        """Wait a few seconds at most for what is on its way, such as a removal that was made a moment ago."""
+        with trio.move_on_after(_PARTING_SECONDS):
+            while (self.history.busy and self.history.waiting()) or self.delivery.outbox.sending:
+                await trio.sleep(0.02)
+
     async def _start(self, bootstrap: Sequence[str]) -> None:
         await self.delivery.start(bootstrap)
         await self.history.start()
@@ -228,6 +235,7 @@ async def open_peer(
                     await peer._start(bootstrap)
                     _remember_port(db, peer)
                     yield peer
+                    await peer.finish_sending()
                 finally:
                     peer._close()
                     nursery.cancel_scope.cancel()

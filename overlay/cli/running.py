@@ -77,16 +77,23 @@ def run_peer(session: Session, settings: Settings, on_ready: Callable[[], None])
     trio.run(_until_signalled, partial(_run, session, settings, settings.weights(), on_ready))
 
 
-async def _until_signalled(work: Callable[[], Awaitable[None]]) -> None:
+async def _until_signalled(work: Callable[[list[Peer]], Awaitable[None]]) -> None:
+    running: list[Peer] = []
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(work)
+            nursery.start_soon(work, running)
             await anext(signals)
+            for peer in running:
+                await peer.finish_sending()
             nursery.cancel_scope.cancel()
 
 
 async def _run(
-    session: Session, settings: Settings, weights: dict[str, float], on_ready: Callable[[], None]
+    session: Session,
+    settings: Settings,
+    weights: dict[str, float],
+    on_ready: Callable[[], None],
+    running: list[Peer],
 ) -> None:
     mark = Path(session.home, SERVER_MARK)
     server = ("" in settings.bootstrap or mark.exists()) if settings.serve is None else settings.serve
@@ -109,6 +116,7 @@ async def _run(
         remember_options(peer.home, settings.lasting())
         ready = {"event": "ready", "peer_id": peer.peer_id, "addrs": peer.addrs, "url": url}
         session.show(ready, _greeting(peer, url))
+        running.append(peer)
         on_ready()
         await trio.sleep_forever()
 

@@ -73,7 +73,7 @@ def catch_up(session: Session, now: bool) -> None:
         else "Until it has your own part, it serves nobody, and what you write waits here."
     )
     lines = [
-        "This peer was restored, and waits for a server or a friend to bring these up to date:",
+        "This peer was restored, and waits for these from its server, or from a friend if it has none:",
         *awaited,
         meanwhile,
         f"If none will come back, 'overlay-peer catch-up --now' goes on without. {_RISK}",

@@ -106,6 +106,11 @@ class Outbox:
         sql = "SELECT 1 FROM outbox WHERE recipient = ? AND kind = ? AND subject = ?"
         return bool(self._db.value(sql, peer, kind.__name__, subject))
 
+    @property
+    def sending(self) -> bool:
+        """Whether a message is on its way to someone who may be there to take it."""
+        return any(not courier.absent for courier in self._couriers.values()) and bool(self.untaken())
+
     def untaken(self) -> int:
         """Messages that neither their recipient nor a mailbox has taken."""
         return int(self._db.value("SELECT count(*) FROM outbox WHERE mailed IS NULL"))

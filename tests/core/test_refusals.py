@@ -40,7 +40,7 @@ async def acquainted(world, circle):
 
 
 @pytest.mark.parametrize("circle, deed", [(False, "rename"), (False, "restore"), (True, "restore")], ids=str)
-async def test_a_friendship_outlasts_a_peer_that_has_forgotten_it(world, circle, deed):
+async def test_a_friendship_outlasts_a_backup_from_before_it(world, circle, deed):
     alice, bob, blank = await acquainted(world, circle)
     alice.posts.publish("hello", circle="Choir" if circle else "")
     save(world, bob)
@@ -55,7 +55,7 @@ async def test_a_friendship_outlasts_a_peer_that_has_forgotten_it(world, circle,
         bob = await restored(world, bob)
     await bob.timeline.refresh()
     await world.settle(1000)
-    assert (friends(alice), friends(bob), len(bob.circles.all())) == ([], ["alice"], circle)
+    assert (len(friends(alice)), friends(bob), len(bob.circles.all())) == (1, ["alice"], circle)
 
     await world.stop(alice)
     shutil.rmtree(alice.home)

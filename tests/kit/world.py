@@ -37,10 +37,13 @@ class World:
 
     async def _run(self, name, options, task_status):
         stop, stopped = trio.Event(), trio.Event()
-        async with open_peer(self.folder / name, name=name, **options) as peer:
-            self._running[peer.peer_id] = stop, stopped
-            task_status.started(peer)
-            await stop.wait()
+        with trio.CancelScope() as abruptly:
+            async with open_peer(self.folder / name, name=name, **options) as peer:
+                self._running[peer.peer_id] = stop, stopped
+                task_status.started(peer)
+                await stop.wait()
+                abruptly.cancel()  # with no time to finish sending
+                await trio.lowlevel.checkpoint()
         stopped.set()
 
     async def stop(self, *peers):

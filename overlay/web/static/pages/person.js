@@ -27,10 +27,15 @@ async function render(view) {
   const mine = who === view.me.peer_id;
   const header = h("div", { class: "profile" });
   let person = { label: view.me.name };
+  let drawn;
 
   async function describe() {
     if (mine) return fill(header, heading(who, view.me.name, plural(view.me.friends, "friend"), false, button("Edit profile", "#/settings")));
     person = await api.get("/person", { who });
+    // Drawing it again would take the menu from under the user's finger.
+    const facts = JSON.stringify([person.state, person.label, presence(person), person.online]);
+    if (facts === drawn || header.querySelector(":popover-open")) return;
+    drawn = facts;
     const actions = [
       person.state === "stranger" && button("Follow", () => follow(who), { kind: "primary" }),
       person.state === "blocked" && button("Unblock", () => unblock(who)),
