@@ -44,10 +44,10 @@ class Waiting:
                 waiting += int(unsent if out and not self._will_seal(held) else unsent + drafts)
         return waiting
 
-    # Following
-
     def _has_audience(self, held: Held) -> bool:
         holders = self._holders
+        if held.stale:  # the backup may not know of them
+            return True
         return bool(holders.servers(held) or (holders.peers(held) and not holders.hosts(held)))
 
     def _will_seal(self, held: Held) -> bool:

@@ -194,6 +194,7 @@ async def test_a_backup_that_knows_no_member_waits_for_them_and_not_for_one_who_
     alice.posts.publish("after the restore", circle="Choir")
     await later(world, 900)
     assert (held(carol), len(alice.history.behind())) == ([], 1)
+    assert alice.history.waiting()
     bob = await world.start("bob")
     await later(world, 900)
     assert (names(alice), held(bob), held(carol)) == (["alice", "bob"], ["after the restore"], [])
