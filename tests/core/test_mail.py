@@ -83,6 +83,7 @@ async def test_mail_left_at_a_former_mailbox_is_collected(world):
     names = ("first", "second", "third", "fourth")
     servers = {(await world.start(name, server=True)).peer_id: name for name in names}
     alice, bob = await world.star("alice", "bob")
+    post = bob.posts.publish("hello")
     await world.settle(10)
     await world.stop(alice)
     former = [servers[server] for server in bob.delivery.mail.server_ids()]
@@ -94,11 +95,13 @@ async def test_mail_left_at_a_former_mailbox_is_collected(world):
         await world.start(name, server=True, bootstrap=[])
     await world.stop(*(SimpleNamespace(peer_id=server) for server in bob.delivery.mail.server_ids()))
     alice = await world.start("alice", bootstrap=[])  # no server that she reaches knows that bob has moved
-    alice.posts.publish("to the old address")
+    alice.reactions.add(post, "comment", "to the old address")
     await world.settle()
     for name in set(names) - set(former):
         await world.start(name, server=True, bootstrap=[])
-    assert await texts(await turn(world, alice, "bob")) == ["to the old address"]
+    bob = await turn(world, alice, "bob")
+    await world.settle(10)
+    assert [each.text for each in bob.ratings.of(post)] == ["to the old address"]
 
 
 async def test_a_post_arrives_after_its_authors_clock_went_back(world):
