@@ -110,7 +110,7 @@ class Rounds:
 
     def _peers(self, held: Held, tried: Outcomes) -> Addresses:
         peers = {peer: via for peer, via in self._holders.peers(held).items() if peer not in tried}
-        ours = held.space.owner == self._me and held.space.sort is not Sort.CIRCLE
+        ours = held.space.belongs_to(self._me)
         news = self._spread.get(held) != held.root if ours else held not in self._spread
         self._spread[held] = held.root
         if news or held.stale or self._writing.has_drafts(held) or self.is_unsent(held):

@@ -21,7 +21,7 @@ from overlay.history.needs import Needs
 from overlay.history.roster import Roster
 from overlay.history.serving import Serving
 from overlay.history.statements import Statements
-from overlay.history.store import Held, Store, thread_number
+from overlay.history.store import WRITER, Held, Store, thread_number
 from overlay.history.syncing import Syncing
 from overlay.history.tenancy import Tenancy
 from overlay.history.waiting import Waiting
@@ -136,7 +136,7 @@ class History:
             number = self._writing.draft(held, header, data)
             # Nobody else can remove anyone from a space of our own, so it need not wait for a sync. A removal
             # does, or its cut would miss the replies that are waiting at our servers.
-            ours = space.sort is not Sort.CIRCLE and space.owner == self._me
+            ours = space.belongs_to(self._me)
             removing = ours and any(change.draft for change in self._store.changes(held).values())
             if ours and not removing and self._syncing.rounds.own_tried and self.caught_up:
                 self._writing.seal(held)
@@ -216,8 +216,7 @@ class History:
         if held is None or space.sort is not Sort.PUBLIC or not self._holders.hosts(held):
             return []
         found = self._store.select(
-            """thread = ? AND kind = ? AND state > 1 AND instr(data, ?)
-               AND +writer = (SELECT n FROM writers WHERE space = ? AND person = ?)""",
+            f"thread = ? AND kind = ? AND state > 1 AND instr(data, ?) AND +writer = {WRITER}",
             thread_number(thread), kind, topic, held.n, space.owner,
         )  # fmt: skip
         records = [
@@ -348,7 +347,7 @@ class History:
         if source != self._me and any(each.writer == self._me and each.kind != passes for each in records):
             self._context.emit(Happened.WRITTEN_ELSEWHERE)
         # Where there is no server, a space's owner passes on what one reader wrote to the others.
-        passing_on = held.space.owner == self._me and held.space.sort is not Sort.CIRCLE
+        passing_on = held.space.belongs_to(self._me)
         if source != self._me and held.followed and self._syncing.is_idle(held):
             locked = any(record.kind == Kind.KEY for record in records) and self._keys.wanted(held)
             if passing_on or locked or self._writing.has_drafts(held):

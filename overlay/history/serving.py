@@ -93,9 +93,7 @@ class Serving:
     def _take(self, peer: str, held: Held, exchange: Exchange, account: str, allotment: Allotment) -> bool:
         """Says whether all that was allotted room was also within its writer's quota."""
         given = list(exchange.give)
-        if not (held.count or held.readable) or (
-            peer == held.space.owner and held.space.sort is not Sort.CIRCLE
-        ):
+        if not (held.count or held.readable) or held.space.belongs_to(peer):
             self._tenancy.admit(held, account)
         if len(allotment.records) < len(given) or not self._holders.may_read(peer, held):
             # Even so, a roster may show that the peer belongs, and a removal or a deletion must get through.

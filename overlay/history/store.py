@@ -15,6 +15,7 @@ from overlay.wire.spaces import FIRST_POSITION, Parsed, Space, mark, short_hash,
 EMPTY = short_hash(b"")  # the root of a space with no records
 ROW_BYTES = 128  # charged for each record, so that a quota also bounds their number
 LEAF_BITS = 32 + 8  # a leaf spans 256 steps
+WRITER = "(SELECT n FROM writers WHERE space = ? AND person = ?)"  # SQL for a writer's number
 
 
 class State(IntEnum):
@@ -179,12 +180,10 @@ class Store:
         return self.select("thread = ? AND kind = ? AND +space = ?", thread, kind, held.n)
 
     def by_writer(self, held: Held, person: str) -> list[tuple[int, State, Parsed]]:
-        writer = "(SELECT n FROM writers WHERE space = ? AND person = ?)"
-        return self.select(f"writer = {writer} AND kind >= ? AND state > 0", held.n, person, Kind.KEY)
+        return self.select(f"writer = {WRITER} AND kind >= ? AND state > 0", held.n, person, Kind.KEY)
 
     def ids_by(self, held: Held, person: str) -> set[bytes]:
-        writer = "(SELECT n FROM writers WHERE space = ? AND person = ?)"
-        return set(self.db.column(f"SELECT id FROM records WHERE writer = {writer}", held.n, person))
+        return set(self.db.column(f"SELECT id FROM records WHERE writer = {WRITER}", held.n, person))
 
     def counts(self, held: Held, kind: int) -> Counter[str]:
         """How many records of one kind each writer has."""

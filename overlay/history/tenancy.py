@@ -55,7 +55,7 @@ class Tenancy:
 
     def account_for(self, space: Space, peer: str) -> str:
         """Whose room the space takes if we hold it at `peer`'s request. Empty if we would not hold it."""
-        if space.owner == self._me and space.sort is not Sort.CIRCLE:
+        if space.belongs_to(self._me):
             return ""
         if space.sort is Sort.OWN and peer != space.owner:
             return ""

@@ -48,6 +48,10 @@ class Space:
     def id(self) -> bytes:
         return short_hash(bytes([self.sort]) + public_key(self.owner) + self.nonce)
 
+    def belongs_to(self, person: str) -> bool:
+        """A circle belongs to nobody: its `owner` only founded it."""
+        return self.owner == person and self.sort is not Sort.CIRCLE
+
     def name(self) -> SpaceName:
         return SpaceName(sort=self.sort, owner=public_key(self.owner), nonce=self.nonce)
 
