@@ -14,12 +14,16 @@ T = TypeVar("T")
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-def run(main: Callable[..., Awaitable[T]], *args: object, clock: trio.abc.Clock | None = None) -> T:
-    """`trio.run`. Ctrl-C or SIGTERM cancels `main`, and after its clean-up raises `KeyboardInterrupt`."""
+def log_warnings_only() -> None:
     structlog.configure(
         wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING),
         logger_factory=lambda *names: structlog.PrintLogger(sys.stderr),
     )
+
+
+def run(main: Callable[..., Awaitable[T]], *args: object, clock: trio.abc.Clock | None = None) -> T:
+    """`trio.run`. Ctrl-C or SIGTERM cancels `main`, and after its clean-up raises `KeyboardInterrupt`."""
+    log_warnings_only()
     # At the default thresholds, full collections make each peer dearer to start than the last.
     gc.set_threshold(50_000, 20, 100)
     result: T = trio.run(_until_signalled, main, args, clock=clock)

@@ -63,6 +63,10 @@ async def open_choir(size: int) -> AsyncIterator[Choir]:
         yield Choir(server, sender, reader, file)
 
 
+async def costs_and_kills() -> dict[str, float | dict[str, float]]:
+    return await file_costs() | await file_kills()
+
+
 async def file_costs(size: int = MAX_ATTACHMENT) -> dict[str, float | dict[str, float]]:
     """The CPU time of both peers for each way, and by how much each peer's resident memory rose at most."""
     async with open_choir(size) as choir, _memory_watch(choir) as rises:

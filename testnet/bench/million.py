@@ -44,7 +44,7 @@ def _reads() -> dict[str, Callable[[Peer], list[object]]]:
 
 
 async def reading_costs(
-    keep: Path | None, sizes: tuple[int, int] = (1000, 1_000_000), starts: int = 5
+    keep: Path | None = None, sizes: tuple[int, int] = (1000, 1_000_000), starts: int = 5
 ) -> dict[str, float]:
     """Milliseconds of CPU in each home, and their ratio. Homes in the folder `keep` are used again."""
     with tempfile.TemporaryDirectory(prefix="overlay-testnet-") as scratch:

@@ -80,27 +80,27 @@ async def pair_costs(requests: int = 20_000) -> dict[str, float]:
     return figures
 
 
-async def dht_costs(size: int) -> dict[str, float]:
-    """With four servers and `size` clients, each of which then connects to ten friends."""
-    peers: list[_Host] = []
+async def dht_costs(peers: int) -> dict[str, float]:
+    """With four servers and `peers` clients, each of which then connects to ten friends."""
+    hosts: list[_Host] = []
 
     async def join() -> None:
-        peers.append(peer := await _start(nursery, servers))
+        hosts.append(peer := await _start(nursery, servers))
         await peer.transport.publish(peer.card)
 
     async def look_up() -> None:
-        if not await peers[0].transport.lookup(random.choice(peers).id):
+        if not await hosts[0].transport.lookup(random.choice(hosts).id):
             raise RuntimeError("A lookup missed a card that was published.")
 
     async with trio.open_nursery() as nursery:
         servers = [await _start(nursery, server=True)]
         servers += [await _start(nursery, servers, server=True) for _ in range(3)]
-        figures = {"join_us": await _cpu_us(size, join), "lookup_us": await _cpu_us(100, look_up)}
-        for index, peer in enumerate(peers):
-            for step in range(1, min(6, size)):
-                await _ask(await peer.open(peers[index - step]))
+        figures = {"join_us": await _cpu_us(peers, join), "lookup_us": await _cpu_us(100, look_up)}
+        for index, peer in enumerate(hosts):
+            for step in range(1, min(6, peers)):
+                await _ask(await peer.open(hosts[index - step]))
         figures["transports_mb"] = psutil.Process().memory_info().rss / 2**20
         await trio.sleep(25)  # until the connections that nobody uses have closed
-        figures["idle_us_per_second"] = await _cpu_us(1, lambda: trio.sleep(10)) / 10 / size
+        figures["idle_us_per_second"] = await _cpu_us(1, lambda: trio.sleep(10)) / 10 / peers
         nursery.cancel_scope.cancel()
     return figures

@@ -5,7 +5,7 @@ from collections import Counter
 
 from click.testing import CliRunner
 
-from testnet.bench import command, day, million
+from testnet.bench import command, day, million, traffic
 from testnet.bench.large_home import Rewindable, add_circle, fill
 from testnet.bench.newcomer import make_texts, our_rate
 from testnet.bench.prose import TEXT_BYTES
@@ -69,7 +69,7 @@ async def test_a_filled_home_holds_what_was_asked_for():
 
 
 def test_figures_by_size_are_nested_in_json_and_flat_in_text(monkeypatch):
-    monkeypatch.setitem(command._PARTS, "upload", lambda options: {"bytes": {"10": 1.0, "200": 2.0}})
+    monkeypatch.setattr(traffic, "upload_bytes", lambda: {"bytes": {"10": 1.0, "200": 2.0}})
     as_json, as_text = (
         CliRunner().invoke(command.bench, ["--only", "upload", *more]).stdout for more in (["--json"], [])
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from overlay.browser.site import write_site
+from testnet.drivers.chromium import CHROMIUM
 from tests.browser.phone import Phone
 from tests.hosting.club import club_server
 from tests.web import looks
@@ -14,7 +15,7 @@ from tests.web import looks
 @pytest.fixture(scope="session")
 def files(tmp_path_factory):
     """The site. SITE_FILES names one that is built already."""
-    if not (looks.CHROMIUM and looks.AXE.exists() and shutil.which("npm") and shutil.which("caddy")):
+    if not (CHROMIUM and looks.AXE.exists() and shutil.which("npm") and shutil.which("caddy")):
         pytest.skip("needs Chromium, axe-core, npm and Caddy; see docs/browser.md")
     if built := os.environ.get("SITE_FILES"):
         return Path(built)

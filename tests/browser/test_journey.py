@@ -9,8 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from overlay.social.questions import Question
+from testnet.drivers.served import open_site
 from tests.cli.processes import eventually
-from tests.web.site import open_site, photo
+from tests.web.samples import photo
 from tests.web.stage import press
 
 _REFUSE_THE_POST = """() => {

@@ -15,7 +15,7 @@ from overlay.browser.packages import BUILD, packages
 from overlay.wire import primitives
 from tests.cli.processes import eventually
 from tests.conformance.spec import ROOT
-from tests.web.site import photo
+from tests.web.samples import photo
 from tests.web.stage import press
 
 _UPLOAD = """async ([path, bytes]) => {

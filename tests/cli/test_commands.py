@@ -13,8 +13,9 @@ import pytest
 
 from overlay.cli.program import program
 from overlay.web.address import FILE, Address
+from testnet.drivers.served import open_site
 from tests.cli.processes import overlay_peer
-from tests.web.site import open_site, photo
+from tests.web.samples import photo
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import time
 
 from overlay.social.images import prepare_picture
 from tests.cli.processes import eventually
-from tests.web.site import long_thread, photo
+from tests.web.samples import long_thread, photo
 
 RECIPE = "application/x.recipe+json"
 

@@ -4,6 +4,7 @@ import os
 
 from playwright.sync_api import expect
 
+from testnet.drivers.chromium import PHONE
 from tests.web import looks
 
 
@@ -34,7 +35,7 @@ def test_a_circle_from_its_creation_to_a_removal(site, visit):
     site.do(bob.peer.friends.accept, invite)
 
     newcomer = visit(carol, f"accept/{invite}")
-    newcomer.set_viewport_size(looks.PHONE)
+    newcomer.set_viewport_size(PHONE)
     press(newcomer, "Continue")
     expect(newcomer.get_by_role("dialog")).to_contain_text("<b>bob</b>")
     assert site.do(carol.peer.friends.all) == []

@@ -7,7 +7,7 @@ from overlay.social.images import prepare_picture
 from recsys.errors import UserError
 from tests.history.reading import held, replies
 from tests.kit.world import stored_bytes
-from tests.web.site import photo
+from tests.web.samples import photo
 
 
 async def test_an_edit_keeps_the_id_the_replies_and_the_likes(world):

@@ -8,7 +8,7 @@ from overlay.wire import limits
 from overlay.wire.schema.core_pb2 import Ack, React
 from recsys.errors import UserError
 from tests.kit.world import texts
-from tests.web.site import photo
+from tests.web.samples import photo
 
 
 async def commented(world, **options):

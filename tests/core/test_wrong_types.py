@@ -10,7 +10,7 @@ from overlay.social.images import prepare_picture
 from overlay.upkeep.backups import back_up
 from recsys.errors import UserError
 from recsys.items.catalogue import Catalogue
-from tests.web.site import photo
+from tests.web.samples import photo
 
 FILMS = Catalogue(["ash", "fen"], ["year"], np.array([[2004.0], [1999.0]]), ["Ash", "Fen"])
 

@@ -12,7 +12,7 @@ from overlay.store.home import DATABASE
 from overlay.wire import limits
 from tests.history.reading import held, later, names
 from tests.kit.world import stored_bytes
-from tests.web.site import photo
+from tests.web.samples import photo
 
 
 async def test_a_friend_who_slept_through_a_revocation_and_a_recovery(world, choir):

@@ -17,7 +17,7 @@ from recsys.errors import UserError
 from tests.devices.test_aside import ids, recovered_from_an_old_server, waiting
 from tests.history.forging import record
 from tests.history.reading import held, told
-from tests.web.site import photo
+from tests.web.samples import photo
 
 
 class Thief:

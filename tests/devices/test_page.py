@@ -6,6 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+from testnet.drivers.chromium import PHONE
 from tests.cli.processes import overlay_peer
 from tests.history.reading import held
 from tests.kit.thief import deafen, smuggle
@@ -16,7 +17,7 @@ from tests.web.stage import visiting
 
 @pytest.fixture
 def visit(site, browser):  # noqa: F811
-    with visiting(browser, looks.PHONE) as open_page:
+    with visiting(browser, PHONE) as open_page:
         yield open_page
 
 

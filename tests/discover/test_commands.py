@@ -11,8 +11,8 @@ from overlay import open_peer
 from overlay.cli.program import program
 from overlay.web.server import serve
 from recsys.errors import UserError
+from testnet.drivers.memory import MemoryNetwork
 from tests.discover.topics import WordModel
-from tests.kit.memory import MemoryNetwork
 
 
 async def command(peer, *arguments):

@@ -1,8 +1,9 @@
 """Discover's page, in a browser."""
 
+from testnet.drivers.chromium import DESKTOP, PHONE
 from tests.discover.topics import WordModel
 from tests.web.conftest import browser, site, visit  # noqa: F401
-from tests.web.looks import DESKTOP, PHONE, check_accessible
+from tests.web.looks import check_accessible
 
 
 def test_turn_on_search_like_follow_and_more_like_this(site, visit, monkeypatch, tmp_path):  # noqa: F811

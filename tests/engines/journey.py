@@ -16,9 +16,10 @@ from selenium import webdriver
 from selenium.common import WebDriverException
 from selenium.webdriver.support.wait import WebDriverWait
 
+from testnet.drivers.served import open_site
 from tests.browser.conftest import files  # noqa: F401
 from tests.hosting.club import club_server
-from tests.web.site import open_site, photo
+from tests.web.samples import photo
 
 pytestmark = pytest.mark.timeout(1800)
 

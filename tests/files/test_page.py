@@ -6,7 +6,7 @@ import pytest
 
 from overlay.history.files import Kept
 from overlay.wire.limits import MAX_ATTACHMENT, PIECE
-from tests.web.site import photo
+from tests.web.samples import photo
 from tests.web.stage import press
 
 expect = pytest.importorskip("playwright.sync_api").expect

@@ -37,7 +37,7 @@ from overlay.wire.schema.social_pb2 import Introduction, Reply, Setting, Tallies
 from overlay.wire.spaces import END, FIRST_POSITION, FIRST_STEP, sign_record
 from tests.history.forging import choir, kept
 from tests.history.reading import held
-from tests.web.site import photo
+from tests.web.samples import photo
 
 SPACES = 6  # an input that starts with a lower number is a record for that one of `History.spaces`
 MESSAGES = Exchange, Watch, Changed, Exchanged, Watched

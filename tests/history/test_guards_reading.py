@@ -13,7 +13,7 @@ from overlay.wire.schema.history_pb2 import Changed, File, GetFile, Range, Watch
 from overlay.wire.spaces import END
 from tests.history.forging import ask, choir, give, kept, passing, record
 from tests.history.reading import held
-from tests.web.site import photo
+from tests.web.samples import photo
 
 
 @pytest.mark.parametrize("shut_out", ["removed", "blocked"])

@@ -16,7 +16,7 @@ from overlay.wire.schema.history_pb2 import Exchange, Exchanged, Need, PutFile, 
 from overlay.wire.spaces import FIRST_POSITION, FIRST_STEP
 from tests.history.forging import ask, choir, database_work, give, passing, reply_with
 from tests.history.reading import held
-from tests.web.site import photo
+from tests.web.samples import photo
 
 OTHER = b"\1" * 16  # a digest that matches nothing
 

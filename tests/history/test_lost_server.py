@@ -6,7 +6,7 @@ import pytest
 
 from overlay.social.images import prepare_picture
 from tests.history.reading import held
-from tests.web.site import photo
+from tests.web.samples import photo
 
 
 @pytest.mark.parametrize("fate", ["lost", "restored"])

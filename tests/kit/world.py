@@ -10,7 +10,7 @@ from overlay import open_peer
 from overlay.social.recovery import mark_restored
 from overlay.store.database import Database
 from overlay.store.home import DATABASE, KEY
-from tests.kit.memory import MemoryNetwork
+from testnet.drivers.memory import MemoryNetwork
 
 EPOCH = 1_800_000_000
 

@@ -13,7 +13,7 @@ from overlay.social.images import Image, prepare_picture
 from overlay.wire.identity import Identity
 from testnet.audit.wiretap import Wiretap
 from tests.kit.world import World
-from tests.web.site import photo
+from tests.web.samples import photo
 
 READERS = "alice", "bob", "carol", "dave"
 

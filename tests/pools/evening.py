@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 import structlog
 from playwright.sync_api import expect, sync_playwright
 
+from testnet.drivers.chromium import DESKTOP, launch
+from testnet.drivers.served import open_site
 from tests.datasets.workbook import workbook
 from tests.pools.test_page import upload
-from tests.web import looks
-from tests.web.site import open_site
 from tests.web.stage import agree, press, visiting
 
 FILMS = [(f"Reel {number}", 1990 + number) for number in range(1, 21)]
@@ -111,9 +111,9 @@ if __name__ == "__main__":
     with (
         TemporaryDirectory() as folder,
         sync_playwright() as playwright,
-        looks.launch(playwright) as browser,
+        launch(playwright) as browser,
         open_site(Path(folder)) as site,
-        visiting(browser, looks.DESKTOP) as visit,
+        visiting(browser, DESKTOP) as visit,
     ):
         succeeded = evening(site, visit, (*sys.argv[1:], None)[0])
     sys.exit(not succeeded)

@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from overlay.discover.model import NAME, download
+from testnet.drivers.chromium import CHROMIUM
 from tests.quiet.watch import GATEWAY, GATEWAY6, SERVER_NAME, watched, why_unavailable
-from tests.web import looks
 
 isolated = pytest.mark.skipif(bool(reason := why_unavailable()), reason=reason or "")
 
@@ -31,7 +31,7 @@ def test_the_watch_sees_a_look_up_and_a_dial(tmp_path):
 
 
 @isolated
-@pytest.mark.skipif(not looks.CHROMIUM, reason="needs Chromium")
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 @pytest.mark.timeout(600)
 def test_no_feature_reaches_for_anything_but_the_server_that_was_named(tmp_path):
     assert watched(tmp_path, "-m", "tests.quiet.tour", tmp_path, download()) == ({SERVER_NAME}, set())

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import PIL.Image
 
+from testnet.drivers.chromium import launch
 from tests.cli.processes import PeerProcess, eventually, overlay_peer
 from tests.evaluation.logs import community, write_log
 from tests.items.samples import two_tastes, write_ratings
 from tests.quiet.watch import OWN, SERVER_NAME
-from tests.web import looks
 
 # onnxruntime, left to itself, looks up its server some seconds after it is loaded.
 _REPORT_SECONDS = 30
@@ -65,7 +65,7 @@ def page(peer):
     from playwright.sync_api import sync_playwright
 
     origin, requests = peer.ready["url"].partition("/#")[0], []
-    with sync_playwright() as playwright, looks.launch(playwright) as browser:
+    with sync_playwright() as playwright, launch(playwright) as browser:
         tab = browser.new_page()
         tab.on("request", lambda request: requests.append(request.url))
         tab.goto(peer.ready["url"])

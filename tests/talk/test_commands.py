@@ -1,7 +1,7 @@
 """Messages, order and muted words, through the commands."""
 
 from tests.cli.conftest import ask, site  # noqa: F401
-from tests.web.site import photo
+from tests.web.samples import photo
 
 
 def test_a_conversation(site, ask, tmp_path):  # noqa: F811

@@ -4,7 +4,7 @@ import pytest
 
 from overlay.social.images import prepare_picture
 from tests.kit.world import texts
-from tests.web.site import photo
+from tests.web.samples import photo
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from tests.web.conftest import browser, shared_stage, stage  # noqa: F401
-from tests.web.site import photo
+from tests.web.samples import photo
 from tests.web.stage import agree, press
 
 expect = pytest.importorskip("playwright.sync_api").expect

@@ -10,7 +10,7 @@ from overlay.wire import limits
 from recsys.errors import UserError
 from tests.kit.world import stored_bytes
 from tests.upkeep.test_export import table
-from tests.web.site import photo
+from tests.web.samples import photo
 
 
 async def choir(world, *members):

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from testnet.drivers.chromium import DESKTOP, PHONE, launch
 from tests.testnet.program import running
-from tests.web import looks
 
 VIEWS = {
     "dashboard": {"viewport": {"width": 1400, "height": 860}},
-    "dashboard-dark": {"viewport": looks.DESKTOP, "color_scheme": "dark"},
-    "dashboard-phone": {"viewport": looks.PHONE},
-    "dashboard-phone-dark": {"viewport": looks.PHONE, "color_scheme": "dark"},
+    "dashboard-dark": {"viewport": DESKTOP, "color_scheme": "dark"},
+    "dashboard-phone": {"viewport": PHONE},
+    "dashboard-phone-dark": {"viewport": PHONE, "color_scheme": "dark"},
 }
 
 
@@ -22,7 +22,7 @@ def main(folder, *options):
         tempfile.TemporaryDirectory() as temporary,
         running(temporary, *options) as (_, ready),
         sync_playwright() as playwright,
-        looks.launch(playwright) as browser,
+        launch(playwright) as browser,
     ):
         for name, view in VIEWS.items():
             page = browser.new_page(**view)

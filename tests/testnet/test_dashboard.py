@@ -9,6 +9,7 @@ from recsys import p2pcf
 from recsys.p2pcf.private import Private
 from recsys.p2pcf.words import encode
 from testnet.dashboard.ranking import effects
+from testnet.drivers.chromium import DESKTOP, PHONE
 from tests.testnet.program import running
 from tests.web import looks
 from tests.web.conftest import browser  # noqa: F401
@@ -27,7 +28,7 @@ def ready(tmp_path_factory):
 
 
 def check_both_looks(page):
-    for size, scheme in ((looks.PHONE, "dark"), (looks.DESKTOP, "light")):
+    for size, scheme in ((PHONE, "dark"), (DESKTOP, "light")):
         page.set_viewport_size(size)
         # With no motion, or axe would measure a button whose colour is still changing.
         page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
@@ -72,7 +73,7 @@ def test_the_api_needs_the_token_and_its_own_host_and_origin(ready):
 def test_the_page_shows_a_timeline_and_a_matrix_stops_a_peer_and_opens_its_app(ready, browser):  # noqa: F811
     from playwright.sync_api import expect
 
-    page, faults = browser.new_page(viewport=looks.DESKTOP), []
+    page, faults = browser.new_page(viewport=DESKTOP), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: line.type == "error" and faults.append(line.text))
     page.goto(ready["url"])

@@ -11,7 +11,7 @@ import trio
 
 from overlay import open_peer
 from overlay.store.home import DATABASE
-from tests.kit.memory import MemoryNetwork
+from testnet.drivers.memory import MemoryNetwork
 
 STEPS = {"open", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.utime", "sqlite3.connect"}
 

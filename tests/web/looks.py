@@ -1,20 +1,10 @@
-"""Chromium, and what axe-core says of a page."""
+"""What axe-core says of a page."""
 
 import os
-import shutil
 import sys
 from pathlib import Path
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 AXE = Path(os.environ.get("AXE_CORE") or Path(sys.prefix, "node_modules/axe-core/axe.min.js"))
-DESKTOP = {"width": 1280, "height": 860}
-PHONE = {"width": 375, "height": 760}
-
-
-def launch(playwright):
-    # No name resolves, so that the browser's own services reach nothing.
-    rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    return playwright.chromium.launch(executable_path=CHROMIUM, args=[rules, "--disable-gpu"])
 
 
 def check_accessible(page):

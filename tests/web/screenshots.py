@@ -19,8 +19,8 @@ from playwright.sync_api import sync_playwright
 from overlay.social.images import prepare_picture
 from overlay.social.questions import Question
 from recsys.datasets.attributes import read_catalogue
-from tests.web import looks
-from tests.web.site import open_site
+from testnet.drivers.chromium import DESKTOP, PHONE, launch
+from testnet.drivers.served import open_site
 from tests.web.stage import choose, press
 
 HOUR = 3600
@@ -145,8 +145,8 @@ def main(folder):
         sync_playwright() as playwright,
     ):
         choir, newcomer = Choir(site), site.start("frank")
-        browser = looks.launch(playwright)
-        for width, viewport in (("desktop", looks.DESKTOP), ("phone", looks.PHONE)):
+        browser = launch(playwright)
+        for width, viewport in (("desktop", DESKTOP), ("phone", PHONE)):
             page = browser.new_page(viewport=viewport, reduced_motion="reduce")
             page.on("pageerror", lambda error: print(error.stack))
             for name in chain(tour(page, choir), first_steps(page, choir, newcomer)):

@@ -8,7 +8,8 @@ import PIL.Image
 import pytest
 
 from overlay.web.guard import MAX_JSON
-from tests.web.site import open_site, photo
+from testnet.drivers.served import open_site
+from tests.web.samples import photo
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.web.site import photo
+from tests.web.samples import photo
 from tests.web.stage import press
 
 expect = pytest.importorskip("playwright.sync_api").expect

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.web.site import long_thread
+from tests.web.samples import long_thread
 from tests.web.stage import agree, choose, press
 
 expect = pytest.importorskip("playwright.sync_api").expect

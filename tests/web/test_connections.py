@@ -10,8 +10,8 @@ from starlette.responses import PlainTextResponse
 from overlay import open_peer
 from overlay.web.server import listen, serve, serve_app
 from testnet.dashboard.server import serve_dashboard
+from testnet.drivers.memory import MemoryNetwork
 from testnet.network import open_testnet
-from tests.kit.memory import MemoryNetwork
 from tests.web.odd import http1, unparsable
 
 

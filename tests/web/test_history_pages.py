@@ -6,15 +6,16 @@ import time
 
 import pytest
 
+from testnet.drivers.chromium import DESKTOP, PHONE
 from tests.web import looks
-from tests.web.site import long_thread
+from tests.web.samples import long_thread
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
 
 def look(page, name):
     """At both widths, a screen is accessible and gives no command-line advice."""
-    for width, viewport in (("phone", looks.PHONE), ("desktop", looks.DESKTOP)):
+    for width, viewport in (("phone", PHONE), ("desktop", DESKTOP)):
         page.set_viewport_size(viewport)
         looks.check_accessible(page)
         if folder := os.environ.get("SCREENSHOTS"):

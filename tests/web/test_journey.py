@@ -5,8 +5,9 @@ import re
 import pytest
 
 from overlay.social.images import Image, prepare_picture
-from tests.web.looks import PHONE, check_accessible
-from tests.web.site import photo
+from testnet.drivers.chromium import PHONE
+from tests.web.looks import check_accessible
+from tests.web.samples import photo
 
 expect = pytest.importorskip("playwright.sync_api").expect
 

@@ -9,9 +9,10 @@ from click.testing import CliRunner
 
 from overlay.cli.program import program
 from overlay.social.images import prepare_avatar, prepare_picture
+from testnet.drivers.chromium import PHONE
 from tests.cli.processes import eventually
 from tests.core.test_pictures import ADOBE, ADOBE_RED, RED, animation, middle, near, opened, plain, saved
-from tests.web.looks import PHONE, check_accessible
+from tests.web.looks import check_accessible
 
 
 def command(served, *arguments):

@@ -1,6 +1,5 @@
-"""A choir's screens in its first week and after years, in turns: python -m tests.web.circle_benchmark"""
+"""The requests behind a circle's screens, for a choir in its first week and after years."""
 
-import json
 import os
 import tempfile
 import time
@@ -8,22 +7,45 @@ from operator import methodcaller
 from pathlib import Path
 
 import httpx
-import structlog
 
+from overlay.peer import Peer
 from overlay.social.archive import thread_mark
 from overlay.wire.kinds import Kind
 from overlay.wire.records import content_id
 from overlay.wire.schema.history_pb2 import Header
 from overlay.wire.schema.social_pb2 import Attachment, Poll, Post, Vote
 from testnet.bench.members import admit, numbered
-from tests.web.benchmark import compare
-from tests.web.site import open_site
+from testnet.bench.turns import small_and_large
+from testnet.drivers.served import Site, open_site
 
-SIZES = {"small": 200, "large": 10_000}  # posts, and messages. A tenth are polls, and a tenth have a file
+_SIZES = {"small": 200, "large": 10_000}  # posts, and messages. A tenth are polls, and a tenth have a file
+_REQUESTS: dict[str, tuple[object, ...]] = {
+    "page_of_20_polls": ("GET", "/timeline?order=newest&circle=Choir"),
+    "one_poll": ("GET", "/posts/{}"),
+    "voting": ("PUT", "/posts/{}/vote", {"choices": [1]}),
+    "unread_counts": ("GET", "/circles"),
+    "pins": ("GET", "/circles/pins?circle=Choir"),
+    "files": ("GET", "/files?circle=Choir&limit=20"),
+    "search": ("GET", "/find?words=bar&circle=Choir&limit=20"),
+    "notifications": ("GET", "/notifications"),
+    "status": ("GET", "/status"),
+    "conversations": ("GET", "/conversations"),
+    "50_messages": ("GET", "/messages?who=bob&limit=50"),
+    "sending_message": ("POST", "/messages", {"who": "bob", "text": "Hello"}),
+}
 
 
-async def fill_circle(peer, count):
-    """The latest 20 posts are polls, and 39 members have answered each poll."""
+def screen_costs() -> dict[str, dict[str, float]]:
+    with tempfile.TemporaryDirectory() as folder, open_site(Path(folder)) as site:
+        homes = [_Home(site, name, count) for name, count in _SIZES.items()]
+        return {
+            f"screen_{name}": small_and_large(homes, methodcaller("cost", *request), 21)
+            for name, request in _REQUESTS.items()
+        }
+
+
+async def _fill_circle(peer: Peer, count: int) -> str:
+    """The latest 20 posts are polls, and 39 members have answered each poll. Returns the last one's id."""
     script, now = await admit(peer, "Choir", members := numbered(39)), time.time()
     for number in range(count):
         member, date = members[number % 39], round((now - 600 * (count - number)) * 1000)
@@ -46,54 +68,27 @@ async def fill_circle(peer, count):
     return id
 
 
-def write_messages(peer, count):
+def _write_messages(peer: Peer, count: int) -> None:
     with peer.context.db.transaction():
         for number in range(count):
             peer.messages.send("alice", f"Message {number}")
 
 
-class Home:
-    def __init__(self, site, name, count):
+class _Home:
+    def __init__(self, site: Site, name: str, count: int) -> None:
         served, bob = site.start("alice", name), site.start("bob", f"{name}-bob")
         site.befriend(served, bob)
-        site.do(write_messages, bob.peer, count)
-        site.until(lambda: served.peer.messages.unread() == count)
+        site.do(_write_messages, bob.peer, count)
+        site.until(lambda: served.peer.messages.unread() == count, seconds=600)
         site.stop(bob)
         site.do(served.peer.circles.create, "Choir")
         for words in ("raffle*", "car for sale"):
             site.do(served.peer.muted_words.add, words)
-        self.poll = site.do(fill_circle, served.peer, count)
+        self.poll = site.do(_fill_circle, served.peer, count)
         self.client = httpx.Client(base_url=f"{served.origin}/api", headers=served.headers, trust_env=False)
 
-    def cost(self, method, path, body=None):
+    def cost(self, method: str, path: str, body: object = None) -> float:
+        """CPU-milliseconds, for the peer and its client together."""
         start = time.process_time()
         self.client.request(method, path.format(self.poll), json=body).raise_for_status()
         return 1000 * (time.process_time() - start)
-
-
-REQUESTS = {
-    "a page of 20 polls": ("GET", "/timeline?order=newest&circle=Choir"),
-    "one poll": ("GET", "/posts/{}"),
-    "voting": ("PUT", "/posts/{}/vote", {"choices": [1]}),
-    "unread counts": ("GET", "/circles"),
-    "pins": ("GET", "/circles/pins?circle=Choir"),
-    "files": ("GET", "/files?circle=Choir&limit=20"),
-    "search": ("GET", "/find?words=bar&circle=Choir&limit=20"),
-    "notifications": ("GET", "/notifications"),
-    "status": ("GET", "/status"),
-    "conversations": ("GET", "/conversations"),
-    "50 messages": ("GET", "/messages?who=bob&limit=50"),
-    "sending a message": ("POST", "/messages", {"who": "bob", "text": "Hello"}),
-}
-
-
-def main():
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))
-    with tempfile.TemporaryDirectory() as folder, open_site(Path(folder)) as site:
-        homes = [Home(site, *each) for each in SIZES.items()]
-        for name, request in REQUESTS.items():
-            print(name, json.dumps(compare(homes, methodcaller("cost", *request), 21)), flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""What the benchmarks and the tests both use to drive peers and browsers."""
