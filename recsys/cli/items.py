@@ -85,7 +85,9 @@ def items(
         sizes = {"users": len(users), "items": len(inputs.catalogue.items), "ratings": inputs.ratings.nnz}
         click.echo(json.dumps({**sizes, "picks": count, "out": str(out)}))
     else:
-        click.echo(printable(f"Wrote {count:,} picks for {len(users):,} users to {out}."), err=True)
+        amount = f"{count:,} pick{'s' * (count != 1)} for {len(users):,} user{'s' * (len(users) != 1)}"
+        target = "standard output" if out == Path("-") else out
+        click.echo(printable(f"Wrote {amount} to {target}."), err=True)
 
 
 def _workers(scheduler: str | None) -> AbstractContextManager[Workers]:

@@ -71,6 +71,13 @@ def test_an_unknown_user_is_reported(run):
     assert "user 'u00' has no ratings" in run("items ratings.csv --out - --user u00").err
 
 
+def test_the_last_line_counts_what_was_written(run):
+    assert (
+        run("items ratings.csv --out - --user u0 --top 1").err
+        == "Wrote 1 pick for 1 user to standard output.\n"
+    )
+
+
 def test_files_from_a_european_spreadsheet_give_the_same_picks(run, tmp_path):
     options = "--attributes cafes.csv --prefer price=-1,noise=-0,5 --why"
     clean = picks(run, options)
