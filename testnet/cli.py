@@ -14,7 +14,7 @@ _COMMANDS = {
     "audit": "testnet.audit.command:audit",
     "chaos": "testnet.chaos.command:chaos",
     "bench": "testnet.bench.command:bench",
-    "soak": "testnet.bench.command:soak",
+    "soak": "testnet.soak.command:soak",
     "replay": "testnet.replay:replay",
     "discover": "testnet.discover.command:discover",
     "club": "testnet.club.command:club",

@@ -1,4 +1,4 @@
-"""`overlay-testnet bench` and `soak`."""
+"""`overlay-testnet bench`."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -54,22 +54,3 @@ def _lines(figures: Figures, prefix: str = "") -> Iterator[str]:
             yield from _lines(value, f"{name}/")
         else:
             yield f"{prefix + name:<54}{value:>12,.2f}"
-
-
-@click.command(epilog="Example: overlay-testnet soak --peers 100 --minutes 30")
-@click.option("--peers", default=100, show_default=True, type=click.IntRange(10), help="A tenth are away.")
-@click.option(
-    "--minutes", default=30.0, show_default=True, type=click.FloatRange(0, min_open=True), help="How long."
-)
-@click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
-def soak(peers: int, minutes: float, as_json: bool) -> None:
-    """Keep peers posting, reading, stopping and restarting, and report what they hold as time passes."""
-    from testnet.bench.soak import keep_busy
-    from testnet.process import run
-
-    samples = run(keep_busy, peers, minutes)
-    rows = [samples[0].keys(), *([f"{value:,.0f}" for value in sample.values()] for sample in samples)]
-    table = (
-        "".join(f"{cell:>{len(key) + 2}}" for key, cell in zip(samples[0], row, strict=True)) for row in rows
-    )
-    click.echo(json.dumps({"samples": samples}) if as_json else "\n".join(table))

@@ -1,0 +1,1 @@
+"""A long run with churn, circles and files, to show that nothing leaks."""
