@@ -20,6 +20,7 @@ _COMMANDS = {
     "club": "testnet.club.command:club",
     "pool": "testnet.pool.command:pool",
     "pool-bench": "testnet.pool.bench:pool_bench",
+    "items-bench": "testnet.items.command:items_bench",
     "pool-sizes": "testnet.pool.sizes:pool_sizes",
 }
 

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import shutil
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,10 @@ def _node() -> str | None:
 
 def _browser_peer() -> str | None:
     return chromium.why_unavailable() or _node()
+
+
+def _linux() -> str | None:
+    return None if sys.platform == "linux" else "it reads peak memory from Linux's /proc"
 
 
 def _namespaces(*programs: str) -> str | None:
@@ -69,5 +74,7 @@ PARTS = {
     "suspend": Part("suspend:waking_times", obstacle=_namespaces, slow=True),
     "first-page": Part("first_page:first_page_times", obstacle=chromium.why_unavailable, slow=True),
     "screens": Part("screens:screen_costs", slow=True),
+    "resting": Part("resting:resting_costs", ("seconds",), _namespaces, slow=True),
+    "flood": Part("flood:flood_costs", ("seconds",), _linux, slow=True),
     "browser": Part("browser:browser_costs", ("rounds",), _browser_peer, slow=True),
 }

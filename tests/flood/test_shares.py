@@ -1,4 +1,4 @@
-"""What one caller can take from a peer, in virtual time. `python -m tests.flood` measures the real thing."""
+"""What one caller can take from a peer, in virtual time. `bench --only flood` measures the real thing."""
 
 import pytest
 import trio

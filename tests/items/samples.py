@@ -26,14 +26,3 @@ def write_ratings(path, ratings):
     rows = (f"u{u},i{i},{r:g}\n" for u, i, r in zip(cells.row, cells.col, cells.data, strict=True))
     path.write_text("user,item,rating\n" + "".join(rows))
     return str(path)
-
-
-def divided_tastes(rng, users, groups, items, steepness, draws, astray):
-    """Each group draws from `items` of its own by Zipf's law, but for a share that is drawn from all."""
-    user = np.repeat(np.arange(users), np.maximum(rng.poisson(draws, users), 2))
-    fame, width = (np.arange(items) + 1.0) ** -steepness, groups * items
-    own = user % groups * items + rng.choice(items, len(user), p=fame / fame.sum())
-    item = np.where(rng.random(len(user)) < astray, rng.integers(width, size=len(user)), own)
-    cells = np.divmod(np.unique(user * width + item), width)
-    stars = rng.integers(1, 6, len(cells[0])).astype(np.float32)
-    return csr_array((stars, tuple(each.astype(np.int32) for each in cells)), shape=(users, width))

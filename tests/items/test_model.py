@@ -11,7 +11,8 @@ from recsys.items.model import ItemModel
 from recsys.items.ranking import recommend
 from recsys.items.similarity import attribute_neighbours, cosine_neighbours, gram_neighbours
 from recsys.items.workers import Threads
-from tests.items.samples import divided_tastes, random_ratings, two_tastes
+from testnet.items.synthetic import divided_tastes
+from tests.items.samples import random_ratings, two_tastes
 
 # Dense enough for one triangle; wide and sparse; full of ties; and with dislikes.
 SHAPES = [(200, 20, 2000, 0), (30, 200, 150, 0), (6, 30, 40, 5), (100, 60, 1200, -5), (40, 150, 90, -5)]

@@ -1,4 +1,4 @@
-"""What an idle `overlay-peer` process with 100 friends costs: `python -m tests.upkeep.idle [MINUTES]`.
+"""What an idle `overlay-peer` process with 100 friends costs.
 
 Two such peers sit behind masquerading routers in network namespaces, which needs root (`testnet.internet`).
 One's friends stay online. The other's have all left, and a post waits for each. Every friend has 50 posts.
@@ -11,11 +11,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import psutil
 import trio
 
-from testnet.internet.namespaces import SERVER_IP, internet, why_unavailable
+from testnet.internet.namespaces import SERVER_IP, Internet, internet
 from testnet.network import open_testnet
 from testnet.process import run
 
@@ -25,11 +26,11 @@ WARM_UP_SECONDS = 30
 PEER = (sys.executable, "-c", "from overlay.cli import main; main()", "--json")
 
 
-async def be_friends():
+async def _be_friends() -> None:
     """Runs beside the servers. A line of input names a group, and gives each of its peers an invite."""
     async with open_testnet(servers=2, listen=[f"/ip4/{SERVER_IP}/tcp/0"]) as net:
         print(net.bootstrap[0], flush=True)
-        while line := await trio.to_thread.run_sync(sys.stdin.readline, abandon_on_cancel=True):
+        while line := await trio.to_thread.run_sync(sys.stdin.readline, abandon_on_cancel=True):  # type: ignore[call-arg]
             group, invites = json.loads(line)
             names = [f"{group} {number}" for number in range(len(invites))]
             for peer, invite in zip(await net.start_all(names), invites, strict=True):
@@ -44,18 +45,20 @@ async def be_friends():
             print("done", flush=True)
 
 
-class Subject:
-    def __init__(self, net, folder, name, server):
+class _Subject:
+    """A peer under measurement, in a namespace of its own."""
+
+    def __init__(self, net: Internet, folder: Path, name: str, server: str) -> None:
         self.net, self.name, self.home = net, name, folder / name
         net.add_home(name)
         started = net.start(name, *PEER, "--home", self.home, "--bootstrap", server, stdout=subprocess.PIPE)
-        assert json.loads(started.stdout.readline())["event"] == "ready"
+        assert started.stdout and json.loads(started.stdout.readline())["event"] == "ready"
         self.process = psutil.Process(started.pid)
 
-    def command(self, *words):
+    def command(self, *words: str) -> Any:
         return json.loads(self.net.run(self.name, *PEER, "--home", self.home, *words))
 
-    def invites(self):
+    def invites(self) -> Any:
         script = (
             "import json, sys; from overlay.cli.client import exchange; "
             "invite = lambda: exchange(sys.argv[1], 'POST', '/api/invites', None)['invite']; "
@@ -63,46 +66,43 @@ class Subject:
         )
         return json.loads(self.net.run(self.name, sys.executable, "-c", script, self.home))
 
-    def sample(self):
+    def sample(self) -> tuple[float, float, int]:
+        """Seconds, CPU-seconds and bytes so far."""
         (link,) = json.loads(self.net.run(self.name, "ip", "-json", "-stats", "link", "show", "lan"))
         traffic = link["stats64"]["rx"]["bytes"] + link["stats64"]["tx"]["bytes"]
         return time.monotonic(), sum(self.process.cpu_times()[:2]), traffic
 
-    def report(self, start):
+    def report(self, start: tuple[float, float, int]) -> dict[str, float]:
         seconds, cpu, traffic = (now - then for now, then in zip(self.sample(), start, strict=True))
         return {
-            "friends": self.name,
-            "minutes": round(seconds / 60),
-            "percent_of_a_core": round(100 * cpu / seconds, 3),
-            "resident_mb": round(self.process.memory_info().rss / 1e6, 1),
-            "bytes_per_hour": round(traffic * 3600 / seconds),
+            "percent_of_a_core": 100 * cpu / seconds,
+            "resident_mb": self.process.memory_info().rss / 1e6,
+            "bytes_per_hour": traffic * 3600 / seconds,
         }
 
 
-def measure(minutes):
+def resting_costs(seconds: float = 600) -> dict[str, dict[str, float]]:
     with tempfile.TemporaryDirectory() as folder, internet(Path(folder)) as net:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        friends = net.start(
-            "server", "env", f"TMPDIR={folder}", sys.executable, "-m", __spec__.name, "friends", **pipes
-        )
+        friends = net.start("server", "env", f"TMPDIR={folder}", sys.executable, "-m", __name__, **pipes)
+        assert friends.stdout
         server = friends.stdout.readline().strip()
-        subjects = [Subject(net, Path(folder), name, server) for name in ("offline", "online")]
+        subjects = [_Subject(net, Path(folder), name, server) for name in ("offline", "online")]
         for subject in subjects:
             print(json.dumps([subject.name, subject.invites()]), file=friends.stdin, flush=True)
-            assert friends.stdout.readline() == "done\n"
+            done = friends.stdout.readline()
+            assert done == "done\n"
             assert subject.command("status")["friends"] == FRIENDS
             assert len(subject.command("timeline")) > 0
             subject.command("post", "A synthetic post")
         time.sleep(WARM_UP_SECONDS)
         starts = [subject.sample() for subject in subjects]
-        for _ in range(0, minutes, 5):
-            time.sleep(60 * min(minutes, 5))
-            for subject, start in zip(subjects, starts, strict=True):
-                print(json.dumps(subject.report(start)), flush=True)
+        time.sleep(seconds)
+        return {
+            f"resting_friends_{subject.name}": subject.report(start)
+            for subject, start in zip(subjects, starts, strict=True)
+        }
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["friends"]:
-        run(be_friends)
-    else:
-        sys.exit(why_unavailable() or measure(int(sys.argv[1]) if sys.argv[1:] else 60))
+    run(_be_friends)

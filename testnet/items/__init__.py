@@ -1,0 +1,1 @@
+"""`overlay-testnet items-bench`: item recommendations beside the `implicit` library."""
