@@ -29,6 +29,7 @@ class Frame(_message.Message):
     ENVELOPE_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     CARD_FIELD_NUMBER: _builtins.int
+    KEYED_FIELD_NUMBER: _builtins.int
     DEVICES_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """chosen by the stream's opener, and repeated in the reply"""
@@ -36,6 +37,8 @@ class Frame(_message.Message):
     """HPKE around a Signed Letter"""
     card: _builtins.bytes
     """a greeting, or its reply: the sender's Signed Card. A greeting's may be empty"""
+    keyed: _builtins.bytes
+    """under the stream's key: a request's Signed Letter, or a reply's message"""
     devices: _builtins.bytes
     """replies: the asker's own DeviceRoster, if the replier knows more of it"""
     @_builtins.property
@@ -49,13 +52,14 @@ class Frame(_message.Message):
         envelope: _builtins.bytes = ...,
         error: Global___Error | None = ...,
         card: _builtins.bytes = ...,
+        keyed: _builtins.bytes = ...,
         devices: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["card", b"card", "content", b"content", "envelope", b"envelope", "error", b"error"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["card", b"card", "content", b"content", "envelope", b"envelope", "error", b"error", "keyed", b"keyed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["card", b"card", "content", b"content", "devices", b"devices", "envelope", b"envelope", "error", b"error", "id", b"id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["card", b"card", "content", b"content", "devices", b"devices", "envelope", b"envelope", "error", b"error", "id", b"id", "keyed", b"keyed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["envelope", "error", "card"]  # noqa: Y015
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["envelope", "error", "card", "keyed"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
@@ -117,6 +121,7 @@ class Letter(_message.Message):
     CARD_FIELD_NUMBER: _builtins.int
     TOKEN_FIELD_NUMBER: _builtins.int
     DEVICE_FIELD_NUMBER: _builtins.int
+    STREAM_KEY_FIELD_NUMBER: _builtins.int
     sender: _builtins.str
     recipient: _builtins.str
     kind: _builtins.str
@@ -130,6 +135,8 @@ class Letter(_message.Message):
     """durable messages: a Signed Token for the sender's mailboxes"""
     device: _builtins.bytes
     """the key that signs, if it is not the sender's own"""
+    stream_key: _builtins.bytes
+    """requests on a stream: a secret for the reply, and for later requests"""
     def __init__(
         self,
         *,
@@ -141,10 +148,11 @@ class Letter(_message.Message):
         card: _builtins.bytes = ...,
         token: _builtins.bytes = ...,
         device: _builtins.bytes = ...,
+        stream_key: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "card", b"card", "device", b"device", "kind", b"kind", "recipient", b"recipient", "reply_key", b"reply_key", "sender", b"sender", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "card", b"card", "device", b"device", "kind", b"kind", "recipient", b"recipient", "reply_key", b"reply_key", "sender", b"sender", "stream_key", b"stream_key", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
