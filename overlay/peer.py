@@ -22,7 +22,7 @@ from overlay.social.acquaintances import Acquaintances
 from overlay.social.archive import Archive
 from overlay.social.attachments import Attachments
 from overlay.social.attention import Attention
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.circles.joining import Joining
 from overlay.social.circles.membership import Membership
 from overlay.social.circles.moderation import Moderation
@@ -63,11 +63,11 @@ from overlay.social.words import Words
 from overlay.timeline.answers import Answers
 from overlay.timeline.asking import Asking
 from overlay.timeline.board import Boards
+from overlay.timeline.candidates import CandidateSets
 from overlay.timeline.feed import Timeline
 from overlay.timeline.items import Items
 from overlay.timeline.less import Less
 from overlay.timeline.reading import Reading
-from overlay.timeline.shelves import Shelves
 from overlay.upgrade.parts import Services
 from overlay.upgrade.service import Upgrade
 from overlay.wire.records import check_text
@@ -117,24 +117,25 @@ class Peer:
         self.tallies = tallies = Tallies(context, history, preferences, people, archive, noise, kinds)
 
         self.invites = invites = Invites(context, delivery, people)
-        book, mentions = Book(context.me, history, preferences, people, rulings), Mentions(context.me, people)
-        Membership(context, history, preferences, people, profile, tallies, notifications, book)
-        joining = Joining(context, delivery, history, people, profile, notifications, invites, book)
-        organising = Organising(context, delivery, history, preferences, people, invites, book)
-        self.circles = Circles(context, history, people, book, joining, organising, attention)
+        circle_list = CircleList(context.me, history, preferences, people, rulings)
+        mentions = Mentions(context.me, people)
+        Membership(context, history, preferences, people, profile, tallies, notifications, circle_list)
+        joining = Joining(context, delivery, history, people, profile, notifications, invites, circle_list)
+        organising = Organising(context, delivery, history, preferences, people, invites, circle_list)
+        self.circles = Circles(context, history, people, circle_list, joining, organising, attention)
         reports = Reports(
-            context, delivery, history, preferences, people, archive, threads, book, notifications
+            context, delivery, history, preferences, people, archive, threads, circle_list, notifications
         )
-        self.moderation = moderation = Moderation(context, history, people, archive, book, reports)
+        self.moderation = moderation = Moderation(context, history, people, archive, circle_list, reports)
         self.friends = Friends(
             context, delivery, history, preferences, people, profile, tallies, notifications, invites, joining
         )
 
         self.attachments = attachments = Attachments(context, history)
-        self.files = PostFiles(context, history, people, archive, book, attachments, notifications)
-        self.polls = Polls(context, history, people, archive, book, notifications)
+        self.files = PostFiles(context, history, people, archive, circle_list, attachments, notifications)
+        self.polls = Polls(context, history, people, archive, circle_list, notifications)
         self.posts = Posts(
-            context, history, preferences, profile, archive, book, tallies, attachments, moderation
+            context, history, preferences, profile, archive, circle_list, tallies, attachments, moderation
         )
         self.pictures = pictures = Pictures(context.me, history, archive)
         self.ratings = ratings = Ratings(
@@ -145,7 +146,7 @@ class Peer:
             context, delivery, people, profile, archive, threads, shares, notifications, kinds
         )
         self.replies = Replies(
-            context, history, preferences, people, archive, threads, book, reactions, moderation
+            context, history, preferences, people, archive, threads, circle_list, reactions, moderation
         )
         self.taking_back = TakingBack(context, people, archive, threads, self.replies, reactions)
         Notices(
@@ -154,14 +155,14 @@ class Peer:
             people,
             archive,
             threads,
-            book,
+            circle_list,
             rulings,
             attention,
             mentions,
             muted_words,
             notifications,
         )
-        conversations = Conversations(context, delivery, history, preferences, people, book)
+        conversations = Conversations(context, delivery, history, preferences, people, circle_list)
         log = Log(context, history, conversations)
         self.messages = Messages(
             context, history, people, archive, pictures, attachments, notifications, marks,
@@ -183,11 +184,22 @@ class Peer:
             invites,
             self.friends,
             self.circles,
-            book,
+            circle_list,
             notifications,
         )
         self.upgrade = Upgrade(
-            Services(context, delivery, history, preferences, people, profile, book, archive, threads, shares)
+            Services(
+                context,
+                delivery,
+                history,
+                preferences,
+                people,
+                profile,
+                circle_list,
+                archive,
+                threads,
+                shares,
+            )
         )
 
         self.answers = Answers(
@@ -206,10 +218,10 @@ class Peer:
             mentions,
             attention,
         )
-        self.shelves = shelves = Shelves(
+        self.candidate_sets = candidate_sets = CandidateSets(
             context, history, people, archive, threads, shares, reactions, 0.5 * ranker.sees_private
         )
-        self._boards = boards = Boards(context, people, shelves, reactions)
+        self._boards = boards = Boards(context, people, candidate_sets, reactions)
         self.asking = asking = Asking(
             context,
             delivery,
@@ -217,25 +229,36 @@ class Peer:
             preferences,
             people,
             archive,
-            shelves,
+            candidate_sets,
             boards,
             notes,
             ranker.sees_private,
         )
         less = Less(context, preferences, people)
         self.timeline = Timeline(
-            context, people, archive, shares, book, shelves, reactions, boards, asking, items, less, ranker
+            context,
+            people,
+            archive,
+            shares,
+            circle_list,
+            candidate_sets,
+            reactions,
+            boards,
+            asking,
+            items,
+            less,
+            ranker,
         )
         self.reading = Reading(
-            context, history, people, archive, threads, words, book, prefetch, items, asking, mentions
+            context, history, people, archive, threads, words, circle_list, prefetch, items, asking, mentions
         )
 
         alerts = Alerts(context, delivery, history, people, mentions, archive, threads, conversations, log)
         self.push = Push(
-            context, delivery, history, profile, Wishes(history, people, book, attention), alerts
+            context, delivery, history, profile, Wishes(history, people, circle_list, attention), alerts
         )
         self.discover = Discover(context, delivery, history, people, archive, reactions, items)
-        self.pools = Pools(context, delivery, history, preferences, book, notifications)
+        self.pools = Pools(context, delivery, history, preferences, circle_list, notifications)
 
     @property
     def addrs(self) -> list[str]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from overlay.history.cutting import Uncut
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.people import People
 from overlay.social.preferences import Preferences
 from overlay.social.settings import Choice, read_setting
@@ -75,8 +75,8 @@ class _Said(NamedTuple):
 
 
 class Deeds:
-    def __init__(self, me: str, people: People, book: Book, preferences: Preferences) -> None:
-        self._me, self._people, self._book, self._preferences = me, people, book, preferences
+    def __init__(self, me: str, people: People, circle_list: CircleList, preferences: Preferences) -> None:
+        self._me, self._people, self._circle_list, self._preferences = me, people, circle_list, preferences
 
     def of(self, uncut: Uncut) -> Deed | None:
         """None for a record that means nothing by itself, or that its writer made up."""
@@ -120,8 +120,8 @@ class Deeds:
 
     def _place(self, space: Space) -> str:
         if space.sort is Sort.CIRCLE:
-            if entry := self._book.get(space.nonce.hex()):
-                return f" in {self._book.label(entry)}"
+            if entry := self._circle_list.get(space.nonce.hex()):
+                return f" in {self._circle_list.label(entry)}"
             readers = self._preferences.under("writes to").items()
             return "".join(
                 f" to {self._label(peer)}" for peer, nonce in readers if nonce == space.nonce.hex()

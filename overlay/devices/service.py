@@ -18,7 +18,7 @@ from overlay.devices.keys import NAME, has_room, want_new_key
 from overlay.devices.review import Review
 from overlay.history.service import History
 from overlay.social.acquaintances import tidy_name
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.circles.service import Circles
 from overlay.social.friends import Friends
 from overlay.social.invites import Invites
@@ -77,7 +77,7 @@ class OwnDevices:
         invites: Invites,
         friends: Friends,
         circles: Circles,
-        book: Book,
+        circle_list: CircleList,
         notifications: Notifications,
     ) -> None:
         self._words_id = hash(""), ""
@@ -86,7 +86,7 @@ class OwnDevices:
         self._people, self._invites, self._friends, self._circles = people, invites, friends, circles
         self._notifications = notifications
         FriendsDevices(context, delivery.rosters, preferences, people)
-        deeds = Deeds(context.me, people, book, preferences)
+        deeds = Deeds(context.me, people, circle_list, preferences)
         self.aside = Review(context, delivery, history, preferences, people, deeds, notifications)
         delivery.handle(Link, self._link)
         delivery.handle(DeviceNotice, lambda peer, notice: None)  # its letter's card has said it all

@@ -18,7 +18,7 @@ from overlay.pools.charter import Charter, read_charter, write_charter
 from overlay.pools.circle.records import Records
 from overlay.pools.results import Status
 from overlay.pools.transfer import Uploads
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.notifications import Notifications
 from overlay.social.preferences import Preferences
 from overlay.wire.cards import person_of
@@ -50,10 +50,10 @@ class Pools:
         delivery: Delivery,
         history: History,
         preferences: Preferences,
-        book: Book,
+        circle_list: CircleList,
         notifications: Notifications,
     ) -> None:
-        self._history, self._preferences, self._book = history, preferences, book
+        self._history, self._preferences, self._circle_list = history, preferences, circle_list
         self._records = Records(context, history, notifications)
         self._records.changed.listen(self._changed)
         self._started = False
@@ -128,7 +128,7 @@ class Pools:
             raise UserError(
                 "A pool in a circle takes its floors from the circle's size. Leave the floors out."
             )
-        entry = None if circle is None else self._book.writable(circle)
+        entry = None if circle is None else self._circle_list.writable(circle)
         charter = read_charter(write_charter(name, me, catalogue, scale, floors, entry.id if entry else ""))
         with self._db.transaction():
             if entry:
@@ -153,7 +153,7 @@ class Pools:
 
     async def in_circle(self, circle: str) -> list[Status]:
         """A circle's pools, with those that we have left."""
-        wanted = self._book.find(circle).id
+        wanted = self._circle_list.find(circle).id
         sql = """SELECT id, name, pools.coordinator FROM pools JOIN pool_circles ON pool = id
                  WHERE circle = ? ORDER BY pools.rowid"""
         found = []
@@ -239,7 +239,7 @@ class Pools:
 
     def _step_out(self, charter: Charter) -> None:
         """A circle's pool goes on without us, so we keep its catalogue and what we have promised in it."""
-        space = self._book.find(charter.circle).space
+        space = self._circle_list.find(charter.circle).space
         with self._db.transaction():
             self._db.write("DELETE FROM pool_ratings WHERE pool = ?", charter.id)
             self._db.write("UPDATE pool_circles SET quit = 1 WHERE pool = ?", charter.id)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from overlay.history.service import History
 from overlay.social.attention import Attention
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.people import People
 from overlay.wire.push import tag_of
 from overlay.wire.schema.push_pb2 import Reason, Wish
@@ -21,14 +21,17 @@ _AT_LEVEL = {"all": set(KINDS), "mentions": set(KINDS) - {"post"}, "nothing": {"
 
 
 class Wishes:
-    def __init__(self, history: History, people: People, book: Book, attention: Attention) -> None:
-        self._history, self._known, self._book, self._attention = history, people.known, book, attention
+    def __init__(
+        self, history: History, people: People, circle_list: CircleList, attention: Attention
+    ) -> None:
+        self._history, self._known, self._circle_list = history, people.known, circle_list
+        self._attention = attention
 
     def of(self, kinds: Collection[str], server: str) -> Iterator[Wish]:
         silenced = self._known.blocked() | self._known.having("muted")
         if friends := set(self._known.personal_friends()) - silenced:
             yield Wish(reasons=[KINDS[kind] for kind in kinds], people=_joined(friends))
-        for entry in self._book.all("member"):
+        for entry in self._circle_list.all("member"):
             roster, wanted = self._history.roster(entry.space), _AT_LEVEL[self._attention.level(entry.id)]
             wish = Wish(reasons=[KINDS[kind] for kind in kinds if kind in wanted], circle=entry.space.id)
             wish.but = _joined(silenced.intersection(roster.members))

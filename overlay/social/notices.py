@@ -10,7 +10,7 @@ from overlay.history.service import History
 from overlay.social.acquaintances import PUBLIC, tidy_name
 from overlay.social.archive import Archive, HeldPost
 from overlay.social.attention import Attention
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.circles.rulings import Amended, Rulings
 from overlay.social.mentions import Mentions
 from overlay.social.muted_words import MutedWords
@@ -34,14 +34,15 @@ class Notices:
         people: People,
         archive: Archive,
         threads: Threads,
-        book: Book,
+        circle_list: CircleList,
         rulings: Rulings,
         attention: Attention,
         mentions: Mentions,
         muted_words: MutedWords,
         notifications: Notifications,
     ) -> None:
-        self._context, self._people, self._book, self._notifications = context, people, book, notifications
+        self._context, self._people, self._circle_list = context, people, circle_list
+        self._notifications = notifications
         self._me, self._history, self._archive, self._threads = context.me, history, archive, threads
         self._rulings = rulings
         self._attention, self._mentions, self._muted_words = attention, mentions, muted_words
@@ -141,10 +142,10 @@ class Notices:
 
     def _joined(self, audience: str) -> float:
         """When we asked to join that circle. What was written before then raises no notification."""
-        return entry.asked if (entry := self._book.get(audience)) else 0
+        return entry.asked if (entry := self._circle_list.get(audience)) else 0
 
     def _taken_down(self, hidden: Hidden) -> None:
-        order, entry = hidden.order, self._book.get(hidden.space.nonce.hex())
+        order, entry = hidden.order, self._circle_list.get(hidden.space.nonce.hex())
         kind, what = (Kind.POST, "post") if order.mark == order.thread else (Kind.REPLY, "reply")
         ours = any((each.kind, each.writer) == (kind, self._me) for _, each in hidden.records)
         if entry and ours and order.writer != self._me:
@@ -152,12 +153,12 @@ class Notices:
             self._notifications.add("circle", order.writer, text=text)
 
     def _amended(self, amended: Amended) -> None:
-        (space, before, after), entry = amended, self._book.get(amended.space.nonce.hex())
+        (space, before, after), entry = amended, self._circle_list.get(amended.space.nonce.hex())
         if entry is None:
             return
         old = before.name or tidy_name(circle_name(entry.charter))
         # A newcomer's invite had the new name, and whoever renamed it knows.
-        if after.name not in ("", old, self._book.invited_to(entry)) and after.namer != self._me:
+        if after.name not in ("", old, self._circle_list.invited_to(entry)) and after.namer != self._me:
             self._notifications.add("circle", after.namer, text=f"{old} is now called {entry.name}.")
         if before.limit == after.limit or self._me in (after.posters or [self._me]):
             return
@@ -178,13 +179,13 @@ class Notices:
             self._notifications.add("refused", space.owner, text=text)
 
     def _lapsed(self, event: Event) -> None:
-        if entry := self._book.get(event.post):
+        if entry := self._circle_list.get(event.post):
             whom = f" concerning {self._people.label(event.peer)}" if event.peer else ""
             text = f"Your change to {entry.name}{whom} was not made: another organiser's change came first."
             self._notifications.add("circle", self._context.me, text=text)
 
     def _no_room(self, event: Event) -> None:
-        entry = self._book.get(event.post)
+        entry = self._circle_list.get(event.post)
         where = f"in {entry.name}" if entry else "there" if event.peer != self._context.me else "lately"
         text = (
             f"What you wrote {where} has not been passed on, because the server has no room. It waits here."

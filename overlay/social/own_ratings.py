@@ -8,7 +8,7 @@ from overlay.wire.schema.core_pb2 import React
 from recsys import p2pcf
 
 
-class History(NamedTuple):
+class AuthorRatings(NamedTuple):
     """Our ratings of one author. All but `against` count only the posts that we rated above 0."""
 
     posts: int = 0
@@ -29,7 +29,7 @@ class Stated(NamedTuple):
 class OwnRatings:
     def __init__(self, db: Database, kinds: Mapping[str, float]) -> None:
         self._db, self._kinds = db, kinds
-        self._histories: dict[str, History] | None = None
+        self._by_author: dict[str, AuthorRatings] | None = None
 
     def favours(self, kind: str) -> bool:
         return self._kinds.get(kind, 0) > 0
@@ -49,27 +49,27 @@ class OwnRatings:
         favours = {given: self._rating(*given) > 0 for given in {row[4:] for row in rows}}
         return [row[:4] for row in rows if favours[row[4:]]]
 
-    def histories(self) -> Mapping[str, History]:
-        if self._histories is None:
-            self._histories = self._read("")
-        return self._histories
+    def by_author(self) -> Mapping[str, AuthorRatings]:
+        if self._by_author is None:
+            self._by_author = self._read("")
+        return self._by_author
 
     def refresh(self, author: str) -> None:
-        if self._histories is not None:
-            self._histories[author] = self._read("AND author = ?", author).get(author, History())
+        if self._by_author is not None:
+            self._by_author[author] = self._read("AND author = ?", author).get(author, AuthorRatings())
 
-    def _read(self, condition: str, *values: str) -> dict[str, History]:
+    def _read(self, condition: str, *values: str) -> dict[str, AuthorRatings]:
         rows = self._db.rows(
             f"""SELECT author, reactions, replied, count(*), max(at), max(created) FROM my_reactions
                 WHERE active {condition} GROUP BY 1, 2, 3""",
             *values,
         )
-        found: dict[str, History] = {}
+        found: dict[str, AuthorRatings] = {}
         for author, reactions, replied, posts, last, newest in rows:
-            rating, old = self._rating(reactions, replied), found.get(author, History())
+            rating, old = self._rating(reactions, replied), found.get(author, AuthorRatings())
             if rating > 0:
                 last, newest = max(last, old.last or last), max(newest, old.newest_post or newest)
-                found[author] = History(old.posts + posts, last, newest, old.against)
+                found[author] = AuthorRatings(old.posts + posts, last, newest, old.against)
             else:
                 found[author] = old._replace(against=old.against - rating * posts)
         return found

@@ -11,7 +11,7 @@ from overlay.history.service import History
 from overlay.social.archive import Archive, HeldPost
 from overlay.social.ballots import Ballots, Result, poll_key
 from overlay.social.calendars import calendar_of
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.notifications import Notifications
 from overlay.social.people import People
 from overlay.social.questions import closing_time
@@ -63,11 +63,12 @@ class Polls:
         history: History,
         people: People,
         archive: Archive,
-        book: Book,
+        circle_list: CircleList,
         notifications: Notifications,
     ) -> None:
         self._context, self._db, self._me, self._history = context, context.db, context.me, history
-        self._people, self._archive, self._book, self._notifications = people, archive, book, notifications
+        self._people, self._archive, self._circle_list = people, archive, circle_list
+        self._notifications = notifications
         self._ballots = Ballots(context, history)
         self._ballots.closed.listen(self._changed)
         archive.arrived.listen(self._note_own)
@@ -158,7 +159,7 @@ class Polls:
         if post.author != self._me:
             self._people.find_unblocked(post.author)
         if circle := post.post.circle:
-            self._book.writable(circle)
+            self._circle_list.writable(circle)
         elif post.author != self._me and not self._people.is_personal(post.author):
             name = self._people.label(post.author)
             raise UserError(f"You and {name} are no longer friends, so you cannot vote there.")

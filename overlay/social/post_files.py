@@ -7,7 +7,7 @@ from overlay.delivery.context import Context
 from overlay.history.service import History
 from overlay.social.archive import Archive, HeldPost
 from overlay.social.attachments import Attachments, ItemFile, OpenFile
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.notifications import Notifications
 from overlay.social.people import People
 from overlay.wire.kinds import Sort
@@ -36,12 +36,12 @@ class PostFiles:
         history: History,
         people: People,
         archive: Archive,
-        book: Book,
+        circle_list: CircleList,
         attachments: Attachments,
         notifications: Notifications,
     ) -> None:
         self._me, self._db, self._people, self._archive = context.me, context.db, people, archive
-        self._book, self._attachments, self._notifications = book, attachments, notifications
+        self._circle_list, self._attachments, self._notifications = circle_list, attachments, notifications
         archive.arrived.listen(self._index)
         archive.gone.listen(
             lambda post: self._db.write("DELETE FROM posts_with_files WHERE post = ?", post.seq)
@@ -80,7 +80,7 @@ class PostFiles:
         for seq in self._db.column(
             """SELECT post FROM posts_with_files WHERE audience = coalesce(?, audience)
                AND (date, post) < (?, ?) ORDER BY date DESC, post DESC""",
-            None if circle is None else self._book.find(circle).id,
+            None if circle is None else self._circle_list.find(circle).id,
             *((last.date, last.seq) if last else (float("inf"), 0)),
         ):
             if (post := self._archive.by_key(seq)) and not self._people.is_blocked(post.author):
@@ -119,8 +119,8 @@ class PostFiles:
         )
 
     def _where(self, space: Space) -> str:
-        entry = self._book.get(space.nonce.hex()) if space.sort is Sort.CIRCLE else None
-        return f" to {self._book.label(entry)}" if entry else ""
+        entry = self._circle_list.get(space.nonce.hex()) if space.sort is Sort.CIRCLE else None
+        return f" to {self._circle_list.label(entry)}" if entry else ""
 
     def _tell(self, text: str) -> None:
         self._notifications.add("refused", self._me, text=text)

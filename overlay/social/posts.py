@@ -10,7 +10,7 @@ from overlay.history.service import History
 from overlay.social.archive import Archive, HeldPost, thread_mark
 from overlay.social.attachments import Attachments, check_files
 from overlay.social.audiences import audience_of, space_for
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.circles.moderation import Moderation
 from overlay.social.images import Image
 from overlay.social.pictures import seal_picture
@@ -36,14 +36,15 @@ class Posts:
         preferences: Preferences,
         profile: OwnProfile,
         archive: Archive,
-        book: Book,
+        circle_list: CircleList,
         tallies: Tallies,
         attachments: Attachments,
         moderation: Moderation,
     ) -> None:
         self._attachments, self._moderation = attachments, moderation
         self._context, self._db, self._history, self._preferences = context, context.db, history, preferences
-        self._profile, self._archive, self._book, self._tallies = profile, archive, book, tallies
+        self._profile, self._archive, self._circle_list = profile, archive, circle_list
+        self._tallies = tallies
 
     def publish(
         self,
@@ -86,7 +87,7 @@ class Posts:
         post = Post(
             author=self._context.me, nonce=os.urandom(16), created=self._date(created), text=text,
             content_type=content_type, public=public,
-            circle=circle and self._book.postable(circle, pinning=pinned_until is not None).id,
+            circle=circle and self._circle_list.postable(circle, pinning=pinned_until is not None).id,
             author_name=self._profile.name if public else "", files=files,
         )  # fmt: skip
         if poll is not None:
@@ -173,7 +174,7 @@ class Posts:
     def _governed(self, prefix: str) -> HeldPost:
         """A post of ours, or else one in a circle that we organise."""
         with suppress(UserError):
-            if self._book.organises((post := self._archive.find(prefix)).audience):
+            if self._circle_list.organises((post := self._archive.find(prefix)).audience):
                 return post
         return self.find(prefix)
 
@@ -183,8 +184,10 @@ class Posts:
         self._revise(post, Kind.EDIT, Edit(text=text, edited=edited, event=event if event.starts else None))
 
     def _revise(self, post: HeldPost, kind: Kind, revision: Edit | Pin) -> None:
-        if (circle := post.post.circle) and self._book.state(self._book.find(circle)) != "pending":
-            self._book.writable(circle)
+        if (circle := post.post.circle) and self._circle_list.state(
+            self._circle_list.find(circle)
+        ) != "pending":
+            self._circle_list.writable(circle)
         space, topic = self._archive.space_of(post), bytes.fromhex(post.id)
         self._history.write(space, kind, revision, topic=topic, marks=[post.thread])
 

@@ -10,7 +10,7 @@ from overlay.history.statements import Statement
 from overlay.social.acquaintances import PERSONAL
 from overlay.social.archive import Archive, HeldPost, thread_mark
 from overlay.social.audiences import space_for
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.circles.moderation import Moderation
 from overlay.social.people import People
 from overlay.social.preferences import Preferences
@@ -36,13 +36,14 @@ class Replies:
         people: People,
         archive: Archive,
         threads: Threads,
-        book: Book,
+        circle_list: CircleList,
         reactions: Reactions,
         moderation: Moderation,
     ) -> None:
         self._moderation = moderation
         self._context, self._history, self._preferences, self._people = context, history, preferences, people
-        self._archive, self._threads, self._book, self._reactions = archive, threads, book, reactions
+        self._archive, self._threads, self._circle_list = archive, threads, circle_list
+        self._reactions = reactions
         history.reads(Kind.REPLY, self._note_public)
         preferences.follow("replied", self._replied_elsewhere)
 
@@ -82,7 +83,7 @@ class Replies:
         """Remove a reply: ours, or anyone's under a post of ours or in a circle that we organise."""
         found = self._threads.removable(clean_prefix(prefix))
         if not found and (others := self._threads.starting(clean_prefix(prefix))):
-            found = [each for each in others if self._book.organises(each.audience)]
+            found = [each for each in others if self._circle_list.organises(each.audience)]
         id = only_match(prefix, [reply.id for reply in found], "reply that you can remove")
         reply = found[0]
         if self._context.me not in (reply.writer, reply.author):
@@ -112,7 +113,7 @@ class Replies:
         if post.author != self._context.me:
             self._people.find_unblocked(post.author)
         if circle := post.post.circle:
-            self._book.writable(circle)
+            self._circle_list.writable(circle)
         elif (
             post.audience == PERSONAL
             and post.author != self._context.me

@@ -15,7 +15,7 @@ from overlay.social.notes.service import Notes
 from overlay.social.people import People
 from overlay.social.preferences import Preferences
 from overlay.timeline.board import Board, Boards
-from overlay.timeline.shelves import Shelves
+from overlay.timeline.candidates import CandidateSets
 from overlay.wire.errors import Code, Refused, Unreachable, Violation, Withheld
 from overlay.wire.schema.core_pb2 import Answer, Ask
 from overlay.wire.spaces import Space
@@ -47,20 +47,17 @@ class Asking:
         preferences: Preferences,
         people: People,
         archive: Archive,
-        shelves: Shelves,
+        candidate_sets: CandidateSets,
         boards: Boards,
         notes: Notes,
         by_interest: bool,
     ) -> None:
         """`by_interest` chooses friends as the paper does, which shows in the traffic whose posts we like."""
         self.visit, self._posters, self._by_interest = notes.visit, notes.posters, by_interest
-        self._context, self._delivery, self._history, self._preferences = (
-            context,
-            delivery,
-            history,
-            preferences,
-        )
-        self._people, self._archive, self._shelves, self._boards = people, archive, shelves, boards
+        self._context, self._delivery, self._history = context, delivery, history
+        self._preferences = preferences
+        self._people, self._archive, self._candidate_sets = people, archive, candidate_sets
+        self._boards = boards
         self._cover = notes.cover
         self._flights: dict[str, _Flight] = {}
 
@@ -95,14 +92,14 @@ class Asking:
             return
         try:
             answer = await self._delivery.request(
-                peer, Ask(have=self._shelves.answer(peer)[0].digest), Answer
+                peer, Ask(have=self._candidate_sets.answer(peer)[0].digest), Answer
             )
         except Refused as refusal:
             if refusal.code == Code.FORBIDDEN:
                 self._people.known.update(peer, problem=_UNLISTED)
                 await self.sync_friend(peer)  # a roster may say why
             raise
-        self._shelves.put(peer, answer)
+        self._candidate_sets.put(peer, answer)
         if self._people.known.get(peer).problem == _UNLISTED:
             self._people.known.update(peer, problem="")
         if offered := [entry.post.hex() for entry in answer.entries]:

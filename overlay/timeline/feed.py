@@ -13,15 +13,15 @@ import numpy as np
 
 from overlay.delivery.context import Context
 from overlay.social.archive import Archive, HeldPost
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.people import People
 from overlay.social.reactions import Reactions
 from overlay.social.shares import Shares
 from overlay.timeline.asking import DEADLINE, Asking, Round
 from overlay.timeline.board import Board, Boards
+from overlay.timeline.candidates import CandidateSets
 from overlay.timeline.items import Item, Items
 from overlay.timeline.less import Choice, Less
-from overlay.timeline.shelves import Shelves
 from overlay.wire.records import check_text
 from recsys import p2pcf
 from recsys.errors import UserError
@@ -69,7 +69,7 @@ class Selection(NamedTuple):
         """The rows of the board's inbox that it admits."""
         if self == (None, None):
             return np.arange(len(board.open))
-        sorts = [sort for shelf in board.shelves for sort in shelf.sorts]
+        sorts = [sort for candidates in board.candidate_sets for sort in candidates.sorts]
         fits = {sort: self._fits(*sort) for sort in set(sorts)}
         return np.flatnonzero(np.array([fits[sort] for sort in sorts], dtype=bool)[board.open])
 
@@ -84,8 +84,8 @@ class Timeline:
         people: People,
         archive: Archive,
         shares: Shares,
-        book: Book,
-        shelves: Shelves,
+        circle_list: CircleList,
+        candidate_sets: CandidateSets,
         reactions: Reactions,
         boards: Boards,
         asking: Asking,
@@ -94,7 +94,8 @@ class Timeline:
         ranker: p2pcf.Ranker,
     ) -> None:
         self._context, self._db, self._people, self._archive = context, context.db, people, archive
-        self._shares, self._book, self._shelves, self._reactions = shares, book, shelves, reactions
+        self._shares, self._circle_list, self._candidate_sets = shares, circle_list, candidate_sets
+        self._reactions = reactions
         self._boards, self._asking, self._items, self.ranker = boards, asking, items, ranker
         self.less = less
         self._lists: OrderedDict[str, _List] = OrderedDict()
@@ -151,7 +152,7 @@ class Timeline:
             raise UserError(f"The ids must be a list of text (str), not {type(posts).__name__}.")
         for post in (ids := list(posts)):
             check_text("id", post)
-        self._shelves.mark_seen(ids)
+        self._candidate_sets.mark_seen(ids)
 
     def show_less(self, prefix: str, *, author: bool = False) -> str:
         """Sink this post, and from now on rank its topic lower, or its `author`. Nobody is told."""
@@ -163,8 +164,10 @@ class Timeline:
         A post with no words has no topic, so the choice then falls on whoever brought it to the timeline.
         """
         post, board = self._reactions.find(prefix), self._boards.current()
-        others = np.array([id != post.id for shelf in board.shelves for id in shelf.ids], dtype=bool)
-        topic = {} if author else topic_of(self._shelves.wording.text(post.id), board.words()[others])
+        others = np.array(
+            [id != post.id for candidates in board.candidate_sets for id in candidates.ids], dtype=bool
+        )
+        topic = {} if author else topic_of(self._candidate_sets.wording.text(post.id), board.words()[others])
         sharers = [sharer for sharer in self._shares.sharers(post) if self._people.is_friend(sharer)]
         heard = self._people.is_friend(post.author) or self._people.known.get(post.author).followed
         with self._db.transaction():
@@ -184,7 +187,7 @@ class Timeline:
     def _selection(self, circle: str | None, content_type: str | None) -> Selection:
         if content_type is not None:
             check_text("content type", content_type)
-        return Selection(None if circle is None else self._book.find(circle).id, content_type or None)
+        return Selection(None if circle is None else self._circle_list.find(circle).id, content_type or None)
 
     def _order(self, order: Order, selection: Selection, own: bool = False) -> _List:
         check_text("order", order)
@@ -272,15 +275,17 @@ class Timeline:
         state = self._state()
         while rows := list(islice(order, 24)):
             for row, why in zip(rows, self.ranker.explain(board.inbox, rows, now, state), strict=True):
-                shelf, place = board.place(int(board.open[row]))
-                if place in shelf.reposts:
+                candidates, place = board.place(int(board.open[row]))
+                if place in candidates.reposts:
                     why = "Shared by {author}"
-                elif not self._people.is_friend(shelf.source):
+                elif not self._people.is_friend(candidates.source):
                     why = "You follow {author}"
                 score = float(scores[row])
-                name = self._people.label(shelf.source)
+                name = self._people.label(candidates.source)
                 yield _Pick(
-                    shelf.ids[place], score if math.isfinite(score) else 0.0, why.replace("{author}", name)
+                    candidates.ids[place],
+                    score if math.isfinite(score) else 0.0,
+                    why.replace("{author}", name),
                 )
 
     def _newest(self, selection: Selection) -> Iterator[_Pick]:

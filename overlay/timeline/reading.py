@@ -10,7 +10,7 @@ from overlay.delivery.context import Context
 from overlay.history.service import History
 from overlay.social.acquaintances import PERSONAL, PUBLIC
 from overlay.social.archive import Archive, HeldPost
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.mentions import Mentionable, Mentions
 from overlay.social.people import People
 from overlay.social.prefetch import Prefetch
@@ -37,7 +37,7 @@ class Reading:
         archive: Archive,
         threads: Threads,
         words: Words,
-        book: Book,
+        circle_list: CircleList,
         pictures: Prefetch,
         items: Items,
         asking: Asking,
@@ -45,13 +45,8 @@ class Reading:
     ) -> None:
         self._asking, self._mentions = asking, mentions
         self._me, self._history, self._people, self._archive = context.me, history, people, archive
-        self._threads, self._words, self._book, self._pictures, self._items = (
-            threads,
-            words,
-            book,
-            pictures,
-            items,
-        )
+        self._threads, self._words, self._circle_list, self._pictures = threads, words, circle_list, pictures
+        self._items = items
 
     async def posts_by(
         self, who: str | None = None, cursor: str | None = None, *, content_type: str | None = None
@@ -124,7 +119,7 @@ class Reading:
         if not isinstance(limit, int) or limit < 1:
             raise UserError("A page holds at least one post. Give a higher limit.")
         found: dict[str, Item] = {}
-        for key in self._words.find(words, "" if circle is None else self._book.find(circle).id):
+        for key in self._words.find(words, "" if circle is None else self._circle_list.find(circle).id):
             reply = self._threads.by_key(key) if is_reply(key) else None
             post = self._archive.get(reply.post) if reply else self._archive.by_key(key)
             if post is None or post.id in found or self._people.is_blocked(post.author):
@@ -141,7 +136,7 @@ class Reading:
 
     def pins(self, circle: str) -> list[Item]:
         """A circle's pinned posts, newest first, also those that we took off the top of our timeline."""
-        audience, people = self._book.find(circle).id, self._people
+        audience, people = self._circle_list.find(circle).id, self._people
         return [
             self._items.of(post)
             for post in self._archive.pinned()
@@ -154,7 +149,7 @@ class Reading:
     ) -> list[Mentionable]:
         """Whom an @ can name: in a circle, in a reply to a post, or else among our personal friends."""
         if post is None:
-            return self._mentions.complete(prefix, self._book.find(circle).id if circle else PERSONAL)
+            return self._mentions.complete(prefix, self._circle_list.find(circle).id if circle else PERSONAL)
         held = self._shown(post)
         if held.audience != PERSONAL or held.author == self._me:
             return self._mentions.complete(prefix, held.audience)

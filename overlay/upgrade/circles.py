@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 
-from overlay.social.circles.book import Entry
+from overlay.social.circles.circle_list import Entry
 from overlay.upgrade.backlog import Backlog, Owed, Row
 from overlay.upgrade.parts import Services, value, values
 from overlay.upgrade.people import assume
@@ -113,4 +113,4 @@ def write_roster(services: Services, entry: Entry, old: OldRoster) -> None:
         if old.closed:
             write(Kind.CLOSE)
     if entry.stage == "upgrading":
-        services.book.save(entry, stage="joined")
+        services.circle_list.save(entry, stage="joined")

@@ -10,7 +10,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.history.service import History
 from overlay.social.archive import Archive
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.people import People
 from overlay.social.preferences import Preferences
 from overlay.social.profile import OwnProfile
@@ -27,7 +27,7 @@ class Services:
     preferences: Preferences
     people: People
     profile: OwnProfile
-    book: Book
+    circle_list: CircleList
     archive: Archive
     threads: Threads
     shares: Shares

@@ -129,7 +129,7 @@ class Upgrade:
     def _write_rosters(self) -> None:
         progress = self._progress()
         for row in self._backlog.of_kind(Owed.ROSTER):
-            entry = self._services.book.get(row.audience)
+            entry = self._services.circle_list.get(row.audience)
             assert entry  # it was assumed together with this row
             # A copy that was made by hand is not stale, so it waits to see the first one's roster.
             unseen = progress.second and not progress.restored

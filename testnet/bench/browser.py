@@ -33,9 +33,9 @@ _RANK = """
 import time
 from overlay.wire.schema.core_pb2 import Answer
 def rank(peer, friend):
-    (answer := Answer()).CopyFrom(peer.shelves.answer(friend)[0])
+    (answer := Answer()).CopyFrom(peer.candidate_sets.answer(friend)[0])
     answer.entries[0].popularity += 1
-    peer.shelves.put(friend, answer)
+    peer.candidate_sets.put(friend, answer)
     began = time.perf_counter()
     assert len(peer.timeline.page(20).items) == 20
     return 1000 * (time.perf_counter() - began)

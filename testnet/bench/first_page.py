@@ -62,12 +62,12 @@ class _Home:
         return milliseconds
 
     def api_after_an_answer(self) -> float:
-        shelves, answer = self.served.peer.shelves, Answer()
-        last = shelves.answer(self.friends[0])
+        candidate_sets, answer = self.served.peer.candidate_sets, Answer()
+        last = candidate_sets.answer(self.friends[0])
         assert last
         answer.CopyFrom(last[0])
         answer.entries[0].popularity += 1
-        self.site.do(shelves.put, self.friends[0], answer)
+        self.site.do(candidate_sets.put, self.friends[0], answer)
         return self.api()
 
     def page(self, browser: Browser) -> float:

@@ -98,4 +98,4 @@ async def _shelve(peer: Peer, friend: Member, texts: dict[float, str], rng: rand
     answer = Answer()
     for post in posts[-p2pcf.ANSWER_POSTS :]:
         answer.entries.add(post=bytes.fromhex(post), popularity=rng.randrange(20))
-    peer.shelves.put(friend.peer_id, answer)
+    peer.candidate_sets.put(friend.peer_id, answer)

@@ -154,7 +154,7 @@ async def test_a_member_who_missed_a_removal_learns_of_it_before_sealing(world, 
         assert "mallory" in friends(bob)
     bob.posts.publish("after the removal", circle="Choir")
     await world.settle(40)
-    space = mallory.circles._book.find("Choir").space
+    space = mallory.circles._circle_list.find("Choir").space
     records = bob.context.db.column("SELECT data FROM records WHERE kind = ? AND state > 1", Kind.POST)
     assert mallory.history._intake.take(mallory.history._store.open(space), records, "").new
     assert await texts(mallory) == []

@@ -140,7 +140,7 @@ class History:
     async def _found_band(self):
         """Roster records go to a circle that Mallory organises with Alice, until they have worn it out."""
         circles = self.alice.circles
-        band = circles._book.get(circles.create(f"Band {next(self._bands)}").id)
+        band = circles._circle_list.get(circles.create(f"Band {next(self._bands)}").id)
         circles._organising.change(band, Kind.ADD, self.bob.peer_id)
         circles._organising.change(band, Kind.PROMOTE, self.forger.peer_id)
         self.band = band.space

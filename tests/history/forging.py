@@ -7,7 +7,7 @@ from overlay.wire.spaces import FIRST_STEP, Parsed, sign_record
 
 
 def choir(peer):
-    return peer.circles._book.find("Choir").space
+    return peer.circles._circle_list.find("Choir").space
 
 
 def kept(peer, space):

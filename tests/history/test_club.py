@@ -109,7 +109,7 @@ async def test_a_thread_holds_ten_thousand_replies_and_refuses_the_next_at_once(
     alice, bob, carol = await world.club("alice", "bob", "carol")
     post = alice.posts.publish("count", circle="Choir")
     await world.settle()
-    space = bob.circles._book.find("Choir").space
+    space = bob.circles._circle_list.find("Choir").space
     with bob.context.db.transaction():  # what `replies.add` writes, without its count of the thread each time
         for number in range(limits.MAX_REPLIES - 1):
             remark = Remark(
@@ -161,7 +161,7 @@ async def test_a_post_after_months_away_does_not_reach_someone_removed_meanwhile
     await world.start("server", server=True)
     await world.settle(400)
     alice, mallory = await world.start("alice"), await world.start("mallory")
-    space = bob.circles._book.find("Choir").space
+    space = bob.circles._circle_list.find("Choir").space
     # Even a server that hands over every record gives away nothing.
     records = alice.context.db.column("SELECT data FROM records WHERE kind = ?", Kind.POST)
     mallory.history._intake.take(mallory.history._store.open(space), records, "")
@@ -185,7 +185,7 @@ async def test_blocking_hides_and_can_be_undone(world, server):
     assert ("later" in held(bob), await replies(bob, carols)) == (False, [])
     assert ("later" in held(carol), await replies(carol, carols)) == (True, ["alice's later reply"])
     assert not await bob.history.sync_with(
-        carol.peer_id, bob.circles._book.find("Choir").space
+        carol.peer_id, bob.circles._circle_list.find("Choir").space
     ) or "later" not in held(bob)
     alice.friends.unblock("bob")
     await world.settle(5)
@@ -229,7 +229,7 @@ async def test_a_deletion_travels_by_any_holder(world, server):
 
 async def test_a_record_of_an_unknown_kind_is_kept_until_it_can_be_read(world, server):
     alice, _, carol = await world.club("alice", "bob", "carol")
-    space, read = alice.circles._book.find("Choir").space, []
+    space, read = alice.circles._circle_list.find("Choir").space, []
     await world.stop(carol)
     alice.history.write(space, 200, b"from a later release")
     await world.settle()

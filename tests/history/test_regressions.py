@@ -106,7 +106,7 @@ async def test_histories_stay_equal_when_someone_whose_admission_is_void_deletes
     await world.settle(400)
     server = await world.start("server", server=True)
     await world.settle(700)
-    space = alice.circles._book.find("Choir").space
+    space = alice.circles._circle_list.find("Choir").space
     assert names(carol) == ["alice", "carol"]
     assert alice.history.root(space) == carol.history.root(space) == server.history.root(space)
 

@@ -9,7 +9,7 @@ from overlay.delivery.events import Happened
 from overlay.history.roster import Roster
 from overlay.history.service import History
 from overlay.history.statements import Statement
-from overlay.social.circles.book import Book, Entry, read_entry
+from overlay.social.circles.circle_list import CircleList, Entry, read_entry
 from overlay.social.notifications import Notifications
 from overlay.social.people import People
 from overlay.social.preferences import Preferences
@@ -34,17 +34,17 @@ class Membership:
         profile: OwnProfile,
         tallies: Tallies,
         notifications: Notifications,
-        book: Book,
+        circle_list: CircleList,
     ) -> None:
         self._context, self._db, self._me, self._history = context, context.db, context.me, history
         self._people, self._profile, self._tallies = people, profile, tallies
-        self._notifications, self._book = notifications, book
+        self._notifications, self._circle_list = notifications, circle_list
         preferences.follow("circle", self._entry_changed)
         history.reads_rosters(self._regroup)
         history.reads(Kind.INTRODUCTION, self._take_introductions)
 
     def _entry_changed(self, circle: str, saved: Any, local: bool) -> None:
-        entry = self._book.get(circle) or read_entry(saved)
+        entry = self._circle_list.get(circle) or read_entry(saved)
         if entry.stage in ("pending", "joined", "withdrawn") or entry.was_member:
             self._history.follow(entry.space, hints=entry.hints, stale=not local and entry.stage == "joined")
         else:
@@ -53,7 +53,7 @@ class Membership:
 
     def _regroup(self, space: Space, before: Roster, after: Roster) -> None:
         """A circle's roster has changed: update our friends, and tell the user who came or went."""
-        if space.sort is not Sort.CIRCLE or (entry := self._book.get(space.nonce.hex())) is None:
+        if space.sort is not Sort.CIRCLE or (entry := self._circle_list.get(space.nonce.hex())) is None:
             return
         if entry.stage == "upgrading":
             return
@@ -89,7 +89,9 @@ class Membership:
                 known.set_member(peer, entry.id, peer in members)
         # These write records, so they wait until the roster that prompts them has been stored.
         if inside and entry.stage != "joined":
-            self._db.after_commit(lambda: self._book.save(entry, stage="joined", was_member=True, problem=""))
+            self._db.after_commit(
+                lambda: self._circle_list.save(entry, stage="joined", was_member=True, problem="")
+            )
         elif inside:
             self._db.after_commit(self._profile.announce)
         elif me in roster.members and any(each.body.request.hex() == entry.request for each in roster.valid):

@@ -12,7 +12,7 @@ from overlay.history.orders import Order
 from overlay.history.service import History
 from overlay.social.acquaintances import tidy_name
 from overlay.social.archive import Archive, HeldPost, thread_mark
-from overlay.social.circles.book import Book, Entry
+from overlay.social.circles.circle_list import CircleList, Entry
 from overlay.social.circles.reports import Reports
 from overlay.social.people import People
 from overlay.social.prefixes import clean_prefix, only_match
@@ -55,26 +55,26 @@ class Moderation:
         history: History,
         people: People,
         archive: Archive,
-        book: Book,
+        circle_list: CircleList,
         reports: Reports,
     ) -> None:
         self._context, self._history, self._people = context, history, people
-        self._archive, self._book, self.report = archive, book, reports.send
+        self._archive, self._circle_list, self.report = archive, circle_list, reports.send
         context.every(_CUT_SECONDS, self._cut_limits, first=5)
 
     def rename(self, which: str, name: str) -> str:
         """Returns the circle's id."""
-        entry = self._book.organised(which, "rename it")
+        entry = self._circle_list.organised(which, "rename it")
         check_text("circle's name", name)
         check_size("circle's name", tidy_name(name), limits.MAX_NAME)
         if tidy_name(name).casefold() != entry.name.casefold():
-            self._book.check_name(name)
+            self._circle_list.check_name(name)
         self._rule(entry, Ruling(name=tidy_name(name)))
         return entry.id
 
     def limit(self, which: str, *, posting: Who | None = None, pinning: Who | None = None) -> str:
         """Say who may post, or who may pin. Every member can still reply. Returns the circle's id."""
-        entry = self._book.organised(which, "say who may post or pin")
+        entry = self._circle_list.organised(which, "say who may post or pin")
         if not (posting or pinning) or any(each not in tuple(_WHO) for each in (posting, pinning)):
             raise UserError("Say who may post, or who may pin: members or organisers.")
         now = self._context.clock()
@@ -82,7 +82,7 @@ class Moderation:
             each.post.created + 1 for each in islice(self._archive.newest(audiences=[entry.id]), _LATEST)
         ]
         since = max([round(now * 1000), *(each for each in dates if each < (now + limits.DAY) * 1000)])
-        if (rules := self._book.rules(entry)).posters is not None:
+        if (rules := self._circle_list.rules(entry)).posters is not None:
             since = rules.since
         self._rule(entry, Ruling(posting=_WHO[posting], pinning=_WHO[pinning], since=since))
         self._context.spawn(self._cut_limits)
@@ -90,25 +90,28 @@ class Moderation:
 
     def delete(self, post: HeldPost) -> None:
         """Hide another's post, with its replies, from everyone at once. It is erased after 30 days."""
-        entry = self._book.organised(post.audience, "delete another's post")
+        entry = self._circle_list.organised(post.audience, "delete another's post")
         self._order(entry, Kind.TAKEDOWN, b"", os.urandom(16), [post.thread, post.thread])
 
     def unreply(self, reply: HeldReply) -> None:
-        entry = self._book.organised(reply.audience, "remove another's reply")
+        entry = self._circle_list.organised(reply.audience, "remove another's reply")
         marks = [thread_mark(reply.author, reply.post), mark(reply.writer, bytes.fromhex(reply.id))]
         self._order(entry, Kind.TAKEDOWN, b"", os.urandom(16), marks)
 
     def unpin(self, post: HeldPost) -> None:
-        self._rule(self._book.organised(post.audience, "end another's pin"), Ruling(unpin=post.id))
+        self._rule(self._circle_list.organised(post.audience, "end another's pin"), Ruling(unpin=post.id))
 
     def deleted(self, which: str) -> list[Deleted]:
         """What organisers have deleted and can still bring back, the latest first."""
-        entry = self._book.organised(which, "see what was deleted")
+        entry = self._circle_list.organised(which, "see what was deleted")
         return list({each.id: each for _, each in self._deleted(entry)}.values())[::-1]
 
     def undelete(self, which: str, prefix: str) -> str:
         """Bring back a post or a reply that any organiser deleted."""
-        entry, prefix = self._book.organised(which, "bring back what was deleted"), clean_prefix(prefix)
+        entry, prefix = (
+            self._circle_list.organised(which, "bring back what was deleted"),
+            clean_prefix(prefix),
+        )
         found = [(order, each.id) for order, each in self._deleted(entry) if each.id.startswith(prefix)]
         if not found:
             raise UserError(
@@ -127,7 +130,7 @@ class Moderation:
         Without one, a member could get past the limit by backdating a post. We wait until the limit has gone
         out in a sync, or the cut would hide every post that we had not yet fetched.
         """
-        for entry in filter(self._lacks_cut, self._book.all("member")):
+        for entry in filter(self._lacks_cut, self._circle_list.all("member")):
             history, space = self._history, entry.space
             if not (await history.catch_up(space) and self._lacks_cut(entry)):
                 continue
@@ -138,14 +141,14 @@ class Moderation:
                 *(history.orders.last_records(space, each) for each in history.roster(space).known)
             )
             if cut := b"".join(islice(filter(None, chain.from_iterable(ends)), MAX_CUT)):
-                self._rule(entry, Ruling(since=self._book.rules(entry).since, cut=cut))
+                self._rule(entry, Ruling(since=self._circle_list.rules(entry).since, cut=cut))
 
     def _lacks_cut(self, entry: Entry) -> bool:
-        rules = self._book.rules(entry)
-        return rules.posters is not None and not rules.cut and self._book.organises(entry.id)
+        rules = self._circle_list.rules(entry)
+        return rules.posters is not None and not rules.cut and self._circle_list.organises(entry.id)
 
     def _rule(self, entry: Entry, ruling: Ruling) -> None:
-        ruling.turn = self._book.rules(entry).turn + 1
+        ruling.turn = self._circle_list.rules(entry).turn + 1
         self._order(entry, Kind.RULING, ruling.SerializeToString(), b"", [])
 
     def _order(self, entry: Entry, kind: Kind, body: bytes, ticket: bytes, marks: list[bytes]) -> None:

@@ -9,7 +9,7 @@ from overlay.delivery.delivery import Delivery
 from overlay.delivery.events import Happened
 from overlay.history.service import History
 from overlay.social.acquaintances import tidy_name
-from overlay.social.circles.book import Book, Entry
+from overlay.social.circles.circle_list import CircleList, Entry
 from overlay.social.invites import Invites
 from overlay.social.people import People
 from overlay.social.preferences import Preferences
@@ -40,11 +40,11 @@ class Organising:
         preferences: Preferences,
         people: People,
         invites: Invites,
-        book: Book,
+        circle_list: CircleList,
     ) -> None:
         self._context, self._db, self._me, self._delivery = context, context.db, context.me, delivery
         self._history, self._preferences, self._people = history, preferences, people
-        self._invites, self._book = invites, book
+        self._invites, self._circle_list = invites, circle_list
         delivery.resolve(NEWCOMER, self._is_newcomer)
         delivery.handle(CirclePeek, self._answer_peek)
         delivery.handle(CircleJoin, self._admit)
@@ -56,7 +56,7 @@ class Organising:
             entry = Entry(
                 self._me, new_charter(name), stage="joined", was_member=True, hints=self._own_servers()
             )
-            self._tend(self._book.save(entry))
+            self._tend(self._circle_list.save(entry))
         return entry
 
     def invite(self, entry: Entry) -> str:
@@ -92,7 +92,7 @@ class Organising:
         self._history.write(entry.space, kind, RosterChange(person=public_key(person) if person else b""))
 
     def _is_newcomer(self, peer: str, message: CirclePeek | CircleJoin) -> bool:
-        entry = self._book.get(message.circle)
+        entry = self._circle_list.get(message.circle)
         if entry is None or not entry.was_member or not message.secret:
             return False
         roster = self._history.roster(entry.space)
@@ -124,7 +124,7 @@ class Organising:
 
     async def _current(self, peer: str, message: CirclePeek | CircleJoin) -> Entry:
         """Another organiser may have revoked the invite, so we look for news and then judge it again."""
-        entry = self._book.get(message.circle)
+        entry = self._circle_list.get(message.circle)
         assert entry  # the gate has checked
         with trio.move_on_after(_SYNC_SECONDS):
             await self._history.sync(entry.space)
@@ -174,7 +174,7 @@ class Organising:
         return [*ourselves, *self._delivery.mail.mailboxes][: limits.CIRCLE_SERVERS]
 
     def _tend_all(self) -> None:
-        for entry in self._book.all("member") if self._history.caught_up else ():
+        for entry in self._circle_list.all("member") if self._history.caught_up else ():
             if self._me in self._history.roster(entry.space).organisers and not self._history.is_stale(
                 entry.space
             ):

@@ -10,7 +10,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.history.service import History
 from overlay.social.archive import Archive, HeldPost
-from overlay.social.circles.book import Book
+from overlay.social.circles.circle_list import CircleList
 from overlay.social.notifications import Notifications
 from overlay.social.people import People
 from overlay.social.preferences import Preferences
@@ -49,12 +49,12 @@ class Reports:
         people: People,
         archive: Archive,
         threads: Threads,
-        book: Book,
+        circle_list: CircleList,
         notifications: Notifications,
     ) -> None:
         self._context, self._me, self._delivery, self._history = context, context.me, delivery, history
         self._people, self._archive, self._threads = people, archive, threads
-        self._preferences, self._book, self._notifications = preferences, book, notifications
+        self._preferences, self._circle_list, self._notifications = preferences, circle_list, notifications
         delivery.handle(Report, self._receive)
         delivery.outbox.on_settled(Report, self._settled)
         preferences.follow("report", lambda slot, kept, local: self._show(kept))
@@ -70,7 +70,7 @@ class Reports:
         post = self._archive.find(prefix)
         if not post.post.circle:
             raise UserError("That post is in no circle, so it has no organisers. You can block its author.")
-        entry, subject = self._book.writable(post.audience), ""
+        entry, subject = self._circle_list.writable(post.audience), ""
         if reply is not None:
             found = [each.id for each in self._threads.starting(clean_prefix(reply)) if each.is_under(post)]
             subject = only_match(reply, found, "reply under that post")
@@ -85,7 +85,7 @@ class Reports:
         for id in (report.circle, report.post, report.reply or report.post):
             check_id(id)
         check_size("reason", report.reason, limits.MAX_REMARK)
-        entry = self._book.get(report.circle)
+        entry = self._circle_list.get(report.circle)
         if entry and entry.id in self._people.audiences(peer):
             with trio.move_on_after(_SYNC_SECONDS):  # the report may have overtaken its post
                 await self._history.sync(entry.space)

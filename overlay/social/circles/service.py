@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from overlay.delivery.context import Context
 from overlay.history.service import History
 from overlay.social.attention import Attention, Level
-from overlay.social.circles.book import CURRENT, PAST, Book, Entry
+from overlay.social.circles.circle_list import CURRENT, PAST, CircleList, Entry
 from overlay.social.circles.joining import Joining
 from overlay.social.circles.moderation import Who
 from overlay.social.circles.organising import Organising
@@ -58,44 +58,44 @@ class Circles:
         context: Context,
         history: History,
         people: People,
-        book: Book,
+        circle_list: CircleList,
         joining: Joining,
         organising: Organising,
         attention: Attention,
     ) -> None:
         self._attention = attention
         self._db, self._me, self._history, self._people = context.db, context.me, history, people
-        self._book, self._joining, self._organising = book, joining, organising
+        self._circle_list, self._joining, self._organising = circle_list, joining, organising
 
     def all(self) -> list[Circle]:
-        return [self._describe(entry) for entry in self._book.all(*CURRENT)]
+        return [self._describe(entry) for entry in self._circle_list.all(*CURRENT)]
 
     def past(self) -> list[Circle]:
         """Those that we have left, were removed from, or that were closed. They can still be read."""
-        return [self._describe(entry) for entry in self._book.all(*PAST)]
+        return [self._describe(entry) for entry in self._circle_list.all(*PAST)]
 
     def names(self) -> dict[str, str]:
         """Of our circles, past and present, by id."""
-        return {entry.id: self._book.label(entry) for entry in self._book.all(*CURRENT, *PAST)}
+        return {entry.id: self._circle_list.label(entry) for entry in self._circle_list.all(*CURRENT, *PAST)}
 
     def get(self, which: str) -> Circle:
-        return self._describe(self._book.find(which))
+        return self._describe(self._circle_list.find(which))
 
     def create(self, name: str) -> Circle:
-        return self._describe(self._organising.create(self._book.check_name(name)))
+        return self._describe(self._organising.create(self._circle_list.check_name(name)))
 
     def notify(self, which: str, level: Level) -> Circle:
         """Of `all` posts and replies there, of `mentions` and what else is meant for us, or of `nothing`."""
-        self._attention.set_level((entry := self._book.find(which)).id, level)
+        self._attention.set_level((entry := self._circle_list.find(which)).id, level)
         return self._describe(entry)
 
     def mark_read(self, which: str) -> Circle:
-        self._attention.mark_read((entry := self._book.find(which)).id)
+        self._attention.mark_read((entry := self._circle_list.find(which)).id)
         return self._describe(entry)
 
     def invite(self, which: str) -> str:
         """Text that admits any number of people, until it is revoked."""
-        entry = self._book.organised(which, "invite people")
+        entry = self._circle_list.organised(which, "invite people")
         if self._history.is_stale(entry.space):  # or we might hand out one that was revoked since the backup
             raise UserError(
                 f"This peer was restored, and has not caught up on {entry.name}. Try again once it has."
@@ -104,12 +104,12 @@ class Circles:
 
     def revoke(self, which: str) -> Circle:
         """Every invite given so far, by any organiser, stops working. The members stay."""
-        self._organising.revoke(entry := self._book.organised(which, "revoke its invite"))
+        self._organising.revoke(entry := self._circle_list.organised(which, "revoke its invite"))
         return self._describe(entry)
 
     def revoke_invites(self) -> None:
         """Our own to every circle. Those of other organisers stand."""
-        for entry in self._book.all("member"):
+        for entry in self._circle_list.all("member"):
             self._organising.forget_invite(entry)
 
     async def preview(self, invite: str) -> Preview:
@@ -124,13 +124,13 @@ class Circles:
 
     def members(self, which: str) -> list[Member]:
         """The organisers first, and then in the order in which they joined."""
-        entry = self._book.writable(which)
+        entry = self._circle_list.writable(which)
         organisers = self._organisers(entry)
         return [self._member(peer, peer in organisers) for peer in self._members(entry)]
 
     def remove(self, which: str, who: str, keep_invite: bool = False) -> Person:
         """The invite is revoked too, unless it is kept: with it, they could return under a new identity."""
-        entry = self._book.organised(which, "remove members")
+        entry = self._circle_list.organised(which, "remove members")
         self._check_junior(entry, peer := self._one_of(entry, self._people.find(who)), "remove")
         with self._db.transaction():
             self._organising.change(entry, Kind.REMOVE, peer)
@@ -141,7 +141,7 @@ class Circles:
 
     def promote(self, which: str, who: str) -> Person:
         """Make a member an organiser, junior to those who already are."""
-        entry = self._book.organised(which, "name organisers")
+        entry = self._circle_list.organised(which, "name organisers")
         peer = self._one_of(entry, self._people.find_or_me(who))
         if peer not in self._organisers(entry):
             self._organising.change(entry, Kind.PROMOTE, peer)
@@ -152,7 +152,7 @@ class Circles:
 
         To hand over, promote someone first.
         """
-        entry = self._book.organised(which, "change its organisers")
+        entry = self._circle_list.organised(which, "change its organisers")
         peer = self._one_of(entry, self._people.find_or_me(who))
         if peer not in self._organisers(entry):
             raise UserError(f"{self._people.label(peer)} is not an organiser of {entry.name}.")
@@ -164,10 +164,13 @@ class Circles:
 
     def leave(self, which: str) -> Circle:
         """Also takes back a request to join. What we have read stays."""
-        entry = self._book.find(which)
-        if self._book.state(entry) == "pending" or self._me not in self._history.roster(entry.space).known:
+        entry = self._circle_list.find(which)
+        if (
+            self._circle_list.state(entry) == "pending"
+            or self._me not in self._history.roster(entry.space).known
+        ):
             self._joining.withdraw(entry)
-        elif self._organisers(self._book.writable(entry.id)) != [self._me]:
+        elif self._organisers(self._circle_list.writable(entry.id)) != [self._me]:
             self._organising.change(entry, Kind.REMOVE, self._me)
         elif len(self._members(entry)) == 1:
             return self.close(entry.id)
@@ -176,11 +179,11 @@ class Circles:
                 f"You are the only organiser of {entry.name}, so it cannot go on without you. "
                 "Promote another member first, or close it for everyone."
             )
-        return self._describe(self._book.get(entry.id) or entry)
+        return self._describe(self._circle_list.get(entry.id) or entry)
 
     def close(self, which: str) -> Circle:
         """End a circle for all its members, who can still read it."""
-        entry = self._book.organised(which, "close it")
+        entry = self._circle_list.organised(which, "close it")
         if (senior := self._organisers(entry)[0]) != self._me:
             raise UserError(
                 f"Only {self._people.label(senior)}, its senior organiser, can close {entry.name}. Ask them."
@@ -193,7 +196,7 @@ class Circles:
 
     def _members(self, entry: Entry) -> list[str]:
         roster = self._history.roster(entry.space)
-        if self._book.state(entry) != "member":
+        if self._circle_list.state(entry) != "member":
             return []
         written = self._me in roster.known and entry.stage != "upgrading"
         listed = roster.members if written else [*self._people.known.listed(entry.id), self._me]
@@ -214,13 +217,13 @@ class Circles:
             )
 
     def _describe(self, entry: Entry) -> Circle:
-        state, organisers = self._book.state(entry), self._organisers(entry)
+        state, organisers = self._circle_list.state(entry), self._organisers(entry)
         senior = entry.inviter if state == "pending" else next(iter(organisers), entry.founder)
-        rules = self._book.rules(entry)
+        rules = self._circle_list.rules(entry)
         may_post = state in CURRENT and (rules.posters is None or self._me in organisers)
         return Circle(
             id=entry.id,
-            name=self._book.label(entry),
+            name=self._circle_list.label(entry),
             state=state or "left",
             organiser=senior,
             organiser_name=self._people.label(senior),

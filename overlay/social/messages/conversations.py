@@ -14,7 +14,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.delivery.events import Happened
 from overlay.history.service import History
-from overlay.social.circles.book import CURRENT, PAST, Book
+from overlay.social.circles.circle_list import CURRENT, PAST, CircleList
 from overlay.social.people import People
 from overlay.social.preferences import Preferences
 from overlay.wire.errors import Code, Violation
@@ -39,10 +39,11 @@ class Conversations:
         history: History,
         preferences: Preferences,
         people: People,
-        book: Book,
+        circle_list: CircleList,
     ) -> None:
         self._context, self._db, self._me, self._delivery = context, context.db, context.me, delivery
-        self._history, self._preferences, self._people, self._book = history, preferences, people, book
+        self._history, self._preferences, self._people = history, preferences, people
+        self._circle_list = circle_list
         for subject in (_OURS, _THEIRS):
             preferences.follow(subject, partial(self._follow, subject))
         preferences.follow("blocked", self._heed_block)
@@ -91,7 +92,7 @@ class Conversations:
         """
         if self._people.is_friend(peer):
             return True
-        for entry in self._book.all(*CURRENT, *PAST):
+        for entry in self._circle_list.all(*CURRENT, *PAST):
             roster = self._history.roster(entry.space)
             if all(
                 roster.may_read(each) or (each in roster.ended_by and roster.ended_by[each].writer == each)

@@ -55,7 +55,7 @@ def read_entry(saved: dict[str, Any]) -> Entry:
     return Entry(**{name: value for name, value in saved.items() if name in Entry.__annotations__})
 
 
-class Book:
+class CircleList:
     def __init__(
         self, me: str, history: History, preferences: Preferences, people: People, rulings: Rulings
     ) -> None:

@@ -36,7 +36,7 @@ _NUMBERS = ("score", "popularity", "basis", "recent", "visitors")
 _numbers = attrgetter(*_NUMBERS)
 
 
-class Shelf:
+class CandidateSet:
     """One source's posts, as the columns that ranking reads."""
 
     def __init__(self, source: str, rows: Sequence[Summary], reacted: set[str], wording: Wording) -> None:
@@ -53,7 +53,7 @@ class Shelf:
         self.posts_since_first = 0
 
 
-class Shelves:
+class CandidateSets:
     def __init__(
         self,
         context: Context,
@@ -66,18 +66,13 @@ class Shelves:
         shared_score: float,
     ) -> None:
         self._context, self._db, self._people, self._archive = context, context.db, people, archive
-        self._threads, self._shares, self._reactions, self._shared_score = (
-            threads,
-            shares,
-            reactions,
-            shared_score,
-        )
+        self._threads, self._shares, self._reactions = threads, shares, reactions
+        self._shared_score = shared_score
         self.wording = Wording(context.db, archive)
-        self._shelves: dict[str, Shelf] = {}
+        self._candidate_sets: dict[str, CandidateSet] = {}
         self._answers: dict[str, tuple[Answer, float]] = {}
-        self._sharers: dict[
-            str, set[str]
-        ] = {}  # by author: the sources whose shelves wait for or hold their posts
+        # By author, the friends who have shared a post of theirs, whether or not that post has arrived.
+        self._sharers: dict[str, set[str]] = {}
         self.revision = 0
         history.reads(Kind.TALLIES, self._take_tallies)
         shares.changed.listen(self._forget)
@@ -91,12 +86,12 @@ class Shelves:
             Happened.REACTED,
             Happened.FRIENDSHIP,
         )
-        context.db.on_rollback(self._shelves.clear)
+        context.db.on_rollback(self._candidate_sets.clear)
 
-    def of(self, source: str) -> Shelf:
-        if source not in self._shelves:
-            self._shelves[source] = self._build(source)
-        return self._shelves[source]
+    def of(self, source: str) -> CandidateSet:
+        if source not in self._candidate_sets:
+            self._candidate_sets[source] = self._build(source)
+        return self._candidate_sets[source]
 
     def answer(self, source: str) -> tuple[Answer, float]:
         """A friend's latest answer and when it came, or an empty one."""
@@ -135,13 +130,13 @@ class Shelves:
         if unseen:
             self._archive.mark_seen(post.id for post in unseen)
         for post in unseen:
-            for shelf in filter(
-                None, map(self._shelves.get, [post.author, *self._sharers.get(post.author, ())])
+            for candidates in filter(
+                None, map(self._candidate_sets.get, [post.author, *self._sharers.get(post.author, ())])
             ):
-                if (row := shelf.rows.get(post.id)) is not None:
-                    shelf.seen[row] = True
+                if (row := candidates.rows.get(post.id)) is not None:
+                    candidates.seen[row] = True
 
-    def _build(self, source: str) -> Shelf:
+    def _build(self, source: str) -> CandidateSet:
         friend = self._people.is_friend(source)
         answer, received = self.answer(source) if friend else (Answer(), 0)
         scored = {entry.post.hex(): _numbers(entry) for entry in answer.entries}
@@ -153,23 +148,27 @@ class Shelves:
             if post and post.seq and post.post.public and post.author == share.author != source:
                 reposts[len(rows)] = post.author
                 rows.append((post.id, share.shared, post.seen, post.audience, post.content_type))
-        shelf = Shelf(source, rows, self._reactions.reacted([row[0] for row in rows]), self.wording)
-        shelf.reposts, shelf.posts_since_first = reposts, answer.posts_since_first
-        shelf.numbers[own:, 0] = self._shared_score
+        candidates = CandidateSet(
+            source, rows, self._reactions.reacted([row[0] for row in rows]), self.wording
+        )
+        candidates.reposts, candidates.posts_since_first = reposts, answer.posts_since_first
+        candidates.numbers[own:, 0] = self._shared_score
         if friend and own:
-            self._fill(shelf, own, scored, received)
-        return shelf
+            self._fill(candidates, own, scored, received)
+        return candidates
 
-    def _fill(self, shelf: Shelf, own: int, scored: dict[str, tuple[float, ...]], received: float) -> None:
+    def _fill(
+        self, candidates: CandidateSet, own: int, scored: dict[str, tuple[float, ...]], received: float
+    ) -> None:
         tallies, newer = dict[str, Count](), set[str]()
-        for at, saved in self._tallies(shelf.source):
+        for at, saved in self._tallies(candidates.source):
             tallies |= (uploaded := read_tallies(saved))
             newer |= uploaded.keys() if at > received else set()
-        counted = [post for post in shelf.ids[:own] if post in newer or post not in scored]
-        repliers = self._threads.repliers(shelf.source, counted) if counted else {}
-        shelf.numbers[:own] = [scored.get(post, (0, 0, 0, 0, 0)) for post in shelf.ids[:own]]
+        counted = [post for post in candidates.ids[:own] if post in newer or post not in scored]
+        repliers = self._threads.repliers(candidates.source, counted) if counted else {}
+        candidates.numbers[:own] = [scored.get(post, (0, 0, 0, 0, 0)) for post in candidates.ids[:own]]
         for post in counted:
-            numbers = shelf.numbers[shelf.rows[post]]
+            numbers = candidates.numbers[candidates.rows[post]]
             tally, numbers[3], numbers[4] = tallies.get(post, Count())
             numbers[1] = popularity = max(tally + repliers.get(post, 0), 0)
             if numbers[2] != p2pcf.Basis.SIMILAR:
@@ -198,5 +197,5 @@ class Shelves:
             self._forget(sharer)
 
     def _forget(self, source: str) -> None:
-        if self._shelves.pop(source, None):
+        if self._candidate_sets.pop(source, None):
             self.revision += 1
