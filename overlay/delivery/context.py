@@ -4,12 +4,14 @@ import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import structlog
 import trio
 
 from overlay.delivery.events import Events, Happened
+from overlay.delivery.timers import Timers
 from overlay.store.database import Database, StorageError
 from overlay.store.selfhood import join_saved
 from overlay.wire.identity import Identity
@@ -31,6 +33,7 @@ class Context:
         join_saved(self.identity, self.db)
         self.me, self.device = self.identity.person, self.identity.peer_id
         self.events = Events(self.db)
+        self._timers = Timers(self.nursery)
         # Logs name peers, kinds of message and errors. They never hold a post, a reaction or a key.
         self.log: structlog.typing.FilteringBoundLogger = _logger(peer=self.me[-6:])
         self._saved: int = self.db.setting("version", 0)
@@ -63,16 +66,14 @@ class Context:
 
     def every(self, seconds: float, work: Callable[[], Awaitable[object] | None], first: float) -> None:
         """Run `work` after `first` seconds, and then again each `seconds` after it ends."""
+        self._timers.after(first, partial(self.nursery.start_soon, self._repeat, seconds, work))
 
-        async def repeat() -> None:
-            await trio.sleep(first)
-            while True:
-                with self.contained(work.__qualname__):
-                    if (waiting := work()) is not None:
-                        await waiting
-                await trio.sleep(seconds)
-
-        self.nursery.start_soon(repeat)
+    async def _repeat(self, seconds: float, work: Callable[[], Awaitable[object] | None]) -> None:
+        await trio.lowlevel.checkpoint_if_cancelled()  # the peer may have closed since the timer fired
+        with self.contained(work.__qualname__):
+            if (waiting := work()) is not None:
+                await waiting
+        self.every(seconds, work, first=seconds)
 
     @contextmanager
     def contained(self, doing: str) -> Iterator[None]:
