@@ -95,7 +95,8 @@ def salvage(source: sqlite3.Connection, path: Path) -> list[str]:
 def _is_sound(source: sqlite3.Connection, table: str) -> bool:
     """The pages of a table and of its indexes."""
     try:
-        return source.execute(f'PRAGMA quick_check("{table}")').fetchall() == [("ok",)]
+        # Without "main", SQLite opens a temporary database to check too, and keeps its 90 kB for good.
+        return source.execute(f'PRAGMA main.quick_check("{table}")').fetchall() == [("ok",)]
     except sqlite3.DatabaseError as error:
         if is_damage(error):
             return False

@@ -79,6 +79,8 @@ class Database:
         if found < FORMAT:
             steps = "\n".join(self._steps_from(found))
             self.connection.executescript(f"BEGIN; {steps}\nPRAGMA user_version={FORMAT}; COMMIT;")
+        # The first read reserved room for 20 pages, before `cache_size` could say that fewer will do.
+        self.connection.execute("PRAGMA shrink_memory")
 
     def _steps_from(self, found: int) -> Iterable[str]:
         if found != 1:

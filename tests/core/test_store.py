@@ -221,3 +221,8 @@ async def test_a_frugal_peer_caches_fewer_pages_even_after_a_large_change(world)
     with frugal.bulk(large=True):
         assert frugal.value("PRAGMA cache_size") > usual.value("PRAGMA cache_size") > pages
     assert frugal.value("PRAGMA cache_size") == pages
+
+
+async def test_checking_the_caches_at_a_start_opens_no_temporary_database(world):
+    db = (await world.start("alice")).context.db
+    assert [name for _, name, _ in db.rows("PRAGMA database_list")] == ["main"]
