@@ -55,7 +55,7 @@ def read_change(record: Parsed, draft: bool = False, void: bool = False) -> Chan
     )
 
 
-@dataclass
+@dataclass(slots=True)
 class Roster:
     members: dict[str, None] = field(default_factory=dict)  # in the order in which they joined
     organisers: dict[str, bytes] = field(default_factory=dict)  # with their terms, the most senior first

@@ -61,6 +61,8 @@ def read_news(record: Parsed) -> News:
 
 def signers_of(person: str, news: Sequence[News]) -> Signers:
     devices = read_devices(person, b"")
+    if not news:  # the usual case, which can share the default's empty sets
+        return Signers(devices)
     for each in sorted(news, key=lambda each: (-each.devices.rank, each.record.id)):
         with suppress(Violation):
             devices = devices.merged(each.devices)

@@ -19,7 +19,7 @@ _STIRS_PER_SECOND = 50
 _THREADS = 256  # of one public space, the most recently wanted
 
 
-@dataclass
+@dataclass(slots=True)
 class _Standing:
     """One space at one holder."""
 
