@@ -83,9 +83,14 @@ class Testnet:
 
     async def start_all(self, names: Sequence[str], label: str = "", **options: Any) -> list[Peer]:
         self._check_room(len(self.peers) + len(names))
-        if len(self.peers) + len(names) > _CROWD:
+        if crowd := len(self.peers) + len(names) > _CROWD:
             options.setdefault("frugal", True)
         await self.each(names, lambda name: self.start(name, **options), label)
+        if crowd:
+            # Peers take a long pause for a suspend, and would all reconnect at once. So later collections
+            # skip the millions of objects that a start makes, which live as long as their peers do.
+            gc.collect(1)
+            gc.freeze()
         return [self.peers[name] for name in names]
 
     async def stop(self, name: str) -> None:
@@ -98,7 +103,13 @@ class Testnet:
         await self.each(list(pairs), lambda pair: pair[1].friends.accept(pair[0].friends.invite()), label)
         await self.settle()
 
-    async def each(self, items: Sequence[T], work: Callable[[T], Awaitable[object]], label: str = "") -> None:
+    async def each(
+        self,
+        items: Sequence[T],
+        work: Callable[[T], Awaitable[object]],
+        label: str = "",
+        at_once: int = _AT_ONCE,
+    ) -> None:
         """Do `work` for every item, a few at a time, with progress under `label`."""
 
         async def worker(queue: Iterable[T]) -> None:
@@ -110,7 +121,7 @@ class Testnet:
             for first in range(0, len(items), _BATCH):
                 queue = iter(items[first : first + _BATCH])
                 async with trio.open_nursery() as workers:
-                    for _ in range(min(_AT_ONCE, len(items))):
+                    for _ in range(min(at_once, len(items))):
                         workers.start_soon(worker, queue)
                 await self._spare_files()
 
@@ -119,14 +130,18 @@ class Testnet:
 
         Gives up once `patience` seconds pass in which the number of those that wait does not change.
         """
-        watched = self._up if peers is None else peers
-        last, since = 0, trio.current_time()
-        while waiting := sum(_waiting(peer) for peer in watched if peer in self._up):
-            if waiting != last:
+
+        def busy_among(some: Iterable[Peer]) -> dict[Peer, int]:
+            return {peer: waiting for peer in some if peer in self._up and (waiting := _waiting(peer))}
+
+        last, since, busy = 0, trio.current_time(), dict[Peer, int]()
+        # A look at a thousand peers is slow, so all get one only when those that were busy have finished.
+        while busy := busy_among(busy) or busy_among(self._up if peers is None else peers):
+            if (waiting := sum(busy.values())) != last:
                 last, since = waiting, trio.current_time()
             elif trio.current_time() - since > patience:
                 raise UserError(f"{waiting:,} messages and records could not be delivered. Try fewer peers.")
-            await trio.sleep(0.002 + len(watched) / 10_000)
+            await trio.sleep(0.002 + len(busy) / 1000)
 
     async def _run(self, name: str, seat: _Seat, options: dict[str, Any], task_status: Any) -> None:
         async with open_peer(seat.home, **options) as peer:
@@ -167,7 +182,7 @@ class Testnet:
         for peer in list(self.peers.values()):
             for friend in peer.people.members():
                 await peer.delivery.live.hang_up(friend)
-        await trio.sleep(0.1)  # for the other ends to notice
+        await trio.sleep(0.5)  # for the other ends to notice, and for py-libp2p to let go
         gc.collect()  # a closed connection is a cycle of references, and full collections are rare here
 
 
@@ -192,7 +207,10 @@ async def open_testnet(
             listening = {"listen": [LOOPBACK, f"{LOOPBACK}/ws"]} if websocket else {}
             for number in range(1, servers + 1):
                 await net.start(f"server {number}", server=True, **listening)
-            yield net
+            try:
+                yield net
+            finally:
+                gc.unfreeze()  # see `start_all`
             nursery.cancel_scope.cancel()
 
 

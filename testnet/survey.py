@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from overlay.peer import Peer
 from overlay.wire.errors import Unreachable
 from testnet.network import Testnet
-from testnet.progress import progress
 from testnet.stage import PATIENCE
 
 
@@ -29,11 +28,11 @@ async def survey(net: Testnet) -> Survey:
         result.answered += asked.answered
         result.timelines += bool(peer.timeline.page().items)
 
-    with progress("Finding a friend through the DHT", len(peers)) as advance:
-        # One at a time, or the friend might dial first and make the lookup needless.
-        for peer in peers:
-            result.found_by_dht += await _find_again(peer)
-            advance(1)
+    async def find(peer: Peer) -> None:
+        result.found_by_dht += await _find_again(peer)
+
+    # One at a time, or the friend might dial first and make the lookup needless.
+    await net.each(peers, find, "Finding a friend through the DHT", at_once=1)
     await net.each(peers, fetch, "Asking for timelines")
     return result
 
