@@ -29,9 +29,10 @@ class _Circle:
     id: str
     members: list[str]  # the first is its organiser
     guests: list[str] = field(default_factory=list)
+    silent: list[str] = field(default_factory=list)  # guests who are about to be removed
 
     @property
-    def everyone(self) -> list[str]:
+    def active(self) -> list[str]:
         return self.members + self.guests
 
 
@@ -96,11 +97,11 @@ class Deeds:
             self._reply(name, item)
 
     def _may_answer(self, name: str, item: Item) -> bool:
-        """Not where one of the two has been removed from the circle, since nothing would reach the author."""
+        """In a circle, both must still take part, or a removal could stop it from reaching the author."""
         author = self._net.names[item.author]
         for circle in self._circles:
             if circle.id == item.audience:
-                return author != name and {name, author} <= {*circle.everyone}
+                return author != name and {name, author} <= {*circle.active}
         return author in self._friends[name]
 
     def _like(self, name: str, item: Item) -> None:
@@ -125,7 +126,7 @@ class Deeds:
     async def _post_in_circle(self) -> None:
         self._publish("circle_posts", *self._in_circle())
 
-    def _publish(self, kind: str, name: str, witness: str, circle: str | None) -> None:
+    def _publish(self, kind: str, name: str, witness: str, circle: str) -> None:
         async def has_it(reader: Peer) -> bool:
             return reader.archive.find(post).text == text
 
@@ -170,20 +171,18 @@ class Deeds:
         self._receipts.expect("messages", name, friend, has_it)
 
     async def _change_guests(self) -> None:
-        """A guest joins a circle, or is removed if it has one."""
-        if circles := [circle for circle in self._circles if circle.members[0] in self._net.peers]:
-            circle = self._rng.choice(circles)
-            inside = circle.everyone
-            if not circle.guests:
-                if guest := self._at_rest(circle, [name for name in self._net.peers if name not in inside]):
-                    await self._join(circle, guest)
-            elif guest := self._at_rest(circle, circle.guests):
-                self._remove(circle, guest)
-
-    def _at_rest(self, circle: _Circle, names: list[str]) -> str | None:
-        """One with nothing on its way in this circle. What a removal rightly stops would count as lost."""
-        resting = sorted({*names} - self._receipts.busy_in(circle.id))
-        return self._rng.choice(resting) if resting else None
+        """In each circle, one guest after another joins, takes part, falls silent and is removed."""
+        self._circles.append(circle := self._circles.pop(0))
+        if circle.members[0] not in self._net.peers:
+            return
+        # A removal may rightly stop what is on its way to or from the guest, and that would count as lost.
+        busy = self._receipts.busy_in(circle.id)
+        for guest in [name for name in circle.silent if name not in busy]:
+            self._remove(circle, guest)
+        if circle.guests:
+            circle.silent.append(circle.guests.pop())
+        elif outside := sorted(self._net.peers.keys() - {*circle.members, *circle.silent, *busy}):
+            await self._join(circle, self._rng.choice(outside))
 
     async def _join(self, circle: _Circle, guest: str) -> None:
         async def is_in(peer: Peer) -> bool:
@@ -199,18 +198,18 @@ class Deeds:
         async def is_out(peer: Peer) -> bool:
             return peer.circles.get(circle.id).state == "removed"
 
-        circle.guests.remove(guest)
+        circle.silent.remove(guest)
         self._net.peers[circle.members[0]].circles.remove(circle.id, self._ids[guest], keep_invite=True)
         self._receipts.expect("removals", circle.members[0], guest, is_out, circle.id)
 
-    def _among_friends(self) -> tuple[str, str, None]:
+    def _among_friends(self) -> tuple[str, str, str]:
         """A writer, a witness who may be away, and no circle."""
-        return (name := self._online(self._names)), self._rng.choice(self._friends[name]), None
+        return (name := self._online(self._names)), self._rng.choice(self._friends[name]), ""
 
     def _in_circle(self) -> tuple[str, str, str]:
-        circle = self._rng.choice([each for each in self._circles if self._net.peers.keys() & each.everyone])
-        name = self._online(circle.everyone)
-        return name, self._rng.choice([other for other in circle.everyone if other != name]), circle.id
+        circle = self._rng.choice([each for each in self._circles if self._net.peers.keys() & each.active])
+        name = self._online(circle.active)
+        return name, self._rng.choice([other for other in circle.active if other != name]), circle.id
 
     def _online(self, names: list[str]) -> str:
         return self._rng.choice([name for name in names if name in self._net.peers])

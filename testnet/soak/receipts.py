@@ -23,7 +23,7 @@ class _Awaited:
     sender: str
     witness: str
     check: Check
-    audience: str | None
+    audience: str
     due: float
 
 
@@ -33,7 +33,7 @@ class Receipts:
         self._awaited: list[_Awaited] = []
         self.arrived: Counter[str] = Counter()
 
-    def expect(self, kind: str, sender: str, witness: str, check: Check, audience: str | None = None) -> None:
+    def expect(self, kind: str, sender: str, witness: str, check: Check, audience: str = "") -> None:
         """`check` says whether the witness's peer has it, unchanged. A `UserError` means "not yet"."""
         self._awaited.append(
             _Awaited(kind, sender, witness, check, audience, trio.current_time() + _LOOK_SECONDS)

@@ -37,8 +37,9 @@ async def keep_busy(
     community, samples = built_in(peers, seed=0), list[Sample]()
     async with open_testnet(cover=cover) as net:
         await net.start_all(community.people, "Starting peers")
-        pairs = [(net.peers[one], net.peers[other]) for _, one, other in community.friendships]
-        await net.befriend(pairs, "Making friends")
+        await net.befriend(
+            ((net.peers[one], net.peers[other]) for _, one, other in community.friendships), "Making friends"
+        )
         deeds = Deeds(net, receipts := Receipts(net), Random(0))
         await _warm_up(net, deeds)
         began, done, upcoming = trio.current_time(), 0, _endless(deeds)
