@@ -30,6 +30,8 @@ class _Circle:
     members: list[str]  # the first is its organiser
     guests: list[str] = field(default_factory=list)
     silent: list[str] = field(default_factory=list)  # guests who are about to be removed
+    former: set[str] = field(default_factory=set)
+    joining: bool = False
 
     @property
     def active(self) -> list[str]:
@@ -173,25 +175,29 @@ class Deeds:
     async def _change_guests(self) -> None:
         """In each circle, one guest after another joins, takes part, falls silent and is removed."""
         self._circles.append(circle := self._circles.pop(0))
-        if circle.members[0] not in self._net.peers:
+        # A removal revokes the invite, so it must not overtake someone who is joining with it.
+        if circle.joining or circle.members[0] not in self._net.peers:
             return
         # A removal may rightly stop what is on its way to or from the guest, and that would count as lost.
         busy = self._receipts.busy_in(circle.id)
         for guest in [name for name in circle.silent if name not in busy]:
             self._remove(circle, guest)
+            busy.add(guest)
         if circle.guests:
             circle.silent.append(circle.guests.pop())
-        elif outside := sorted(self._net.peers.keys() - {*circle.members, *circle.silent, *busy}):
-            await self._join(circle, self._rng.choice(outside))
+        elif outside := self._net.peers.keys() - {*circle.members, *circle.silent, *busy}:
+            await self._join(circle, self._rng.choice(sorted(outside - circle.former or outside)))
 
     async def _join(self, circle: _Circle, guest: str) -> None:
         async def is_in(peer: Peer) -> bool:
             if joined := peer.circles.get(circle.id).state == "member":
                 circle.guests.append(guest)
+                circle.joining = False
             return joined
 
         invite = self._net.peers[circle.members[0]].circles.invite(circle.id)
         await self._net.peers[guest].friends.accept(invite)
+        circle.joining = True
         self._receipts.expect("joins", circle.members[0], guest, is_in, circle.id)
 
     def _remove(self, circle: _Circle, guest: str) -> None:
@@ -199,7 +205,8 @@ class Deeds:
             return peer.circles.get(circle.id).state == "removed"
 
         circle.silent.remove(guest)
-        self._net.peers[circle.members[0]].circles.remove(circle.id, self._ids[guest], keep_invite=True)
+        circle.former.add(guest)
+        self._net.peers[circle.members[0]].circles.remove(circle.id, self._ids[guest])
         self._receipts.expect("removals", circle.members[0], guest, is_out, circle.id)
 
     def _among_friends(self) -> tuple[str, str, str]:

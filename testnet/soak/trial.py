@@ -6,12 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from random import Random
+from statistics import fmean
+from typing import Any
 
 import psutil
 import trio
 
 from overlay.peer import Peer
 from recsys import p2pcf
+from recsys.errors import UserError
 from testnet.builtin import built_in
 from testnet.network import Testnet, open_testnet
 from testnet.soak.deeds import Deed, Deeds
@@ -28,14 +31,15 @@ class Outcome:
     samples: list[Sample]  # the counts of what has arrived are totals so far
     arrived: Counter[str]
     missing: Counter[str]
+    refused: Counter[str]  # deeds, by their error
 
 
 async def keep_busy(
-    peers: int, minutes: float, rate: float, on_sample: Callable[[Sample], None], cover: bool = True
+    peers: int, minutes: float, rate: float, on_sample: Callable[[Sample], None], **options: Any
 ) -> Outcome:
-    """`rate` is in deeds a second. Peers have cover on, as they do outside a testnet."""
-    community, samples = built_in(peers, seed=0), list[Sample]()
-    async with open_testnet(cover=cover) as net:
+    """`rate` is in deeds a second. `options` go to `open_testnet`. Cover is on, as it is outside a testnet."""
+    community, samples, refused = built_in(peers, seed=0), list[Sample](), Counter[str]()
+    async with open_testnet(cover=True, **options) as net:
         await net.start_all(community.people, "Starting peers")
         await net.befriend(
             ((net.peers[one], net.peers[other]) for _, one, other in community.friendships), "Making friends"
@@ -44,22 +48,26 @@ async def keep_busy(
         await _warm_up(net, deeds)
         began, done, upcoming = trio.current_time(), 0, _endless(deeds)
         for number in range(1, SAMPLES + 1):
-            minute = minutes * number / SAMPLES
-            while trio.current_time() < began + 60 * minute:
+            minute, readings = minutes * number / SAMPLES, list[Sample]()
+            while not readings or trio.current_time() < began + 60 * minute:
                 next_at = trio.current_time() + 1 / rate
-                await next(upcoming)()
+                try:
+                    await next(upcoming)()
+                except UserError as error:
+                    refused[str(error)] += 1
                 await receipts.collect()
                 await trio.sleep_until(next_at)
+                readings.append(_reading())
                 done += 1
             progress = {"deeds": done, "restarts": deeds.restarts} | {k: receipts.arrived[k] for k in KINDS}
-            samples.append({"minute": minute, **_holdings(net), **progress})
+            samples.append({"minute": minute, **_holdings(net, readings), **progress})
             on_sample(samples[-1])
         await deeds.bring_all_back()
         with trio.move_on_after(_LAST_SECONDS):
             while receipts.missing():
                 await trio.sleep(1)
                 await receipts.collect(early=True)
-        return Outcome(samples, receipts.arrived, receipts.missing())
+        return Outcome(samples, receipts.arrived, receipts.missing(), refused)
 
 
 async def _warm_up(net: Testnet, deeds: Deeds) -> None:
@@ -86,18 +94,24 @@ def _endless(deeds: Deeds) -> Iterator[Deed]:
         yield from deeds.deck()
 
 
-def _holdings(net: Testnet) -> Sample:
-    gc.collect()
-    process, trio_now = psutil.Process(), trio.lowlevel.current_statistics()
+def _reading() -> Sample:
+    """What swings with each deed, and so is averaged over many."""
+    process = psutil.Process()
     if sys.platform == "win32":
         open_files = process.num_handles()
     else:
         open_files = process.num_fds()
     return {
         "memory_mb": process.memory_info().rss / 1e6,
+        "open_files": open_files,
+        "tasks": trio.lowlevel.current_statistics().tasks_living,
+    }
+
+
+def _holdings(net: Testnet, readings: list[Sample]) -> Sample:
+    gc.collect()
+    return {key: fmean(each[key] for each in readings) for key in readings[0]} | {
         # Shows a leak of small objects long before it outgrows the room that the allocator has to spare.
         "python_blocks": sys.getallocatedblocks(),
-        "open_files": open_files,
-        "tasks": trio_now.tasks_living,
         "disk_mb": sum(path.stat().st_size for path in net.folder.rglob("*.sqlite*")) / 1e6,
     }

@@ -25,6 +25,7 @@ def faults(outcome: Outcome) -> list[str]:
         if grown > ALLOWED[key]
     ]
     found += [f"{count:,} of the {kind} never arrived intact" for kind, count in outcome.missing.items()]
+    found += [f"{count:,} deeds were refused with {error!r}" for error, count in outcome.refused.items()]
     first, second, end = samples[-2 * third - 1], samples[-third - 1], samples[-1]
     for key in ("restarts", *KINDS):
         if not first[key] < second[key] < end[key]:
