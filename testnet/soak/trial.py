@@ -37,7 +37,7 @@ class Outcome:
 async def keep_busy(
     peers: int, minutes: float, rate: float, on_sample: Callable[[Sample], None], **options: Any
 ) -> Outcome:
-    """`rate` is in deeds a second. `options` go to `open_testnet`. Cover is on, as it is outside a testnet."""
+    """`rate` is in deeds a second. `options` go to `open_testnet`. Cover is on, as in real use."""
     community, samples, refused = built_in(peers, seed=0), list[Sample](), Counter[str]()
     async with open_testnet(cover=True, **options) as net:
         await net.start_all(community.people, "Starting peers")
