@@ -97,7 +97,9 @@ class Prefetch:
     def _wanted(self) -> list[tuple[HeldPost, Picture]]:
         posts = islice(self._archive.newest(hidden=self._people.known.blocked()), _POSTS)
         count = min(PICTURES, self._files.limit // (2 * limits.MAX_PICTURE))
-        newest = islice(((post, picture) for post in posts for picture in post.post.pictures), count)
+        newest = list(islice(((post, picture) for post in posts for picture in post.post.pictures), count))
+        # Older ones are forgotten, since a visit lasts for as long as a page stays open.
+        self._tries = Counter({picture.id: self._tries[picture.id] for _, picture in newest})
         wanted = []
         with self._context.db.transaction(durable=False):
             for post, picture in newest:
