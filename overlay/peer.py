@@ -307,6 +307,12 @@ class Peer:
         self.discover.start()
         self.pools.start()
 
+    def save_counts(self) -> None:
+        """Write what is otherwise kept in memory until the peer stops. For a peer that may be killed."""
+        self.delivery.gate.record.save()
+        self.delivery.directory.save()
+        self._boards.save()
+
     def _close(self) -> None:
         self.delivery.close()
         self.notes.close()

@@ -147,6 +147,10 @@ class Timeline:
             self._lists.popitem(last=False)
         return Page(items, f"{name}.{position}")
 
+    def ranker_input(self) -> tuple[Board, Floats]:
+        """The posts that the ranker would score now, and what it has learnt. For tools that explain it."""
+        return self._boards.remembering(), self._state()
+
     def mark_seen(self, posts: Iterable[str]) -> None:
         if isinstance(posts, str | bytes) or not isinstance(posts, Iterable):
             raise UserError(f"The ids must be a list of text (str), not {type(posts).__name__}.")

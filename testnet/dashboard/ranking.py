@@ -69,8 +69,7 @@ def effects(inbox: Inbox, merge: Callable[[Inbox], Floats]) -> dict[str, Floats]
 
 def describe_timeline(peer: Peer) -> dict[str, Any]:
     """The top of the timeline that the peer's own app would show. Looking here marks nothing as seen."""
-    # The Python API has no call for the ranker's input, which only a view from above needs.
-    board, state = peer._boards.remembering(), peer.timeline._state()
+    board, state = peer.timeline.ranker_input()
     inbox, merge = board.inbox, partial(peer.timeline.ranker.merge, now=peer.context.clock(), state=state)
     average, by_signal = (_average(merge(inbox)), effects(inbox, merge)) if len(inbox.author) else (0.0, {})
 

@@ -49,7 +49,7 @@ async def test_a_reaction_moves_its_author_the_way_of_its_weight(world, kind, wa
         me.reactions.add(other, "bookmark")  # so that both have as many posts on offer
     await world.settle()
     assert lead(me) == way
-    assert np.isfinite(me._boards.remembering().inbox.past.liked).sum() == 3 * (way > 0)
+    assert np.isfinite(me.timeline.ranker_input()[0].inbox.past.liked).sum() == 3 * (way > 0)
     assert await texts(me) == ["new", "new"]
     await world.stop(me)
     me = await world.start("me", kinds=KINDS)

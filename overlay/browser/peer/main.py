@@ -81,8 +81,8 @@ class Worker:
                         network.links.check()
                         peer.wake()
                     else:
-                        # A phone ends a hidden page without a word, so this may be the last chance.
-                        _save(peer)
+                        # A phone may kill a hidden page with no warning, so this may be the last chance.
+                        peer.save_counts()
                         peer.context.spawn(peer.finish_sending)
 
     async def _answer_all(self, app: Guard, access: Access) -> None:
@@ -97,7 +97,7 @@ class Worker:
 def finish_importing() -> str:
     """Gives, as JSON, the files that will not be read again."""
     gc.collect()
-    gc.freeze()  # the collector then gets round to the peer's own garbage sooner
+    gc.freeze()  # collections then skip the imports' objects, and full ones come sooner
     paths = [getattr(module, "__file__", None) or "" for module in list(sys.modules.values())]
     return json.dumps([path for path in paths if path.endswith((".pyc", ".so"))])
 
@@ -108,13 +108,6 @@ def start(home: str, js: Any) -> Worker:
     random.seed()  # each start from one snapshot would otherwise draw the same numbers
     worker = Worker(Path(home))
     return worker
-
-
-def _save(peer: Peer) -> None:
-    """Write what a desktop peer writes as it stops, such as counts."""
-    peer.delivery.gate.record.save()
-    peer.delivery.directory.save()
-    peer._boards.save()
 
 
 def _device_name() -> str:
