@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 
 from recsys.datasets.codes import Column
 from recsys.datasets.columns import Wanted, check_renames
-from recsys.datasets.export import Row
-from recsys.datasets.own import read_export
 from recsys.datasets.table import Table, open_table, read_header
 from recsys.errors import UserError
 
@@ -49,19 +47,6 @@ def is_rating_file(path: Path, columns: Mapping[str, str] | None = None) -> bool
 def read_ratings(path: Path, columns: Mapping[str, str] | None = None) -> Ratings:
     """Read `user,item,rating[,time]`. Of two ratings of an item the later holds, or else their mean."""
     return _read(path, Wanted(_ROLES, ("time",), columns or {}))
-
-
-def read_own_ratings(path: Path, columns: Mapping[str, str] | None = None) -> dict[str, float]:
-    """One person's ratings as the file gives them, by id or else by title. Of two, the later holds."""
-    latest: dict[str, Row] = {}
-    for row in sorted(read_export(path, columns).rows, key=lambda row: row.time):
-        name = (*row.work.ids, row.work.label)[0]
-        if name in latest and latest[name].time == row.time and latest[name].rating != row.rating:
-            raise UserError(
-                f"{path} rates {name!r} twice, {latest[name].rating:g} and {row.rating:g}. Keep one."
-            )
-        latest[name] = row
-    return {name: row.rating for name, row in latest.items()}
 
 
 def _read(path: Path, wanted: Wanted) -> Ratings:

@@ -11,7 +11,6 @@ from recsys.datasets.attributes import read_catalogue
 from recsys.datasets.dates import AmbiguousDate, parse_dates
 from recsys.datasets.log import KINDS
 from recsys.datasets.own import read_export
-from recsys.datasets.ratings import read_own_ratings
 from recsys.datasets.reactions import read_log
 from recsys.errors import UserError
 from recsys.items.priorities import parse_priorities
@@ -85,12 +84,10 @@ def test_a_remake_never_takes_its_originals_place(imported):
     ]
 
 
-def test_an_item_rated_twice_is_never_averaged(imported, save):
+def test_an_item_rated_twice_is_never_averaged(imported):
     for twice, cause in ("1,5\n1,1", "rated twice, 5 and 1"), ("1,0\n1,6", "0 is not a rating"):
         with pytest.raises(UserError, match=cause):
             imported(SHELF, f"item,rating\n{twice}\n")
-    with pytest.raises(UserError, match="twice, 5 and 1"):
-        read_own_ratings(save("item,rating\n1,5\n1,1\n"))
     found, report = imported(SHELF, "item,rating,date\n1,2,3 May 2024\n1,5,1 May 2024\n2,4,\n2,4,someday\n")
     assert found == {"1": 2, "2": 4} and "latest rating holds: 1" in report.notes[0]
 
@@ -139,11 +136,12 @@ def test_workbooks_and_archives_are_read(save, tmp_path):
         "Notes": [["Read me"]],
         "Ratings": [["Our ratings"], [], ["item", "rating"], [12, 4.5], ["007", 3]],
     }
-    assert read_own_ratings(save(workbook(sheets))) == {"12": 4.5, "007": 3}
+    rows = read_export(save(workbook(sheets))).rows
+    assert {row.work.ids[0]: row.rating for row in rows} == {"12": 4.5, "007": 3}
     with pytest.raises(UserError, match="line 3: the rating 'good'"):
-        read_own_ratings(save(workbook({"A": [[], ["item", "rating"], [1, "good"]]})))
+        read_export(save(workbook({"A": [[], ["item", "rating"], [1, "good"]]})))
     with pytest.raises(UserError, match="damaged"):
-        read_own_ratings(save(workbook(sheets)[:300]))
+        read_export(save(workbook(sheets)[:300]))
     with zipfile.ZipFile(path := tmp_path / "export.zip", "w") as archive:
         archive.writestr("watched.csv", "Date,Name\n")
         archive.writestr("ratings.csv", LETTERBOXD)

@@ -4,7 +4,8 @@ import math
 import pytest
 
 from recsys.datasets.numbers import AmbiguousNumber, parse_numbers
-from recsys.datasets.ratings import is_rating_file, read_own_ratings, read_ratings
+from recsys.datasets.own import read_export
+from recsys.datasets.ratings import is_rating_file, read_ratings
 from recsys.errors import UserError
 
 CLEAN = "user,item,rating\n9,20,3.5\n10,3,0\n9,3,5\n"
@@ -100,9 +101,10 @@ def test_reactions_are_not_ratings(save):
 
 
 def test_own_ratings_are_one_persons(save):
-    assert read_own_ratings(save("item,rating\nb,3.7\na,0\n")) == {"a": 0, "b": 3.7}
+    rows = read_export(save("item,rating\nb,3.7\na,0\n")).rows
+    assert {row.work.ids[0]: row.rating for row in rows} == {"a": 0, "b": 3.7}
     with pytest.raises(UserError, match="2 users"):
-        read_own_ratings(save(CLEAN))
+        read_export(save(CLEAN))
 
 
 @pytest.mark.parametrize(
