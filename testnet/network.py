@@ -135,7 +135,7 @@ class Testnet:
             return {peer: waiting for peer in some if peer in self._up and (waiting := _waiting(peer))}
 
         last, since, busy = 0, trio.current_time(), dict[Peer, int]()
-        # A look at a thousand peers is slow, so all get one only when those that were busy have finished.
+        # Checking a thousand peers is slow, so only the busy ones are polled until they have finished.
         while busy := busy_among(busy) or busy_among(self._up if peers is None else peers):
             if (waiting := sum(busy.values())) != last:
                 last, since = waiting, trio.current_time()

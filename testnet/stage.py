@@ -17,7 +17,8 @@ from testnet.progress import progress
 
 PATIENCE = 120  # all peers share one thread, so an answer can take far longer than between real machines
 _MAX_WAVES = 12
-_PUSHES = 8000  # in each wave, a server tells every friend of each author's new records
+# The most notices that servers should send in all waves. In each, they tell both ends of every friendship.
+_PUSHES = 8000
 
 
 class Clock:

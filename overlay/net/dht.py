@@ -78,7 +78,7 @@ class Dht:
         return [seed for seed in self._seeds.values() if seed.peer not in self.table.servers]
 
     async def refresh(self, also: Sequence[Server] = ()) -> set[str]:
-        """Meet the servers nearest to this peer, absent ones included, and `also`. Returns who answered."""
+        """Contact `also`, and the nearest servers, retrying lost ones. Returns those that answered."""
         seeds = list(dict.fromkeys([*self._seeds.values(), *self.table.servers.values()]))
         failures: dict[Server, Unreachable] = {}
         # A server searches for its own id, which is how the others notice it.
@@ -90,7 +90,7 @@ class Dht:
         return {answer.server.peer for answer in answers}
 
     async def refresh_buckets(self) -> None:
-        """Meet distant servers too, which a search for this peer's own id does not pass."""
+        """Contact distant servers too, which a search for this peer's own id does not pass."""
         for key in self.table.keys_to_refresh():
             await self._walk(Message(type=Message.FIND_NODE, key=key), BUCKET_SIZE)
 
@@ -206,7 +206,7 @@ class Dht:
                     if len(asked) < _MAX_QUERIES:
                         asked.add(server)
                         pending[server] = now
-                        # It outlives the walk, so that a dead server is shunned and a slow one admitted.
+                        # The request outlives the walk, so that its result still updates the table.
                         self._host.tasks.run_task(ask, server)
                 awaited = [pending[server] for server in front if server in pending]
                 if not awaited and (answers or not pending):
@@ -242,6 +242,7 @@ class Dht:
         self._shunned.pop(server, None)
 
     def shun(self, server: Server) -> None:
+        """Take a failed server out of the table, and for a while ignore other servers' referrals to it."""
         if self.table.servers.get(server.peer) == server:
             self.table.remove(server.peer)
             if len(self._seeds) < 2 * BUCKET_SIZE:

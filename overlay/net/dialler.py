@@ -63,7 +63,9 @@ class Dialler:
     locate: Callable[[str], Awaitable[Sequence[Address]]]
 
     def __init__(self, host: Host, address_filter: AddressFilter, sources: Sequence[Address] = ()) -> None:
-        """Servers are dialled from the ports of `sources`, and so see what a router turns those into."""
+        """Servers are dialled from the listening ports in `sources`, so that they can tell us which outside
+        port the router maps each to. Hole punching needs that.
+        """
         self._host = host
         self._sources = sources
         self.from_listener: WeakSet[Connection] = WeakSet()

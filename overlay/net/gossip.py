@@ -45,7 +45,7 @@ def is_announcement(message: Message) -> bool:
 
 
 def _allowance(shares: int = 1) -> Allowance:
-    """Ids cost nothing, so whoever forwards announcements is held to a rate."""
+    """The rate limit is on whoever forwards announcements, since their signers can make up new ids."""
     return Allowance(shares * ANNOUNCEMENTS_PER_SECOND, shares * ANNOUNCEMENT_BURST)
 
 
@@ -58,7 +58,7 @@ async def _receive(stream: Stream) -> RPC:
 
 class _Pubsub(Pubsub):
     async def handle_sending_messages(self, peer_id: ID, stream: INetStream, queue: RpcQueue) -> None:
-        """Its own leaves the stream open, and opens another for as long as the peer is connected."""
+        """Reset the stream at the end. py-libp2p leaves it open and opens another, so they pile up."""
         await super().handle_sending_messages(peer_id, stream, queue)
         await stream.reset()
 
@@ -104,13 +104,13 @@ class Mesh:
             degree_high=12,
             heartbeat_interval=_HEARTBEAT_SECONDS,
             adaptive_gossip_enabled=False,
-            # It drops silently what the allowances have already let through.
+            # We have rate limits of our own, and these would silently drop messages that are within them.
             spam_protection_enabled=False,
             eclipse_protection_enabled=False,
         )
         self._pubsub = _Pubsub(host.libp2p, self._router)
         self._pubsub.set_topic_validator(TOPIC, self._validate, False)
-        # Left alone, it would open a stream to every peer that connects.
+        # Remove the listener that Pubsub has just added, which opens a stream to every peer that connects.
         host.swarm.notifees.pop()
         patches.run_in(self._pubsub, host.tasks)
         for protocol in protocols:

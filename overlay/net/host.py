@@ -92,7 +92,7 @@ class _Chooser(MultiselectClient):
 
 class Host:
     def __init__(self, identity: Identity, tasks: Tasks) -> None:
-        # Without a handler, Python prints py-libp2p's warnings. LIBP2P_DEBUG installs one.
+        # Without a handler, Python prints py-libp2p's warnings. Setting LIBP2P_DEBUG still shows them.
         if not (logger := logging.getLogger("libp2p")).handlers:
             logger.addHandler(logging.NullHandler())
         self.peer = identity.peer_id
@@ -103,7 +103,7 @@ class Host:
         self._noise = Handshake(libp2p_id(self.peer), keys.private_key, noise_key)
         self.buffers = Buffers()
         self.arrivals = Arrivals()
-        # Each with its origin.
+        # Both map to the `origin` of the other end, so that one machine cannot take all the places.
         self._handshakes: dict[Pipe, object] = {}
         self._connections: dict[Connection, object] = {}
 
@@ -119,7 +119,7 @@ class Host:
             disable_identify_address_discovery=True,
         )
         self.libp2p.multiselect_client = _Chooser()
-        # These identify every peer that connects, and keep whatever it says of itself.
+        # py-libp2p would run identify on every peer that connects, and store whatever that peer claims.
         self.swarm.notifees.clear()
         patches.skip_identify(self.libp2p)
         self.libp2p.remove_stream_handler(ID_PUSH)
@@ -277,7 +277,7 @@ class Host:
             try:
                 await handler(wrapped)
             except BaseException:
-                # Or the other end would take half an answer for the whole.
+                # Reset the stream, or the other end would mistake half an answer for a complete one.
                 _muxed(wrapped).abort()
                 raise
 

@@ -47,7 +47,7 @@ def _worth_advertising(version: int) -> list[IP]:
     if version == 4:
         return ips
     ips.sort(key=lambda ip: (not is_public(ip), ip.is_loopback))
-    # An address that is made from the network card's own would follow a laptop from network to network.
+    # An address made from the hardware address (EUI-64) would identify a laptop on every network.
     anonymous = [ip for ip in ips if ip.packed[11:13] != b"\xff\xfe"]
     return (anonymous if any(map(is_public, anonymous)) or not any(map(is_public, ips)) else ips)[:_MAX_IPV6]
 

@@ -21,7 +21,7 @@ _DEFERRED = {
 
 @contextmanager
 def lean_libp2p() -> Iterator[None]:
-    """After the block, all of them can be imported as usual."""
+    """Inside the block, the modules in `_DEFERRED` are stand-ins. After it, they import as usual."""
     importlib.import_module("multiaddr")  # its version is not pinned, so it never meets a stand-in
     stand_ins: dict[str, ModuleType] = {}
     for module, names in _DEFERRED.items():

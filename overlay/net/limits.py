@@ -29,5 +29,5 @@ ANNOUNCEMENTS_PER_SECOND = 0.1
 DIAL_SECONDS = 8.0
 REPLY_SECONDS = 5.0
 HANDSHAKE_SECONDS = 15.0
-# With no stream. The end that was dialled waits twice as long.
+# After this long with no stream, the dialler closes a connection. The other end waits twice as long.
 IDLE_SECONDS = 20.0

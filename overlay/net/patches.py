@@ -18,7 +18,7 @@ def run_in(service: Service, tasks: Tasks) -> None:
 
 
 def drop_subscriber(pubsub: Pubsub, peer: ID) -> None:
-    """Forget a peer whose connection has closed. Else it is sent nothing when it comes back."""
+    """Forget a peer whose connection has closed. Otherwise it is sent nothing on its return."""
     pubsub._handle_dead_peer(peer)
 
 

@@ -18,12 +18,12 @@ from overlay.net.buffers import Buffers, Unfinished
 
 _READ_BYTES = 65536
 # Ordinary traffic has fewer records, or frames, than this in one read.
-CRUMBS = 256
+MANY_FRAMES = 256
 
 
-async def pace(crumbs: int) -> None:
+async def pace(frames: int) -> None:
     """Make a sender of thousands of tiny records or frames wait, so that it cannot hog the process."""
-    await trio.sleep(crumbs * 100e-6)
+    await trio.sleep(frames * 100e-6)
 
 
 class Pipe(ABC):
@@ -165,7 +165,7 @@ class NoisePipe(Pipe):
 
     async def pull(self) -> bytes:
         while (plain := self._open_records(await self._below.receive())) is not None:
-            if len(plain) > CRUMBS:
+            if len(plain) > MANY_FRAMES:
                 await pace(len(plain))
             if joined := b"".join(plain):
                 return joined

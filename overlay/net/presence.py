@@ -34,7 +34,7 @@ _SERVER_LINKS = 4
 PING_SECONDS = 10.0
 _REFRESH_SECONDS = 600.0
 RECHECK_SECONDS = 1800.0
-# One server can be mistaken: a firewall may admit it alone. So a peer goes without a circuit only on two.
+# A peer gives up its circuit only once two servers have dialled it back: a firewall may admit just one.
 _VERDICTS = 2
 RESOLVE_SECONDS = 300.0
 
@@ -45,7 +45,7 @@ class _Link:
 
     connection: Connection | None = None
     seen: Address | None = None  # this peer's end of the connection, from outside
-    servers_own: tuple[Address, ...] = ()
+    server_addresses: tuple[Address, ...] = ()
     checked: bool = False
     reached_at: Address | None = None
     reserved: Reserved | None = None
@@ -53,17 +53,19 @@ class _Link:
     web_circuit: Address | None = None
 
 
-def needs_circuit(reached_at: Address | None, own: list[Address], servers_own: Sequence[Address]) -> bool:
+def needs_circuit(
+    reached_at: Address | None, own: list[Address], server_addresses: Sequence[Address]
+) -> bool:
     """Whether some of a server's other clients may be unable to dial where the server did.
 
     A forwarded port often fails from inside the same home, IPv6 from a home without it, and a local address
     from anywhere else. A browser can dial no client at all.
     """
-    if not reached_at or reached_at not in own or for_browsers(servers_own):
+    if not reached_at or reached_at not in own or for_browsers(server_addresses):
         return True
     if reached_at.reaches_far:
         return reached_at.kind != "ip4"
-    return any(address.reaches_far for address in servers_own)
+    return any(address.reaches_far for address in server_addresses)
 
 
 class Presence:
@@ -80,7 +82,7 @@ class Presence:
     ) -> None:
         """`relays` offer circuits and nothing else.
 
-        `on_link` runs for as long as each link to a server lasts, and is told if an earlier one was lost.
+        `on_link` runs for as long as each link to a server lasts, and is told if an earlier link was lost.
         """
         self._host = host
         self._dialler = dialler
@@ -236,7 +238,7 @@ class Presence:
     async def _stay_reachable(self, server: Server, link: _Link, connection: Connection) -> None:
         try:
             while not connection.is_closed:
-                with suppress(Unreachable):  # the last verdict stands
+                with suppress(Unreachable):  # the last dial-back's result stands
                     await self._observe(link, connection)
                     if candidates := self._candidates(link):
                         link.reached_at = await dialled_back(self._host, connection, candidates)
@@ -272,10 +274,10 @@ class Presence:
         if self._dht.records is not None:  # a server is only ever dialled directly, if it can be
             return not (link.reached_at or self._local)
         if self._local:
-            return bool(for_browsers(link.servers_own))
+            return bool(for_browsers(link.server_addresses))
         confirmations = sum(bool(each.reached_at) for each in self._links.values())
         own = interface_addresses(self._listening) if confirmations >= _VERDICTS else []
-        return needs_circuit(link.reached_at, own, link.servers_own)
+        return needs_circuit(link.reached_at, own, link.server_addresses)
 
     async def _hold_circuit(self, server: Server, link: _Link, connection: Connection) -> None:
         """Reserve one, unless the reservation has long enough to run."""
@@ -289,15 +291,15 @@ class Presence:
             else max(server.addresses, key=self._dialler.filter.allows)
         )
         if via.web or via.kind == "ip6" or not via.reaches_far:
-            via = widest_first([via, *link.servers_own])[0]
-        web = for_browsers(link.servers_own)
+            via = widest_first([via, *link.server_addresses])[0]
+        web = for_browsers(link.server_addresses)
         link.circuit = replace(via, relay=server.peer, peer=None)
         link.web_circuit = web and replace(web, relay=server.peer, peer=None)
         self._advertise()
 
     async def _observe(self, link: _Link, connection: Connection) -> None:
         said = await identify(connection)
-        link.servers_own = tuple(
+        link.server_addresses = tuple(
             [a for a in unpack_all(said.listen_addrs[:MAX_OFFERED]) if not a.relay][:MAX_ADDRESSES]
         )
         if not self._local:
@@ -314,7 +316,7 @@ class Presence:
         return [*self._links.values(), *self._relays.values()]
 
     def _outside(self) -> list[Address]:
-        """Where to aim a punch. First what the router has made of the listening port."""
+        """Our addresses for a hole punch. First come those at which servers saw our listening port."""
         links = self._every_link()
         mapped = [link.seen for link in links if link.seen and link.connection in self._dialler.from_listener]
         guessed = [address for link in links for address in self._candidates(link)]

@@ -54,7 +54,8 @@ class Records:
         if held and before and now < held.expires and not supersedes(card, before):
             return False
         if held and before and before.version == card.version:
-            # Anyone can send a card again. That must not put it among those that their flood evicts.
+            # Anyone can send another's card again. It keeps its first origin, or a flooder could adopt it
+            # and then have it evicted with their own.
             origin = held.origin
         if held:
             self._drop(key)

@@ -38,7 +38,7 @@ _CHUNK_BYTES = 16 * 1024
 
 
 class Relay:
-    """The server's side. A reservation is a mark on a connection, so the cap on those caps these."""
+    """The server's side. A reservation belongs to a connection, so the limit on connections bounds them."""
 
     def __init__(self, host: Host) -> None:
         self._host = host

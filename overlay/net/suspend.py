@@ -18,7 +18,7 @@ async def watch_for_suspend(host: Host, on_wake: Callable[[], None]) -> None:
         before = time()
         await trio.sleep(_TICK_SECONDS)
         if time() - before > _GAP_SECONDS:
-            # The dead ones go first, or each request would wait on one until its own deadline.
+            # Drop dead connections first, or each request would wait on one until its own deadline.
             async with trio.open_nursery() as nursery:
                 for connection in host.every_connection():
                     nursery.start_soon(connection.ping, REPLY_SECONDS)

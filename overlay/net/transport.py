@@ -245,7 +245,7 @@ class Libp2pTransport:
         ]
 
     def _worth_keeping(self, addresses: list[Address]) -> list[Address]:
-        """First the address to come back to, a name if there is one. Last the one to give to others."""
+        """A server's address to rejoin by, a host name if it has one, and then the one to give to others."""
         usable = list(filter(self.dialler.filter.allows, addresses))
         usable = [address for address in usable if not address.web] or usable
         names, ips = [a for a in usable if not a.ip], [a for a in usable if a.ip]

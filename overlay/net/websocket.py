@@ -16,7 +16,7 @@ from wsproto.utilities import ProtocolError
 from overlay.net.addresses import Address
 from overlay.net.buffers import Buffers
 from overlay.net.limits import MAX_UPGRADE_BYTES
-from overlay.net.pipes import CRUMBS, Pipe, pace
+from overlay.net.pipes import MANY_FRAMES, Pipe, pace
 from overlay.wire.errors import Unreachable
 
 _TLS_RECORD_BYTES = 16384
@@ -119,7 +119,7 @@ class WebSocketPipe(Pipe):
         while self._open:
             frames, self._frames = [*self._frames, *self._socket.events()], []
             data = b"".join(map(self._on_frame, frames))
-            if len(frames) > CRUMBS:
+            if len(frames) > MANY_FRAMES:
                 await pace(len(frames))
             if data:
                 return data

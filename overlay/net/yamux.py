@@ -17,7 +17,7 @@ from multiaddr import Multiaddr
 from overlay.net.addresses import Address
 from overlay.net.buffers import Buffers, Unfinished
 from overlay.net.limits import BURST, IDLE_SECONDS, PER_SECOND
-from overlay.net.pipes import CRUMBS, Pipe, pace
+from overlay.net.pipes import MANY_FRAMES, Pipe, pace
 from overlay.net.yamux_stream import (
     ACK,
     DATA,
@@ -50,24 +50,25 @@ class Connection(IMuxedConn):
         self.dialled = dialled
         self.limit = ""  # for a circuit, in words: how much its relay will carry
         self.leaving = False  # the other end has sent Go Away, and takes no new stream
-        self.lost_streams = False  # it ended from below while streams were open
+        self.lost_streams = False  # the pipe ended while streams were open
         self.event_started = trio.Event()
         self.closed = trio.Event()
         self.last_heard = trio.current_time()
         self.streams: dict[int, Stream] = {}
-        # Inbound streams count until their handlers let go, so resetting one frees nothing early.
+        # Inbound streams whose handlers still run. A reset does not take one off, or a peer could start
+        # any number of handlers by resetting each stream at once.
         self.counted: set[Stream] = set()
         # Held while a stream is being opened, so that a burst stays under the other end's limit.
         self.opening = trio.Semaphore(MAX_STREAMS // 4)
-        self._holding: set[Stream] = set()
+        self._holding: set[Stream] = set()  # streams with unread or unsent bytes
         self._buffers = buffers
         self._partial = Unfinished(buffers, self.abort)
         self._next_number = 1 if dialled else 2
         self._arrivals: deque[Stream] = deque()
         self._acceptors = trio.lowlevel.ParkingLot()
-        self._life = trio.CancelScope()
+        self._reading = trio.CancelScope()  # its deadline closes an idle connection
         self._kept_until = 0.0
-        self._chores = Allowance(PER_SECOND, BURST)
+        self._control_replies = Allowance(PER_SECOND, BURST)
         # For new streams, and for DHT, gossip and ping requests.
         self.allowance = Allowance(PER_SECOND, BURST)
         self._set_idle_deadline()
@@ -121,7 +122,7 @@ class Connection(IMuxedConn):
         if not self.is_closed:
             self.send_frame(GO_AWAY, 0, 0, reason)
         self.closed.set()
-        self._life.cancel()
+        self._reading.cancel()
         self.pipe.abort()
         self._partial.keep(b"")
         for stream in list(self.streams.values()):
@@ -133,13 +134,13 @@ class Connection(IMuxedConn):
     async def start(self) -> None:
         self.event_started.set()
         try:
-            with self._life:
+            with self._reading:
                 while not self.is_closed and (data := await self.pipe.receive()):
                     self.last_heard = trio.current_time()
                     frames = self._on_bytes(self._partial.data + data)
                     del data  # or each quiet connection would keep its last read
                     self._buffers.shed()
-                    if frames > CRUMBS:
+                    if frames > MANY_FRAMES:
                         await pace(frames)
                 self.lost_streams = bool(self.streams)
         finally:
@@ -161,13 +162,13 @@ class Connection(IMuxedConn):
             elif kind != PING:
                 self._on_stream_frame(kind, flags, number, length, data[body:end])
             elif flags & SYN:
-                self._chore(PING, ACK, 0, length)
+                self._send_control_reply(PING, ACK, 0, length)
             start, frames = end, frames + 1
         self._partial.keep(b"" if self.is_closed else data[start:])
         return frames
 
     def _on_go_away(self, reason: int) -> None:
-        """After a normal one, the open streams may finish."""
+        """After a normal Go Away, the open streams may finish."""
         self.leaving = True
         self._set_idle_deadline()
         if reason != NORMAL:
@@ -179,7 +180,7 @@ class Connection(IMuxedConn):
             if stream or not number or number % 2 == self.dialled:
                 return self.abort(PROTOCOL_ERROR)
             if len(self.counted) >= MAX_STREAMS:
-                return self._chore(WINDOW_UPDATE, RST, number, 0)
+                return self._send_control_reply(WINDOW_UPDATE, RST, number, 0)
             stream = self._add_stream(number, ACK)
             self.counted.add(stream)
             self._arrivals.append(stream)
@@ -187,11 +188,11 @@ class Connection(IMuxedConn):
         if stream:
             stream.on_frame(kind, flags, length, payload)
         elif payload:
-            self._chore(WINDOW_UPDATE, RST, number, 0)
+            self._send_control_reply(WINDOW_UPDATE, RST, number, 0)
 
-    def _chore(self, kind: int, flags: int, number: int, length: int) -> None:
-        """Send a frame that the other end provoked, unless it provokes too many."""
-        if self._chores.take():
+    def _send_control_reply(self, kind: int, flags: int, number: int, length: int) -> None:
+        """Answer a ping or refuse a stream. A peer that causes too many of these is disconnected."""
+        if self._control_replies.take():
             self.send_frame(kind, flags, number, length)
         else:
             self.abort()
@@ -206,7 +207,7 @@ class Connection(IMuxedConn):
         # The dialler hangs up first, so that it never opens a stream just as the other end closes.
         idle_until = trio.current_time() + (IDLE_SECONDS if self.dialled else 2 * IDLE_SECONDS)
         closes_at = -math.inf if self.leaving else max(idle_until, self._kept_until)
-        self._life.deadline = math.inf if self.streams else closes_at
+        self._reading.deadline = math.inf if self.streams else closes_at
 
     # The rest is py-libp2p's interface.
 

@@ -31,9 +31,9 @@ class Stream(Pipe, IMuxedStream):
         self._inbox = bytearray()
         self._queued = bytearray()
         self._accounted = 0
-        self._credit = self._window = WINDOW
+        self._credit = self._window = WINDOW  # the bytes that we may still send, and that the other end may
         self._sending = self._receiving = True
-        self.cut = ""  # why what was read is not all that the other end meant to send
+        self.cut = ""  # why the stream ended early. Empty while it is open, and after a clean end
         self._readers = trio.lowlevel.ParkingLot()
         self._writers = trio.lowlevel.ParkingLot()
 
@@ -79,7 +79,7 @@ class Stream(Pipe, IMuxedStream):
 
     def release(self) -> None:
         """Finish, and stop reading."""
-        # A writer with no window left sends nothing, so it would never learn that nobody reads.
+        # If the other end has used up its window, it is waiting for us to read. Only a reset wakes it.
         (self.abort if self._receiving and not self._window else self.finish)()
         self.end()
         self.discard_unread()

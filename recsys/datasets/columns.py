@@ -88,7 +88,8 @@ class Wanted:
         found = {role: keys.index(key) for role, key in given.items() if key in keys}
         for role in roles:
             names = (*_NAMES[role], "id") if role == self.id_of else _NAMES[role]
-            # Beside titles, a site's ids are read more leniently than a role is.
+            # In a file with titles, a site's ids are optional, so they do not take the `item` role,
+            # which needs a value in every row. `sites.site_ids` reads them instead.
             lenient = self.or_title and any(name_key(name) in keys for name in _NAMES["title"])
             for key in map(name_key, (*names, *SITE_IDS) if role == "item" and not lenient else names):
                 if key in keys and keys.index(key) not in found.values():

@@ -89,7 +89,7 @@ def _works(table: Table) -> list[Work]:
         column = table.text("item")
         table.refuse_texts(column, np.array([*map(bool, map(DAMAGED_ID.fullmatch, column.texts))]), _DAMAGED)
     ids = [*cells("item"), *(column for _, column in site_ids(table))]
-    # Without titles, the item may be one.
+    # A file with no column of titles may give titles in its `item` column.
     titles = cells("title" if table.has("title") else "item", "original_title", "originalname")
     years = cells("year", *YEAR_NAMES)
     return [

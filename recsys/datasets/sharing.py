@@ -30,7 +30,7 @@ class CatalogueColumns:
     always: list[Preview]  # the ids and any titles, without which there is no catalogue
     optional: list[Preview]  # members get only those that the creator names
     items: int
-    roles: dict[str, str]  # the column that was read for each
+    roles: dict[str, str]  # the column that was read for each role
 
 
 def catalogue_roles(columns: Mapping[str, str] | None) -> Wanted:

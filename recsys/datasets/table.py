@@ -21,7 +21,7 @@ from recsys.datasets.staging import Staged, layout_of, stage
 from recsys.errors import UserError
 
 MAX_COLUMNS = 2000
-# As seconds this is the year 5138, and as milliseconds 1973. The same holds for each finer unit.
+# A time above this is in a finer unit: as seconds it would be the year 5138, and as milliseconds it is 1973.
 _MILLISECONDS_FROM = 1e11
 _TIME_FORMS = "Unix seconds or milliseconds, or an ISO date such as 2024-03-01T12:00:00Z"
 DAMAGED_ID = re.compile(r"\d[.,]\d+[eE]\+\d+|#(N/A|REF!|DIV/0!|VALUE!|NAME\?|NUM!)")

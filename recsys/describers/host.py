@@ -22,7 +22,7 @@ class Key(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """A host's fresh word on itself, the hosts that it refers the asker to, and its closest posts."""
+    """A host's current summary, the hosts that it refers the asker to, and its closest posts."""
 
     link: Link
     room: bool  # Whether it would take one more of the asker's posts.

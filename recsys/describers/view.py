@@ -15,7 +15,7 @@ REFERRED = 12
 
 
 class Link(NamedTuple):
-    """What a host held when it last spoke for itself, at time `seen` by the local clock."""
+    """A host's latest summary of what it holds, which dates from `seen` by the local clock."""
 
     host: str
     summary: bytes  # The direction of the sum of its posts' vectors, packed.

@@ -22,7 +22,7 @@ class _Answers:
 
     def __init__(self, friends: int, slots: int, share: float | None) -> None:
         self.share = share
-        self.after, self.until = np.zeros(friends), np.full(friends, -np.inf)  # when each answer holds
+        self.after, self.until = np.zeros(friends), np.full(friends, -np.inf)  # an answer's lifetime
         self.posts_since_first = np.zeros(friends, dtype=np.intp)
         self.offered = np.zeros(slots, dtype=bool)
         self.score = np.zeros(slots)
@@ -32,7 +32,7 @@ class _Answers:
 
 
 class Asker:
-    """Times must not decrease from one call to the next."""
+    """One simulated reader. Times must not decrease from one call to the next."""
 
     def __init__(self, authors: Authors, ranker: Ranker, user: int, seed: int, limit: int = ANSWER_POSTS):
         self._authors, self._ranker, self._user, self._seed, self._limit = authors, ranker, user, seed, limit
@@ -55,8 +55,10 @@ class Asker:
         self.cost = 0.0  # of the latest inbox, in bytes
 
     def _posts_met(self) -> tuple[Ints, Floats, Floats, Ints]:
-        """The posts that the user ever meets, oldest first: since when, when they react, and which
-        friend's.
+        """The posts that the user is ever shown or reacts to, oldest first.
+
+        With each come the time when they first met it, the time of their reaction, and its author's index
+        among their friends.
         """
         history, seen = self._history, self._history.seen
         reacted, shown = history.by_user[self._user], seen.by_user[self._user]

@@ -114,7 +114,7 @@ def run(
 def _note(lists: Lists, row: int, query: Query, timeline: Timeline) -> None:
     posts, scores, lists.costs[row] = timeline
     if query.among is not None:
-        # Neighbours of one score share a place, and so do the posts that the ranker left out.
+        # Adjacent posts with equal scores are tied, and so are all those that the ranker left out.
         places = np.cumsum(np.append(True, scores[1:] != scores[:-1]))[: len(posts)]
         place_of = np.full(lists.trial.posts, np.inf)
         place_of[posts] = places

@@ -29,10 +29,11 @@ _RIVALS = 20  # posts that stand for the rest of an inbox, or pairs drawn from w
 _MOST_QUERIES = 1000  # of one trial, which is plenty for so few weights
 _RIDGE = 3e-4
 _LEAST_SPREAD = 0.3  # a rare feature hardly varies, and would otherwise get a huge leeway
-_CONSTANT = ("new", "new_lean")  # within an inbox. They only balance the two sums, so the ridge spares them
+# These are the same for every post in an inbox. They only balance the two sums, so they get no ridge penalty.
+_CONSTANT = ("new", "new_lean")
 
-# Only a log with open reactions says anything of formula 3, and there it doubles as a sign of age, which
-# drags its pooled weight below zero. On such a log, NDCG rises with the weight.
+# Formula 3 can be fitted only on a log with open reactions. There it is confounded with a post's age, so
+# the fit would make its weight negative, although NDCG on such a log rises with the weight.
 _FLOORS = {"similar_friends": 2.0, "new_similar_friends": 2.0}
 # The logs that say what was shown are of opinions, which do not go out of date as a friend's news does.
 _CEILINGS = {"stale": -1.0}

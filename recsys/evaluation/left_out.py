@@ -31,7 +31,7 @@ def measure(
 
 
 def overall(logs: Sequence[Figures]) -> dict[str, float]:
-    """For replay, the geometric mean of the ratios. Otherwise the leads over chance, summed, as a share."""
+    """For replay, the geometric mean of ours ÷ theirs. For AUC, our summed lead over chance ÷ theirs."""
     found = {}
     for question in dict.fromkeys(question for log in logs for question in log):
         ours, theirs = zip(*(log[question].values() for log in logs if question in log), strict=True)

@@ -16,7 +16,7 @@ def _llvm_prefetch(_typing: Any, array: Any, index: Any) -> Any:
         address = builder.bitcast(builder.gep(start, [arguments[1]]), voidptr_t)
         shape = ir.FunctionType(ir.VoidType(), [voidptr_t, int32_t, int32_t, int32_t])
         function = builder.module.declare_intrinsic("llvm.prefetch", [voidptr_t], shape)
-        # The arguments say: to be read, kept in every cache, and data.
+        # llvm.prefetch's flags: for reading (0), into every level of cache (3), data and not code (1).
         builder.call(function, [address, int32_t(0), int32_t(3), int32_t(1)])
 
     return types.void(array, index), emit

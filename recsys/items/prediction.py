@@ -12,7 +12,7 @@ from recsys.items.similarity import cosine_neighbours
 from recsys.items.workers import Workers
 
 NEIGHBOURS = 100
-# Each is so much imagined evidence for "no different from the average".
+# Added to the denominators, so that an estimate from few ratings stays near the average.
 _BIAS_DAMPING = 5.0
 _NEIGHBOUR_DAMPING = 0.5
 

@@ -111,7 +111,7 @@ def _by_sum(
 ) -> Best:
     fame = (popularity + 1.0) / (popularity.max(initial=0) + 1.0)
     scale = fame**_POPULARITY_POWER * np.maximum(closeness, _LEAST_CLOSENESS)
-    # Against everyone, and not against the most rated item: where people fall into groups, every group's
+    # A share of all people, not of the top item's raters: where people fall into groups, every group's
     # favourite has about the most raters, and would crowd out the picks of all the other groups.
     prior = _POPULARITY_PRIOR * (popularity + 1.0) / (max(people, popularity.max(initial=0)) + 1.0) * scale
     # Against the user's own mean, so that the scale of the ratings makes no difference.

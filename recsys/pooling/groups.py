@@ -55,7 +55,7 @@ class Roster:
 
 @dataclass(frozen=True)
 class Enrolment:
-    """A member's own word on the key that group secrets are sealed to."""
+    """A member's signed statement of the key to which group secrets are sealed."""
 
     member: str
     key: bytes

@@ -56,7 +56,7 @@ class Taste:
             lookalikes = attribute_neighbours(values, k, of=~paired, among=paired).T.tocsr() / np.float32(k)
         else:
             neighbours = attribute_neighbours(values, k, of=rated)
-            # Sharing attributes with something disliked speaks for nothing.
+            # Resembling an item that the member disliked is no reason to recommend another.
             steps[steps * self.scale.step < self.scale.middle] = 0
         row = csr_array(
             (steps[rated] * self.scale.step, np.flatnonzero(rated), [0, rated.sum()]), (1, len(values))

@@ -28,7 +28,8 @@ class Round:
 
     @cached_property
     def id(self) -> bytes:
-        # The keys are part of it: a member who alone was shown some key would be alone in its sum.
+        # The id covers the groups' keys. Otherwise the coordinator could show one member a key of their
+        # own, and then unmask that member alone.
         return digest("round", self.roster.id, *(key.public for key in self.keys))
 
     def check(self, verify: Verify) -> None:

@@ -55,7 +55,7 @@ class Scene:
             self.anchor, *self.posts = (
                 self.author.posts.publish(f"Post {n}") for n in range(1 + len(secret))
             )
-        # The clock was set back, and would otherwise pass through the hours of the last scene's upload.
+        # Forget the last scene's upload: the clock was set back, so its date would delay the next one.
         self.author.context.db.set_setting("tallies_uploaded", 0)
         self.liked = [post for post, liked in zip(self.posts, secret, strict=True) if liked]
         self.answers: list[NDArray[np.float64]] = []  # each is one clue for every post
@@ -212,8 +212,8 @@ async def attack(
                 answers.append(np.stack(scene.answers, axis=1))
                 uploads.append(np.stack(scene.uploads, axis=1))
                 advance(POSTS)
-    # The sources mostly say the same, and a guess that counted that twice could do worse than with one.
-    # So do the two counts in each, which are the last two of a poll's clues.
+    # Naive Bayes does worse when two clues repeat each other. Answers and uploads mostly do, and so do the
+    # last two clues of each poll. So each source is tried alone too, and one of those clues is left out.
     sources = [np.concatenate(answers), np.concatenate(uploads)]
     sources.append(np.hstack(sources))
     evidence = [clues[:, np.arange(clues.shape[1]) % _CLUES != out] for clues in sources for out in (4, 5)]

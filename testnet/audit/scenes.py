@@ -41,7 +41,7 @@ class Setting:
 SETTINGS = {
     "author_away": Setting(readers=12, authors=1, away=True),
     "author_online": Setting(readers=6, authors=6),
-    # A peer that asked friends by interest would fill its places with the first 40, liked or not.
+    # More authors than a peer asks at once, so that a choice of friends by likes would show.
     "sixty_friends": Setting(readers=8, authors=53, staying=True, silent=40),
     "two_devices": Setting(readers=4, authors=4, devices=2),
     "three_devices": Setting(readers=4, authors=4, devices=3, away=True),

@@ -1,4 +1,4 @@
-"""All that servers, relays and the network could see between them: who sends whom how much, and when."""
+"""All that servers, relays and the network could see together: who sends whom how much, and when."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager

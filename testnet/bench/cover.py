@@ -52,7 +52,7 @@ class _Days:
         for number, hour in enumerate(_HOURS):
             await self._until(hour - 1)
             posts = await self._publish(number)
-            # Those who are reading now, or begin to during the visit, have also left a call.
+            # Members who are reading now, or begin to during the visit, each mail a poster one more note.
             calls = 2 * self._visitors * posting
             await self._mail_to_reader(mailed * (self._members - 1) // len(_HOURS) + calls)
             await self._until(hour)

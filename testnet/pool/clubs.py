@@ -49,7 +49,7 @@ def _one_club(
     # Masks cancel exactly, so adding the cells gives what a round would.
     noisy = np.sum([layout.noisy(row, scale, rng.standard_normal) for row in kept], axis=0)
     model = CircleModel.of_round(layout, len(club), noisy)
-    # A floor beyond all bounds asks for no noise, and the model then expects none.
+    # With a huge floor, each member's share of the noise is next to nothing, so the model expects none.
     clear = Layout(items, 10**9)
     exact = np.rint(UNIT * np.sum([clear.exact(row, scale) for row in kept], axis=0)).astype(np.int64)
     noiseless = CircleModel.of_round(clear, len(club), exact)

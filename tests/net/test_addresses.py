@@ -117,7 +117,7 @@ def test_whatever_parses_can_be_packed(name):
 
 
 @pytest.mark.parametrize(
-    ("reached_at", "own", "servers_own", "expected"),
+    ("reached_at", "own", "server_addresses", "expected"),
     [
         pytest.param([], ["home"], ["public"], True, id="behind a router"),
         pytest.param(
@@ -130,8 +130,8 @@ def test_whatever_parses_can_be_packed(name):
         pytest.param(["public"], ["public"], ["public"], False, id="a public machine"),
     ],
 )
-def test_who_needs_a_circuit(reached_at, own, servers_own, expected):
-    assert needs_circuit(next(iter(at(*reached_at)), None), at(*own), at(*servers_own)) == expected
+def test_who_needs_a_circuit(reached_at, own, server_addresses, expected):
+    assert needs_circuit(next(iter(at(*reached_at)), None), at(*own), at(*server_addresses)) == expected
 
 
 def test_addresses_sort_by_how_many_can_dial_them():

@@ -14,7 +14,7 @@ export const forgetStill = () => caches.delete(KEY);
 function described(node, skipped) {
   if (!(node instanceof Element)) return node instanceof Text ? node.data : "";
   if (skipped.has(node)) return "";
-  // A picture's address ends with the page that made it.
+  // A blob: address stops working once the page that made it has closed.
   if (/^(blob:|\/api\/)/.test(node.getAttribute("src"))) return "";
   const attributes = [...node.attributes].map(({ name, value }) => [name, value]);
   return [node.localName, attributes, [...node.childNodes].map((child) => described(child, skipped))];

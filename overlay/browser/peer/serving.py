@@ -37,7 +37,7 @@ def leave_out_routes() -> None:
 async def answer(app: ASGIApp, access: Access, exchange: Any) -> None:
     """`exchange` is from page/exchange.js.
 
-    Only our own page can reach the worker, so it counts as the owner.
+    Only our own page can reach the worker, so it needs no token.
     """
     head = json.loads(exchange.head)
     unread, asked, whole, unsent = head["size"], False, False, 0

@@ -10,7 +10,7 @@ const LABEL_BYTES = 4096;
 const SPARE = 5;
 const PATIENCE_MILLISECONDS = 10_000;
 const [EIO, ENOSPC] = [29, 51];
-// SQLite maps this one into memory, and builds it again after a start.
+// SQLite maps this file into memory and rebuilds it after a start, so it need not be saved.
 const IN_MEMORY = /-shm$/;
 
 async function openStore(onFailure) {

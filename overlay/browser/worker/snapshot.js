@@ -73,7 +73,7 @@ export async function findSnapshot(version) {
   if (!found || !memory) return null;
   const { libraries, imported, runs, bytes, slots, preamble } = await found.json();
 
-  // The gaps are the places that were freed.
+  // Gaps in the table of functions are slots that had been freed.
   function padTable({ wasmTable }, length) {
     if (wasmTable.length > length) throw new Error("The snapshot's table of functions does not fit.");
     wasmTable.grow(length - wasmTable.length);

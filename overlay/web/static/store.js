@@ -96,7 +96,7 @@ export function watchPost(post, draw, signal, part = () => null) {
     if (!entry.watchers.size) entries.delete(post.id);
   });
   draw((entry.post ??= post), watcher.replies);
-  // If two copies meet, or an event came while this one was on its way, only the peer knows which is current.
+  // If the store has a different copy, or the post changed while the request was in flight, read it again.
   if (differs || [post.id, EVERY_POST].some((id) => performance.now() - touched.get(id) < IN_FLIGHT)) renewSoon(post.id);
   pollWaiting();
 }

@@ -68,7 +68,7 @@ class CircleModel:
             kept = np.flatnonzero(np.isin(part.paired, paired))
             places, raters = np.searchsorted(paired, part.paired[kept]), part.raters[part.paired[kept]]
             share = np.sqrt(raters / np.maximum((self.raters + later.raters)[part.paired[kept]], 1e-9))
-            # Scaling rows and columns alike keeps a covariance matrix one.
+            # Rows and columns are scaled alike, so the result is still a covariance matrix.
             summed[np.ix_(places, places)] += part.covariance[np.ix_(kept, kept)] * np.outer(share, share)
         contributions = self.contributions + later.contributions
         return CircleModel(contributions, self.raters + later.raters, precision, evidence, paired, summed)

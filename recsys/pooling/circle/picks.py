@@ -37,7 +37,7 @@ def circle_picks(taste: Taste, model: CircleModel, method: Prediction | str, top
     resemblance = alike.sum(axis=0) / np.sqrt(max(liked.sum(), 1))
     if method == "ranked":
         chance = expit(_STEEPNESS * (model.means + leanings))
-        # Popularity counts only those who would like it, or an item that all have hated would rise by it.
+        # Raters count only as far as they liked the item, or one that everybody hated would seem popular.
         scores = chance * np.sqrt(1 + model.raters * chance) * (1 + resemblance / 2)
     else:
         scores = predicted = model.predict(ratings, scale)

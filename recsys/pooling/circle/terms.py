@@ -64,7 +64,8 @@ class Terms:
     def quorum(self, contributors: int) -> int:
         """The approvals that a set of that size needs. Two sets would take `threshold` holders signing twice.
 
-        Only one set holds everybody, so it can do with the smaller half of an odd number.
+        It is half of (holders + threshold), rounded up. For the set of all members it is rounded down,
+        which is safe because there is only one such set.
         """
         return (len(self.holders) + self.threshold + (contributors <= len(self.holders))) // 2
 

@@ -1,4 +1,4 @@
-// After a restore: what the peer still waits for, and going on without it.
+// After a restore: what the peer still waits for, and the choice to go on without it.
 import { api } from "../kit/api.js";
 import { button, empty, row, section } from "../kit/controls.js";
 import { debounced, h } from "../kit/dom.js";

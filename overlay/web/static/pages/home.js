@@ -77,7 +77,7 @@ async function render(view) {
   view.on("resumed", arrived);
   view.on("audiences", () => announce("recount"));
   view.on("again: follow unfollow", again);
-  view.on("unmute unblock muted-words", restart); // with no ask, whose timing a friend could see
+  view.on("unmute unblock muted-words", restart); // without asking friends, who could tell from the timing
   view.on("less", ({ card }) => list.restartBelow(card));
   view.on("less-undone", ({ item, above }) => (item ? list.putBack(item, above) : restart()));
   view.on("mute block", ({ peer }) => list.dropAuthor(peer));

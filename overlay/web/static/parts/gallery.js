@@ -1,5 +1,5 @@
-// A post's pictures, each fetched when it nears the window. Likes decide the order of a ranked list, so there
-// a picture that the peer has not fetched anyway waits for a click.
+// A post's pictures, each fetched when it nears the window. In a ranked list that would show a server the order,
+// which depends on likes. So there a picture waits for a click, unless the peer has already prefetched it.
 import { pictureUrl } from "../kit/api.js";
 import { fill, h, whenVisible } from "../kit/dom.js";
 import { icon } from "../kit/icons.js";

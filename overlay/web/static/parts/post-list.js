@@ -19,7 +19,7 @@ export function seenReporter() {
 export function postList(view, { load, ending, onseen, divided = () => false, ranked = () => false }) {
   const cards = h("div", { class: "posts" });
   const foot = h("div", { class: "foot" }, skeleton());
-  const shown = new Map(); // for each post, the means to end its card's listening
+  const shown = new Map(); // for each post, what stops its card's event listeners
   const line = h("div", { class: "read-line", role: "separator", "aria-label": "Seen before" }, "Seen before");
   const all = () => [...cards.children].filter((each) => each !== line);
   let lastNew = null;
