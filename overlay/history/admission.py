@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from overlay.history.erasing import erased_mark
 from overlay.history.roster import Change, Graph, Roster, resolve
-from overlay.history.store import ROW_BYTES, Held, State, Store, thread_number
+from overlay.history.store import ROW_BYTES, Held, State, Store
 from overlay.wire import limits
 from overlay.wire.errors import Violation
 from overlay.wire.kinds import Kind, Merge, Sort, may_write, merge_of
-from overlay.wire.spaces import Parsed, mark, read_record
+from overlay.wire.spaces import Parsed, read_record
 
 _FORGED_BY_ONE, _FORGERS = 4, 32
 _DELETION_BYTES = 512  # an honest one takes 170
@@ -121,13 +122,10 @@ def erasing(store: Store, held: Held, records: Iterable[Parsed]) -> list[Parsed]
     by_thread: defaultdict[bytes, dict[bytes, Parsed]] = defaultdict(dict)
     for each in records:
         if each.kind == Kind.DELETE and each.header.marks and len(each.data) <= _DELETION_BYTES:
-            by_thread[each.header.marks[0]][mark(each.writer, each.header.topic)] = each
+            by_thread[each.header.marks[0]][erased_mark(each)] = each
     found = []
     for thread, deletions in by_thread.items():
-        # The marks stand in the header as they are, so SQLite can pass over most of a long thread.
-        holding = "AND instr(data, ?)" if len(deletions) == 1 else "AND ? IS NOT NULL"
-        condition = f"thread = ? AND kind >= ? AND +space = ? {holding}"
-        rows = store.select(condition, thread_number(thread), Kind.POST, held.n, min(deletions))
+        rows = store.marked(held, thread, set(deletions))
         marks = {one for _, _, each in rows if each.body for one in each.header.marks}
         found += [deletion for erased, deletion in deletions.items() if erased in marks]
     return found

@@ -14,13 +14,14 @@ from overlay.delivery.context import Context
 from overlay.delivery.events import Signal
 from overlay.delivery.rosters import Rosters
 from overlay.history import admission
+from overlay.history.erasing import erased_mark
 from overlay.history.intake import Intake, Taken
 from overlay.history.signers import read_news
 from overlay.history.store import ROW_BYTES, WRITER, Held, Store, thread_of
 from overlay.wire import limits
 from overlay.wire.errors import Violation
 from overlay.wire.kinds import Kind, Merge, merge_of
-from overlay.wire.spaces import Parsed, mark
+from overlay.wire.spaces import Parsed
 
 # The other kinds that replace an earlier record are written afresh by whichever device is in.
 _CHOICES = Kind.SETTING, Kind.SHARE
@@ -164,7 +165,7 @@ class Aside:
     def _make_way(self, held: Held, records: Sequence[Parsed]) -> None:
         """Any holder can strip a record of its body, so such a copy gives way to a whole one."""
         whole = [record for record in records if record.body and record.kind >= Kind.POST]
-        erased = self._intake.erased(held, whole) if whole else set()
+        erased = self._intake.erasing.erased(held, whole) if whole else set()
         for record in (each for each in whole if each.id not in erased):
             self._remove(held, [each for each in self._select(held, "id = ?", record.id) if each.hollow])
 
@@ -173,8 +174,7 @@ class Aside:
         if not taken.moved or not self._db.value("SELECT 1 FROM aside WHERE space = ?", held.n):
             return
         for deletion in (each for each in taken.new if each.kind == Kind.DELETE):
-            # The marks stand in the header as they are, so SQLite can pass over most of a long thread.
-            erased = thread_of(deletion), mark(deletion.writer, deletion.header.topic)
+            erased = thread_of(deletion), erased_mark(deletion)
             self._erase(held, self._select(held, "thread = ? AND instr(data, ?)", *erased))
         for counting in self.counting(held, taken.moved):
             self._remove(held, self._select(held, "id = ?", counting))
@@ -184,7 +184,7 @@ class Aside:
 
     def _erase(self, held: Held, records: Sequence[Parsed]) -> None:
         whole = [record for record in records if record.body]
-        erased = self._intake.erased(held, whole) if whole else set()
+        erased = self._intake.erasing.erased(held, whole) if whole else set()
         for record in (each for each in whole if each.id in erased):
             header = record.without_body()
             self._db.write("UPDATE aside SET data = ? WHERE space = ? AND id = ?", header, held.n, record.id)

@@ -8,6 +8,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.events import Happened
 from overlay.history.aside import Aside
 from overlay.history.chains import ancestors, ends
+from overlay.history.erasing import erased_mark
 from overlay.history.exchange import Tools
 from overlay.history.holders import Holders
 from overlay.history.introducing import Introducing
@@ -17,7 +18,7 @@ from overlay.history.store import Held, thread_number, thread_of
 from overlay.history.syncing import Syncing
 from overlay.history.writing import Writing
 from overlay.wire.kinds import Kind, Merge, Sort, is_chained, merge_of
-from overlay.wire.spaces import Parsed, Space, mark, space_of
+from overlay.wire.spaces import Parsed, Space, space_of
 from recsys.errors import UserError
 
 _RECENT_SECONDS = 3600
@@ -131,7 +132,7 @@ class Cutting:
 
     def _runs(self, held: Held) -> Runs:
         records = self._aside.of(held, self._me)
-        erased = self._tools.intake.erased(held, [each for each in records if each.hollow])
+        erased = self._tools.intake.erasing.erased(held, [each for each in records if each.hollow])
         return Runs(records, self._aside.counting_by(held, self._me), erased)
 
     def _widen(self, held: Held, former: Collection[str], cut: Collection[bytes]) -> None:
@@ -143,7 +144,7 @@ class Cutting:
 
     def _about(self, held: Held, runs: Runs, record: Parsed) -> Parsed | None:
         if record.kind == Kind.DELETE:
-            return self._marked(held, runs, record, mark(self._me, record.header.topic))
+            return self._marked(held, runs, record, erased_mark(record))
         if record.kind in _ON_A_POST and record.marks and not record.hollow:
             named = record.marks[-1 if record.kind == Kind.TAKEDOWN else 0]
             return self._marked(held, runs, record, named, (Kind.POST, Kind.REPLY)) or record

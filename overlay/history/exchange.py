@@ -39,9 +39,16 @@ class Tools:
     intake: Intake
     keys: Keys
     uploads: Uploads
-    owes_cut: Callable[[Held], bool]  # a cut names all that counts, so it needs the whole space
+    owes_cut: Callable[[Held], bool]
     whole: set[Held] = field(default_factory=set)  # public spaces that the user is looking through
     downloads: dict[Held, trio.Event] = field(default_factory=dict)  # each is set when a long one has ended
+
+    def needs_whole(self, held: Held) -> bool:
+        """Whether some threads of a public space are not enough.
+
+        A device's run of records crosses threads, so both making its cut and checking one need all of them.
+        """
+        return held.followed or self.owes_cut(held) or self.store.has_unproven(held)
 
 
 @dataclass
@@ -182,7 +189,7 @@ class Reconciliation:
             and not roster.may_read(self._peer)
         )
         only = (
-            self._tools.store.with_news(self._held, roster.farewell(self._peer))
+            self._tools.store.farewell(self._held, roster.farewell(self._peer))
             if out and not self._server
             else None
         )

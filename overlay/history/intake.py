@@ -1,25 +1,24 @@
 """Storing records, and keeping track of which of them count."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from overlay.delivery.context import Context
 from overlay.delivery.events import Signal
 from overlay.history import admission, ranges
 from overlay.history.chains import ancestors
+from overlay.history.erasing import Erasing, marks_by_thread
 from overlay.history.files import Files
 from overlay.history.keys import Keys
 from overlay.history.needs import Needs
 from overlay.history.roster import Roster
 from overlay.history.statements import Statements
-from overlay.history.store import WRITER, Held, State, Store, thread_number, thread_of
-from overlay.history.takedowns import taken_down
+from overlay.history.store import WRITER, Held, State, Store, thread_of
 from overlay.history.vetting import Sorted, Vetting
-from overlay.wire.kinds import Kind, Merge, Sort, merge_of
+from overlay.wire.kinds import Kind, Merge, Sort, is_chained, merge_of
 from overlay.wire.schema.history_pb2 import KeyCopies
-from overlay.wire.spaces import Parsed, mark
+from overlay.wire.spaces import Parsed
 
 _BULK = 200  # records, from which a larger page cache pays
 
@@ -50,7 +49,7 @@ class Intake:
     ) -> None:
         """`changed` is told, after the commit, of a space's new records and of who brought them."""
         self._db, self._here, self._store, self._keys = context.db, context.device, store, keys
-        self._vetting = vetting
+        self._me, self._vetting, self.erasing = context.me, vetting, Erasing(store, files, needs)
         self._files, self._needs, self._statements = files, needs, statements
         self._hosts, self._changed = hosts, changed
         self.finishing: list[Callable[[Held, Taken], None]] = []  # told of each batch, and may add to it
@@ -121,6 +120,7 @@ class Intake:
 
     def _take_rosters(self, held: Held, records: list[Parsed], source: str, taken: Taken) -> None:
         """A roster says whose devices matter, and their DEVICES records say which roster records do."""
+        recut: dict[str, list[Parsed]] = {}  # those whose cut has changed, with what counted before
         while records:
             count, roster = len(taken.new), self._store.roster(held)
             news = [each for each in records if each.kind == Kind.DEVICES]
@@ -130,22 +130,27 @@ class Intake:
                 for each in news
                 if open_to_all or each.writer in roster.members or each.writer in roster.cuts
             ]
-            self._take_news(held, due, source, taken)
+            recut = self._take_news(held, due, source, taken) | recut
             self._take_roster(held, [each for each in records if each.kind != Kind.DEVICES], taken)
             done = {*due, *taken.new}
             again = len(due) < len(news) and len(taken.new) > count
             records = [each for each in records if again and each not in done]
+        # Only now, since what a cut hides depends on whether these very records have put us out.
+        for person, counted in recut.items():
+            self.review(held, person, taken)
+            if left_out := self._left_out(held, person, counted, {each.id for each in counted}):
+                self.uncut((held, left_out))
 
-    def _take_news(self, held: Held, records: list[Parsed], source: str, taken: Taken) -> None:
-        store = self._store
-        if not (
-            fitting := records and admission.within_quotas(store, held, self._vetting.news(held, records))
-        ):
-            return
-        before, states = (
-            store.roster(held),
-            {each.writer: store.signers(held, each.writer) for each in fitting},
-        )
+    def _take_news(
+        self, held: Held, records: list[Parsed], source: str, taken: Taken
+    ) -> dict[str, list[Parsed]]:
+        """Store DEVICES records. Returns each person whose cut has changed, with what counted until then."""
+        store, recut = self._store, dict[str, list[Parsed]]()
+        fitting = admission.within_quotas(store, held, self._vetting.news(held, records)) if records else []
+        if not fitting:
+            return recut
+        before = store.roster(held)
+        states = {each.writer: store.signers(held, each.writer) for each in fitting}
         numbers = store.insert(held, [(record, State.READ) for record in fitting])
         if source == self._here:
             self._db.write_many("INSERT INTO unsent VALUES (?, ?)", [(number, held.n) for number in numbers])
@@ -155,14 +160,12 @@ class Intake:
             held.signers.pop(person, None)
             now = store.signers(held, person)
             if (now.cut, now.devices.state) != (was.cut, was.devices.state):
-                counted = store.counting_by(held, person)
+                recut[person] = store.counting_by(held, person)
                 self._drop_uncut(held, person, taken)
-                self.review(held, person, taken)
-                if left_out := store.signers(held, person).left_out(counted):
-                    self.uncut((held, left_out))
         if any(change.writer in states for change in store.changes(held).values()):
             held.changes = None
             self.regroup(held, before, taken)
+        return recut
 
     def _drop_uncut(self, held: Held, person: str, taken: Taken) -> None:
         """A revoked device's records that are not chained, and that its cut leaves out.
@@ -225,11 +228,8 @@ class Intake:
         if held.readable:
             taken.readable |= self._keys.open_copies(held, copies)
         # Someone who is out can still delete what is theirs, since erasing gains them nothing.
-        self._erase(
-            held,
-            [each for _, each in self._insert(held, by_merge[Merge.ERASES], set(), source, taken)],
-            taken,
-        )
+        deletions = self._insert(held, by_merge[Merge.ERASES], set(), source, taken)
+        self.erase(held, marks_by_thread(each for _, each in deletions), taken)
         for record in by_merge[Merge.REPLACES]:
             if record.id not in out and self.replace_older(held, record, taken):
                 self._insert(held, [record], out, source, taken)
@@ -246,7 +246,7 @@ class Intake:
         """Returns those that count. Whether one whose id is in `out` does is left to `review`."""
         if not records:
             return []
-        erased = self.erased(held, records)
+        erased = self.erasing.erased(held, records)
         if erased:
             records = [Parsed(each.without_body()) if each.id in erased else each for each in records]
         bodies = self._statements.open(held, records) if held.readable else [b""] * len(records)
@@ -286,78 +286,22 @@ class Intake:
             if not self._files.has(file):
                 self._needs.add(held, file)
 
-    def erased(self, held: Held, records: Iterable[Parsed]) -> set[bytes]:
-        """The ids of those that a deletion which we hold has erased.
-
-        A takedown explains a missing body at once, since another holder's 30 days may have run out.
-        """
-        marked = [(each, marks) for each in records if each.kind >= Kind.POST and (marks := each.marks)]
-        due = taken_down(self._store, held, (each for each, _ in marked))
-        gone = (
-            {each.id for each, _ in marked if each.id in due and (due[each.id] or each.hollow)}
-            if due
-            else set()
-        )
-        deletions = self._db.column(
-            """SELECT data FROM json_each(?) CROSS JOIN records
-               WHERE thread = value AND kind = ? AND +space = ?""",
-            json.dumps(list({thread_number(marks[0]) for _, marks in marked})), Kind.DELETE, held.n,
-        )  # fmt: skip
-        if not deletions:
-            return gone
-        erasing = {(each.header.marks[0], _erased_mark(each)) for each in map(Parsed, deletions)}
-        return gone | {each.id for each, marks in marked if any((marks[0], one) in erasing for one in marks)}
-
-    def _erase(self, held: Held, deletions: list[Parsed], taken: Taken) -> None:
-        by_thread: defaultdict[bytes, set[bytes]] = defaultdict(set)
-        for deletion in deletions:
-            if deletion.kind == Kind.DELETE and deletion.header.marks:
-                by_thread[deletion.header.marks[0]].add(_erased_mark(deletion))
-        self.erase(held, by_thread, taken)
-
     def erase(
         self, held: Held, by_thread: Mapping[bytes, set[bytes]], taken: Taken, sparing: Container[int] = ()
     ) -> None:
-        """Drop the body of each record in these threads that has one of their marks."""
-        waiting: set[str] = set()
-        for thread, erasing in by_thread.items():
-            # The marks stand in the header as they are, so SQLite can pass over most of a long thread.
-            holding = "AND instr(data, ?)" if len(erasing) == 1 else "AND ? IS NOT NULL"
-            for number, state, record in self._store.select(
-                f"thread = ? AND kind >= ? AND +space = ? {holding}",
-                thread_number(thread),
-                Kind.POST,
-                held.n,
-                min(erasing),
-            ):
-                if record.header.marks[0] != thread or erasing.isdisjoint(record.header.marks):
-                    continue
-                if record.kind in sparing:
-                    continue
-                if state is State.DRAFT:
-                    self._store.delete(held, number, record)
-                    continue
-                hidden = state is State.HIDDEN
-                self._store.rewrite(
-                    held, number, record, Parsed(record.without_body()), state if hidden else State.READ
-                )
-                if hidden and record.hollow:
-                    waiting.add(record.writer)
-            for file in self._files.erase(held, thread) if thread in erasing else ():
-                self._needs.remove(held, file)
-        for person in waiting:
+        """Erase the records that carry these marks, except those of the kinds in `sparing`."""
+        for person in self.erasing.erase(held, by_thread, sparing):
             self.review(held, person, taken)
-        if by_thread:
-            self._db.after_commit(self._db.scrub)
 
     def review(self, held: Held, person: str, taken: Taken) -> None:
         """Work out afresh which of one writer's records count."""
         rows = self._store.by_writer(held, person)
         cut = None if held.space.sort is Sort.PUBLIC else self._store.roster(held).standing(person)
         within = None if cut is None else ancestors(cut, [record for _, _, record in rows])
-        signers = self._store.signers(held, person)
-        revoked = {each.id for each in signers.left_out([record for _, _, record in rows])}
-        erased = self.erased(held, [record for _, _, record in rows if record.hollow])
+        counting = {record.id for _, state, record in rows if state is not State.HIDDEN}
+        revoked = {each.id for each in self._left_out(held, person, [row[2] for row in rows], counting)}
+        held.unproven = None
+        erased = self.erasing.erased(held, [record for _, _, record in rows if record.hollow])
         gained, lost = list[tuple[int, Parsed]](), list[tuple[int, Parsed]]()
         for number, state, record in rows:
             counts = merge_of(record.kind) is Merge.ERASES or (
@@ -387,6 +331,26 @@ class Intake:
                 held, [(number, record) for number, record in lost if not record.hollow]
             )
 
+    def _left_out(self, held: Held, person: str, records: list[Parsed], counting: set[bytes]) -> list[Parsed]:
+        """Those of a person's records that the cut for a revoked device of theirs leaves out.
 
-def _erased_mark(deletion: Parsed) -> bytes:
-    return mark(deletion.writer, deletion.header.topic)
+        With only a part of the space, we may lack the records that lead from the cut back to older ones. We
+        then cannot tell, so those that are `counting` stay, and no other begins to count.
+        """
+        signers = self._store.signers(held, person)
+        left_out = signers.left_out(records)
+        unproven = signers.unproven(records) if left_out and self._holds_a_part(held) else ()
+        return [
+            each
+            for each in left_out
+            if not (each.device in unproven and is_chained(each.kind) and each.id in counting)
+        ]
+
+    def _holds_a_part(self, held: Held) -> bool:
+        """Whether we sync only some threads of the space, or are out of it and get nothing new."""
+        if not held.readable or self._hosts(held):
+            return False
+        roster = self._store.roster(held)
+        if held.space.sort is Sort.CIRCLE:
+            return not roster.may_read(self._me)
+        return not held.followed or (bool(held.pass_) and roster.has_ended(held.pass_))

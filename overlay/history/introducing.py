@@ -24,6 +24,7 @@ class Introducing:
         self._identity, self._me, self._device = context.identity, context.me, context.device
         self._store, self._intake, self._rosters, self._clock = store, intake, rosters, context.clock
         self.passes: Callable[[], Collection[bytes]] = tuple  # the ids of the bodies of our friends' passes
+        self._deleted: dict[Held, bool] = {}  # a cache, since every sync asks `_has_deleted`
 
     def is_known(self, held: Held) -> bool:
         """Whether what this device writes there would count."""
@@ -85,10 +86,15 @@ class Introducing:
             records.append(sign_record(self._identity, header, news.SerializeToString()))
         return len(self._intake.take(held, records, self._device, durable=True).new) == len(records)
 
+    def note_deletion(self, held: Held) -> None:
+        self._deleted[held] = True
+
     def _has_deleted(self, held: Held) -> bool:
         """A deletion waits for no sync, so this device may have signed one before it could be introduced."""
-        deletions = self._store.select(f"writer = {WRITER} AND kind = ?", held.n, self._me, Kind.DELETE)
-        return any(record.device == self._device for _, _, record in deletions)
+        if held not in self._deleted:
+            deletions = self._store.select(f"writer = {WRITER} AND kind = ?", held.n, self._me, Kind.DELETE)
+            self._deleted[held] = any(record.device == self._device for _, _, record in deletions)
+        return self._deleted[held]
 
     def _there(self, held: Held) -> bytes:
         return self._store.signers(held, self._me).devices.state
@@ -104,4 +110,4 @@ class Introducing:
         plain = sorted((each for each in theirs if not is_chained(each.kind)), key=lambda each: each.kind)
         ours = held.space.belongs_to(self._me) and held.space.sort is Sort.FRIENDS
         cut = [*ends(theirs), *(self.passes() if ours else ()), *(each.id for each in plain)]
-        return {each.device for each in theirs}, cut
+        return {each.device for each in theirs if is_chained(each.kind)}, cut

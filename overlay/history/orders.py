@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from overlay.delivery.context import Context
 from overlay.delivery.events import Signal
-from overlay.history.chains import ends
+from overlay.history.chains import ends, walk_back
 from overlay.history.intake import Intake, Taken
 from overlay.history.roster import Change, Roster
 from overlay.history.statements import Statement, Statements
-from overlay.history.store import WRITER, Held, State, Store, thread_number
+from overlay.history.store import WRITER, Held, State, Store
 from overlay.wire.circles import MAX_ORDERS, TAKEDOWN_SECONDS
 from overlay.wire.kinds import ORDERS, Kind, Sort
 from overlay.wire.spaces import Parsed, Space
@@ -102,16 +102,8 @@ class Orders:
     def within(self, space: Space, person: str, cut: Iterable[bytes]) -> Within:
         """Those of a person's records that a cut names, or that such a record leads back to."""
         rows = self._store.by_writer(self._store.open(space), person)
-        held = {each.id: (n, each.header.previous) for n, _, each in rows}
-        last, found = [*cut], Within(set(), set())
-        while last:
-            if (record := last.pop()) not in held:
-                found.lacking.add(record)
-            elif held[record][0] not in found.records:
-                number, previous = held[record]
-                found.records.add(number)
-                last += [previous] * bool(previous)
-        return found
+        found, lacking = walk_back(cut, [each for _, _, each in rows])
+        return Within({n for n, _, each in rows if each.id in found}, lacking)
 
     def _select(self, condition: str, *values: object) -> list[Order]:
         sql = f"SELECT {_COLUMNS} FROM orders WHERE {condition} ORDER BY record"
@@ -168,13 +160,8 @@ class Orders:
         ]
 
     def _marked(self, held: Held, order: Order) -> list[tuple[int, State, Parsed]]:
-        condition = "thread = ? AND kind >= ? AND +space = ? AND instr(data, ?)"
-        rows = self._store.select(condition, thread_number(order.thread), Kind.POST, held.n, order.mark)
-        return [
-            (n, state, each)
-            for n, state, each in rows
-            if each.marks[0] == order.thread and order.mark in each.marks and each.kind not in ORDERS
-        ]
+        rows = self._store.marked(held, order.thread, {order.mark})
+        return [(n, state, each) for n, state, each in rows if each.kind not in ORDERS]
 
     def _hide(self, held: Held, order: Order, rows: list[tuple[int, State, Parsed]], taken: Taken) -> None:
         if records := [(n, each) for n, state, each in rows if state is not State.HIDDEN and each.body]:

@@ -68,7 +68,10 @@ class Returning:
         return SetAside(records=records, last=last)
 
     async def _pass_on(self, held: Held, person: str) -> None:
-        if self._holders.hosts(held) or not held.readable:
+        hosts = self._holders.hosts(held)
+        if not hosts and person != self._me and self._me in self._store.roster(held).ended_by:
+            return  # no holder takes these from a former member
+        if hosts or not held.readable:
             # Its person asks here. We would otherwise hand it back and forth with the other servers.
             holders = {} if self._delivery.mailbox else {person: ""}
         else:

@@ -81,6 +81,11 @@ class Roster:
         ending = self.ended_by.get(person)
         return person in self.members or (ending is not None and ending.kind == Kind.CLOSE)
 
+    def has_ended(self, pass_: bytes) -> bool:
+        """Whether the owner of this friends space has taken back that pass."""
+        grant = read_change(Parsed(pass_)).body
+        return grant.epoch <= self.revoked.get(grant.tag, -1)
+
     def following(self, heads: Sequence[Change], draft: Change) -> tuple[RosterChange, int]:
         """The body and the step that `draft` gets if it is written after `heads`."""
         heads = heads[-limits.MAX_PARENTS :]

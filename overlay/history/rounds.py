@@ -65,7 +65,7 @@ class Rounds:
         await self.look_up_owner(held)
         servers = self._holders.servers(held)
         look = look or held.stale or self._writing.has_drafts(held)
-        by_thread = held.space.sort is Sort.PUBLIC and not (held.followed or self._tools.owes_cut(held))
+        by_thread = held.space.sort is Sort.PUBLIC and not self._tools.needs_whole(held)
         outcomes = await self._meetings.meet_all(held, servers, servers, look)
         if not any(outcome and outcome.stocked for outcome in outcomes.values()) and self._needs_peers(
             held, outcomes
@@ -86,11 +86,9 @@ class Rounds:
             self._schedule.poke(held)
         if after_own:
             await self._schedule.running([self._own])
-        if by_thread and self._tools.owes_cut(held):
-            # A cut that we made from a few threads would void our replies in all the others.
+        if by_thread and self._tools.needs_whole(held):  # this round has brought news of a revoked device
             self._meetings.unsettle(held)
-            self._schedule.poke(held)
-            return False
+            return await self.run(held, look=True)
         caught_up = self._is_caught_up(held, outcomes)
         if caught_up and look:
             before, leaving = held.root, self._being_removed(held)

@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Sequence
 
 from overlay.history.chains import ancestors
+from overlay.history.erasing import erased_mark
 from overlay.wire.kinds import Kind, is_chained
-from overlay.wire.spaces import Parsed, mark
+from overlay.wire.spaces import Parsed
 
 
 class Runs:
@@ -23,7 +24,7 @@ class Runs:
         self._deletions: dict[tuple[bytes, bytes], Parsed] = {}
         for record in self.records:
             if record.kind == Kind.DELETE and record.marks:
-                self._deletions[record.marks[0], mark(record.writer, record.header.topic)] = record
+                self._deletions[record.marks[0], erased_mark(record)] = record
             for one in set(record.marks) if record.body else ():
                 self.whole[record.marks[0], one].append(record)
 

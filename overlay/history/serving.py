@@ -140,13 +140,16 @@ class Serving:
             shown = {
                 each.id for each in roster.valid if each.kind == Kind.REMOVE and each.body.tag == grant.tag
             }
+        if not shown:
+            return []
+        shown, view, page = self._store.farewell(held, shown), View(self._store, held), _Page()
         # A long roster takes several syncs. Each begins a little before the last record that they hold.
         first = min((span.start for span in exchange.ranges), default=0) - (limits.MAX_KEYS << 32)
-        shown = self._store.with_news(held, shown)
-        page = _Page()
-        for _, record, kind, data in (
-            View(self._store, held).records(max(first, 0), FIRST_POSITION) if shown else ()
-        ):
+        # DEVICES records all stand at step 1, however late they were written, so those go every time.
+        for _, record, kind, data in view.records(0, min(first, 2 << 32)):
+            if record in shown and page.room > limits.MAX_PAGE // 2:
+                page.add(kind, data)
+        for _, record, kind, data in view.records(max(first, 0), FIRST_POSITION):
             if record in shown:
                 page.add(kind, data)
         return page.records

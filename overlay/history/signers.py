@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from overlay.history.chains import ancestors
+from overlay.history.chains import ancestors, walk_back
 from overlay.wire.devices import Devices, read_devices
 from overlay.wire.errors import Code, Violation
 from overlay.wire.identity import peer_id_of
-from overlay.wire.kinds import Kind
+from overlay.wire.kinds import Kind, is_chained
 from overlay.wire.records import parse
 from overlay.wire.schema.devices_pb2 import DeviceNews
 from overlay.wire.spaces import Parsed
@@ -32,7 +32,7 @@ class Signers:
     """One person's devices, as one space knows them."""
 
     devices: Devices
-    former: frozenset[str] = frozenset()  # those that are out, and have records in the cut
+    former: frozenset[str] = frozenset()  # the devices that are out, and have chained records in the cut
     cut: frozenset[bytes] = frozenset()
 
     def accepts(self, record: Parsed) -> bool:
@@ -45,6 +45,16 @@ class Signers:
         """Those of one person's records that a revoked device wrote, and that the cut does not reach."""
         vouched = ancestors(self.cut, records) if self.cut else ()
         return [each for each in records if each.id not in vouched and not self.accepts(each)]
+
+    def unproven(self, records: Sequence[Parsed]) -> set[str]:
+        """The revoked devices whose runs cannot be followed back from the cut, as `records` lack a part."""
+        found = set()
+        for device in self.former:
+            theirs = [each for each in records if each.device == device and is_chained(each.kind)]
+            walk = walk_back(self.cut.intersection(each.id for each in theirs), theirs)
+            if theirs and (walk.lacking or not walk.found):
+                found.add(device)
+        return found
 
     def accepts_from(self, device: str, named: bytes) -> bool:
         """`named` is a record's id. For a pass, which the cut's writer may not hold, it is its body's."""

@@ -46,6 +46,7 @@ class Held:
     changes: dict[int, Change] | None = None  # by record number
     roster: Roster | None = None
     signers: dict[str, Signers] = field(default_factory=dict)  # of those who have written lately
+    unproven: bool | None = None  # what `Store.has_unproven` last found
     leaves: dict[int, bytes] | None = None  # their digests, once a change has needed them
 
 
@@ -182,6 +183,14 @@ class Store:
             return self.select("thread = ? AND +space = ?", thread, held.n)
         return self.select("thread = ? AND kind = ? AND +space = ?", thread, kind, held.n)
 
+    def marked(self, held: Held, thread: bytes, marks: set[bytes]) -> list[tuple[int, State, Parsed]]:
+        """The posts, replies and other chained records in a thread that carry any of these marks."""
+        # A mark's bytes appear as they are in the record, so SQLite can skip most of a long thread unparsed.
+        holding = "AND instr(data, ?)" if len(marks) == 1 else "AND ? IS NOT NULL"
+        condition = f"thread = ? AND kind >= ? AND +space = ? {holding}"
+        rows = self.select(condition, thread_number(thread), Kind.POST, held.n, min(marks))
+        return [row for row in rows if row[2].marks[0] == thread and not marks.isdisjoint(row[2].marks)]
+
     def by_writer(self, held: Held, person: str) -> list[tuple[int, State, Parsed]]:
         return self.select(f"writer = {WRITER} AND kind >= ? AND state > 0", held.n, person, Kind.KEY)
 
@@ -230,10 +239,28 @@ class Store:
         condition = f"writer = {WRITER} AND kind = {Kind.DEVICES:d}"  # spelt out, for the index
         return [row[2] for person in set(people) for row in self.select(condition, held.n, person)]
 
-    def with_news(self, held: Held, changes: set[bytes]) -> set[bytes]:
-        """The ids of these roster records, and of what shows that they are their writers'."""
-        writers = (each.writer for each in self.changes(held).values() if each.id in changes)
-        return changes | {record.id for record in self.news_of(held, writers)}
+    def farewell(self, held: Held, changes: set[bytes]) -> set[bytes]:
+        """The ids of all that someone who is out is shown, given the roster records that put them out.
+
+        With those go the DEVICES records of their writers, which prove who signed, and the cuts of the people
+        whom they name. Without the cuts, a former member would keep a thief's posts for good.
+        """
+        shown = [each for each in self.changes(held).values() if each.id in changes]
+        named = {each.person for each in shown if each.person}
+        people = {each.writer for each in shown} | {e for e in named if self.signers(held, e).devices.endings}
+        return changes | {record.id for record in self.news_of(held, people)}
+
+    def has_unproven(self, held: Held) -> bool:
+        """Whether we hold records of a revoked device, but not all that links them to its cut."""
+        if held.unproven is None:
+            sql = f"""SELECT DISTINCT person FROM writers CROSS JOIN records ON writer = writers.n
+                      WHERE writers.space = ? AND kind = {Kind.DEVICES:d}"""
+            held.unproven = any(
+                signers.unproven([record for _, _, record in self.by_writer(held, person)])
+                for person in self.db.column(sql, held.n)
+                if (signers := self.signers(held, person)).former
+            )
+        return held.unproven
 
     def thread_news(self, held: Held, thread: bytes) -> list[Parsed]:
         """The same for all who wrote in a thread."""

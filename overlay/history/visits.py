@@ -119,7 +119,7 @@ class Visits:
 
     def _threads(self, held: Held) -> list[bytes]:
         """The empty mark stands for the whole space."""
-        if held.followed or held in self._tools.whole or self._tools.owes_cut(held):
+        if held in self._tools.whole or self._tools.needs_whole(held):
             return [b""]
         sql = "SELECT mark FROM threads WHERE space = ? ORDER BY wanted DESC LIMIT ?"
         return self._tools.store.db.column(sql, held.n, _THREADS) or [b""]

@@ -64,8 +64,18 @@ class Watchers:
 
     def changed(self, held: Held, records: Sequence[Parsed] = (), source: str = "") -> None:
         """Only a server spreads the news. A member would have to send it once for each of the others."""
+        if cuts := {record.id for record in records if record.kind == Kind.DEVICES}:
+            self._recall_former_members(held, cuts)
         inline = list(records) if len(records) < _INLINE_RECORDS else []
         self._spread(held, [peer for peer in self._by_space.get(held.space.id, ()) if peer != source], inline)
+
+    def _recall_former_members(self, held: Held, cuts: set[bytes]) -> None:
+        """Someone who is out hears of no change, except of a new record that their farewell would hold."""
+        space, roster = held.space.id, self._store.roster(held)
+        for watcher in map(self._watchers.__getitem__, self._by_space.get(space, ())):
+            if (ending := roster.farewell(watcher.person)) and cuts & self._store.farewell(held, ending):
+                watcher.shut.discard(space)
+                watcher.dismissed.discard(space)
 
     def wants(self, held: Held, source: str) -> None:
         """We have a new need. Any one member can meet it, so the rest hear of it only when they next ask."""

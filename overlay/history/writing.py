@@ -87,6 +87,7 @@ class Writing:
         self._introducing.introduce(held, current=self.may_write(held), writing=True)
         if self._intake.take(held, [sign_record(self._identity, header, b"")], self._here).full:
             raise UserError("Nothing was deleted: there is no room there even for a deletion.")
+        self._introducing.note_deletion(held)
 
     def stay(self, held: Held) -> None:
         store, before = self._store, self._store.roster(held)
@@ -109,8 +110,7 @@ class Writing:
         roster = self._store.roster(held)
         if self._me in roster.members or not held.pass_:
             return self._me in roster.members
-        grant = read_change(Parsed(held.pass_)).body
-        return grant.epoch > roster.revoked.get(grant.tag, -1)
+        return not roster.has_ended(held.pass_)
 
     def ahead(self, held: Held) -> list[str]:
         """Who has written a roster or key record of a kind that we do not know.

@@ -5,6 +5,7 @@ from hashlib import sha256
 import pytest
 
 from overlay.history import admission, roster
+from overlay.history.erasing import Erasing
 from overlay.history.holders import Holders
 from overlay.history.intake import Intake
 from overlay.history.keys import Keys
@@ -61,17 +62,17 @@ def keeps_replaced_records(peer, patch):
 
 @breaks("18.7.1")
 def keeps_a_deleted_body(peer, patch):
-    patch.setattr(Intake, "_erase", nothing)
+    patch.setattr(Intake, "erase", nothing)
 
 
 @breaks("18.7.2")
 def takes_a_body_that_was_deleted_before(peer, patch):
-    patch.setattr(Intake, "erased", lambda *arguments: set())
+    patch.setattr(Erasing, "erased", lambda *arguments: set())
 
 
 @breaks("18.8.1")
 def lets_anyone_delete(peer, patch):
-    patch.setattr("overlay.history.intake._erased_mark", lambda deletion: deletion.header.marks[0])
+    patch.setattr("overlay.history.erasing.erased_mark", lambda deletion: deletion.header.marks[0])
 
 
 @breaks("18.9")

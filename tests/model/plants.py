@@ -43,7 +43,7 @@ def _a_deletion_that_is_not_passed_on(replace):
 
 
 def _a_deletion_that_only_hides(replace):
-    replace(Intake, "_erase", lambda self, held, deletions, taken: None)
+    replace(Intake, "erase", lambda self, held, by_thread, taken: None)
 
 
 def _a_cut_that_is_ignored(replace):
