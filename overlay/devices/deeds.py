@@ -54,7 +54,7 @@ _CHOICES = {
     "name": ("Changed your name",) * 2,
     "avatar": ("Changed your picture",) * 2,
 }
-# Nobody chose these, or a revocation has ended them.
+# Settings that are not shown: the program made them by itself, or the revocation has ended them anyway.
 _BOOKKEEPING = (
     "read", "post", "replied", "edition", "called", "device", "words saved", "invite", "circle invite",
     "roster",
@@ -62,10 +62,10 @@ _BOOKKEEPING = (
 
 
 class Deed(NamedTuple):
-    words: str
-    text: str = ""
+    words: str  # such as "Posted in Choir"
+    text: str = ""  # of the post, reply or message that it concerns
     dated: float | None = None
-    befriends: bool = False
+    befriends: bool = False  # it makes a friend, whose pass must be kept along with it
 
 
 class _Said(NamedTuple):

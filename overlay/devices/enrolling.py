@@ -154,7 +154,7 @@ class Enrolling:
                 with suppress(Violation):
                     identity.add_secrets(open_secrets(each := read_devices(person, roster), words))
                     devices = devices.merged(each)
-        # By the clock too, in case the servers that answered have missed an earlier recovery.
+        # The era also follows the clock, in case the servers that answered have missed an earlier recovery.
         era = max(devices.era + 1, int(self.clock()))
         devices = rekeyed(
             devices.changed(words, Kind(kind=Kind.RECOVER, era=era, device=identity.public)), identity

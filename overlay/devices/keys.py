@@ -49,9 +49,11 @@ def want_new_key(db: Database) -> None:
 async def settle_key(
     home: Path, identity: Identity, db: Database, server: bool, transport: OpenTransport
 ) -> Identity:
-    """The key under which a home runs. A restored one links a new device with its backup's key, and is that.
+    """The key under which a home runs.
 
-    A server's key is its address, so it keeps that unless the server still answers there.
+    The original of a restored or copied home may still run. So that home makes a new key, links it with the
+    old one, and goes on as a further device. A server's key is part of its address, so a server does this
+    only if the original still answers there.
     """
     identity = finish_change(home, db) or identity
     if not db.setting(NEW_KEY):
@@ -88,6 +90,7 @@ def become(identity: Identity, devices: Devices, db: Database) -> None:
 
 
 def finish_change(home: Path, db: Database, file: str = homes.KEY) -> Identity | None:
+    """Write out the key that `become` left in the database, if any. Safe to repeat after a crash."""
     if not (seed := db.setting(_NEXT_KEY)):
         return None
     homes.write_private(home / homes.PERSON, db.setting("person").encode())

@@ -75,7 +75,7 @@ class Review:
                 raise UserError(
                     "Nothing was changed: that can no longer count, as when you have since left the circle."
                 )
-            # We refused the likes of posts that we did not have.
+            # We refused reactions to these posts while we lacked them, so friends must send those again.
             self._delivery.send(self._people.members(), Resync())
             self._settled()
         return [self._show(uncut, deed) for uncut, deed in waiting.values() if uncut.record.id in counting]
@@ -123,7 +123,11 @@ class Review:
         self._context.emit(Happened.DEVICE)
 
     def _has_told(self) -> bool:
-        """We note one record that we told of, since another device may be the one that decides on it."""
+        """Whether our last notification still stands.
+
+        The decision may be made on another device. So we remember one record that the notification was about,
+        and look whether that still waits.
+        """
         told = self._db.setting(_TOLD)
         if not isinstance(told, bytes) or told[ID_BYTES:] != self._delivery.rosters.own.state:
             return False

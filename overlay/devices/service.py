@@ -38,7 +38,7 @@ from overlay.wire.schema.devices_pb2 import DeviceNotice, Link, Linked
 from recsys.errors import UserError
 
 _SYNC_SECONDS = 20
-_CODES = 16  # that are remembered, so that a used one is called so
+_CODES = 16  # the latest are remembered, so that an error can say that one has been used
 _UNNAMED = "Unnamed device"
 
 WordsState = Literal["here", "saved", "elsewhere", "none"]
@@ -80,7 +80,7 @@ class OwnDevices:
         circle_list: CircleList,
         notifications: Notifications,
     ) -> None:
-        self._words_id = hash(""), ""
+        self._words_id = hash(""), ""  # a cache for `_kept_words`: their hash, and their key's id
         self._home, self._context, self._db, self._delivery = home, context, context.db, delivery
         self._rosters, self._history, self._preferences = delivery.rosters, history, preferences
         self._people, self._invites, self._friends, self._circles = people, invites, friends, circles
@@ -89,10 +89,10 @@ class OwnDevices:
         deeds = Deeds(context.me, people, circle_list, preferences)
         self.aside = Review(context, delivery, history, preferences, people, deeds, notifications)
         delivery.handle(Link, self._link)
-        delivery.handle(DeviceNotice, lambda peer, notice: None)  # its letter's card has said it all
+        delivery.handle(DeviceNotice, lambda peer, notice: None)  # its letter's card has the new roster
         delivery.rosters.changed.listen(self._changed)
         preferences.follow("device", self._named)
-        # It erases nothing here, or a stolen device could destroy the only copy.
+        # Another device's saying so does not erase our copy of the words, or a thief could destroy it.
         preferences.follow("words saved", lambda *change: context.emit(Happened.DEVICE))
         context.events.on(lambda event: self.settle(), Happened.CAUGHT_UP)
         context.events.on(self._second_words, Happened.SECOND_WORDS)
@@ -187,7 +187,7 @@ class OwnDevices:
             self._make_words()
 
     def settle(self) -> None:
-        """What a new device can do only once it knows what the others have done."""
+        """Finish setting up a new device. This waits until it has caught up with what the others did."""
         if not self._history.caught_up or self.revoked:
             return
         self._make_words()
@@ -204,8 +204,9 @@ class OwnDevices:
                 self._shut_out()
 
     def _make_words(self) -> None:
+        """Make the recovery words, if the person has none yet."""
         identity, own = self._context.identity, self._rosters.own
-        # Only the key behind the person's id can name them.
+        # Only the first device's key, which is the person's id, can put them in the roster.
         signer = next(
             (each for each in (identity, former_identity(self._db)) if each and each.peer_id == own.person),
             None,
@@ -218,7 +219,7 @@ class OwnDevices:
                 self._rosters.keep_escrow(own.person, make_escrow(key, identity))
 
     def _kept_words(self) -> str:
-        """A kill may have left words that the roster never came to name."""
+        """The words on this device, if the roster names them. A crash may have left some that it does not."""
         kept = words.kept_words(self._home)
         # Each status asks this, and working out the key is slow by design.
         if (digest := hash(kept)) != self._words_id[0]:
@@ -226,6 +227,7 @@ class OwnDevices:
         return kept if kept and self._words_id[1] == self._rosters.own.words else ""
 
     def _shut_out(self) -> None:
+        """End what a revoked device could still use, and tell our friends."""
         self._friends.end_invites()
         self._friends.greet_again()
         self._circles.revoke_invites()

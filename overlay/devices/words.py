@@ -1,4 +1,4 @@
-"""The recovery words: making them, reading them as typed, and keeping them until their owner has."""
+"""The recovery words: making them, reading them as typed, and keeping them until they are saved."""
 
 import difflib
 import re

@@ -13,15 +13,19 @@ from overlay.wire.errors import Violation
 from overlay.wire.kinds import Kind, Merge, Sort, may_write, merge_of
 from overlay.wire.spaces import Parsed, read_record
 
+# Bad signatures after which a device is ignored for the rest of a batch, and devices after which all are.
 _FORGED_BY_ONE, _FORGERS = 4, 32
 _DELETION_BYTES = 512  # an honest one takes 170
-_VOID_ABOUT_ONE = 16  # so that void records cannot use up what may be written about a person
+_VOID_ABOUT_ONE = 16  # void roster records about one person, so that room is left for valid ones
 
 _SMALLEST = 120  # bytes; a signature, a space and a device take more. Junk is thus passed over unparsed
 
 
 def well_formed(held: Held, given: Iterable[bytes]) -> list[Parsed]:
-    """A bad record is passed over and not refused, since an honest holder may have handed it on."""
+    """Those that parse, and whose kind their writer may use in this space.
+
+    A bad record is skipped, and does not fail the exchange, since an honest holder may have handed it on.
+    """
     space, records = held.space, {}
     allowed: dict[tuple[int, str], bool] = {}
     for data in given:
@@ -64,7 +68,10 @@ def unheld(store: Store, held: Held, records: Sequence[Parsed]) -> list[Parsed]:
 
 
 def authentic(records: Sequence[Parsed]) -> list[Parsed]:
-    """A chained record names its predecessor's id, so one signature vouches for a whole run of them."""
+    """Those whose signatures hold.
+
+    A chained record names its predecessor's id, so checking the last of a run vouches for the others.
+    """
     vouched: dict[bytes, str] = {}
     good, forged = [], Counter[str]()
     for record in reversed(records):
@@ -92,8 +99,9 @@ def quota(held: Held, person: str) -> int:
 
 
 def within_quotas(store: Store, held: Held, records: Sequence[Parsed], spare: float = 1.0) -> list[Parsed]:
-    """A writer stops short of the quota by `spare`, so that no holder refuses what they were told
-    was saved.
+    """Those that fit in their writers' quotas, of which only the share `spare` may be used.
+
+    A writer gives a share below 1, so that no holder later refuses what its user was told was saved.
     """
     used, owner = Counter(store.used(held)), held.space.owner
     open_to_all = held.space.sort is Sort.PUBLIC
@@ -118,7 +126,7 @@ def within_quotas(store: Store, held: Held, records: Sequence[Parsed], spare: fl
 
 
 def erasing(store: Store, held: Held, records: Iterable[Parsed]) -> list[Parsed]:
-    """The deletions that have a body to erase, one for each. So their number needs no quota."""
+    """The deletions that would erase a body here, one for each. They free room, so need no quota."""
     by_thread: defaultdict[bytes, dict[bytes, Parsed]] = defaultdict(dict)
     for each in records:
         if each.kind == Kind.DELETE and each.header.marks and len(each.data) <= _DELETION_BYTES:
@@ -132,7 +140,7 @@ def erasing(store: Store, held: Held, records: Iterable[Parsed]) -> list[Parsed]
 
 
 def late_deletions(store: Store, held: Held, records: Sequence[Parsed]) -> list[Parsed]:
-    """Those by people who are out: all that erase something here, and in a circle a few that do not.
+    """Deletions by people who are out: all that erase something here, and in a circle a few that do not.
 
     Neither a void admission nor a record outside a cut is passed on. So a deletion may have to pass through
     holders that have never heard of what it erases, or of its writer.
@@ -142,7 +150,7 @@ def late_deletions(store: Store, held: Held, records: Sequence[Parsed]) -> list[
     if rest and held.space.sort is Sort.CIRCLE:
         roster, deleted = store.roster(held), store.counts(held, Kind.DELETE)
         spare = store.counts(held, Kind.POST) + store.counts(held, Kind.REPLY)
-        # Ids cost nothing, so all who were never rightly in share one allowance.
+        # Anyone can make new identities, so all who were never validly admitted share one allowance.
         rightful = roster.members.keys() | roster.cuts.keys()
         deleted[""] = sum(count for person, count in deleted.items() if person not in rightful)
         for each in unheld(store, held, rest):
@@ -154,8 +162,9 @@ def late_deletions(store: Store, held: Held, records: Sequence[Parsed]) -> list[
 
 
 class RosterRoom:
-    """Every holder resolves a whole roster at each change, so its size has limits that bind
-    organisers too.
+    """The limits on a roster's size. They bind organisers too, as each change has every holder resolve it.
+
+    A full roster still takes a removal, a demotion or a closing, or nobody could be put out of it.
     """
 
     def __init__(self, roster: Roster, changes: Sequence[Change]) -> None:
@@ -202,9 +211,10 @@ def roster_records(store: Store, held: Held, records: Sequence[Parsed]) -> list[
 
 
 def _allowed(held: Held, roster: Roster, before: list[Change], given: list[Change]) -> list[Change]:
+    """The given changes that their writers were entitled to make, or that an organiser has built on."""
     graph, room = Graph([*before, *given]), RosterRoom(roster, before)
     sound = [change for change in given if change.id in graph.changes and not change.void]
-    # Anyone can sign in another's name with a device of their own, so that is kept only as an ancestor.
+    # Anyone can name another as the writer of a record. Such a one is kept only as a sound one's ancestor.
     built_on = graph.with_ancestors(sound)
     linked = [change for change in given if change.id in built_on]
     vouched = graph.with_ancestors(change for change in sound if change.writer in roster.organisers)
@@ -219,15 +229,17 @@ def _allowed(held: Held, roster: Roster, before: list[Change], given: list[Chang
     known, kept, allowed = set(roster.known), {change.id for change in before}, []
     for change in linked:
         person = change.writer
-        # No rule on the set of records can tell a resignation from a second one made up later, to regain a
-        # past term or to undo it. So the first that we saw stands, unless an organiser builds on another.
+        # Someone who has resigned can write a second resignation that ignores the first, to regain their term
+        # or to undo it. The records alone cannot show which came first. So the one that we saw first stands,
+        # unless an organiser builds on its rival.
         rivals = [
             each for each in departures[person] if change.is_departure and not graph.before(each, change)
         ]
         own_right = not rivals and (
             person in promoted or (change.is_departure and written[person] < limits.MEMBER_CHANGES)
         )
-        # What it would bring back could depose the senior organiser, so a junior's word is not enough.
+        # A rival that brings further acts of that term along could depose the senior organiser. So only the
+        # senior can vouch for it.
         prolongs = (bool(rivals) and change.id in vouched) and any(
             each.writer == person and not each.is_departure
             for each in map(

@@ -23,10 +23,10 @@ from overlay.wire.errors import Violation
 from overlay.wire.kinds import Kind, Merge, merge_of
 from overlay.wire.spaces import Parsed
 
-# The other kinds that replace an earlier record are written afresh by whichever device is in.
+# Of the kinds that replace an earlier record, only these are set aside. Any device writes the rest afresh.
 _CHOICES = Kind.SETTING, Kind.SHARE
 _PAGE_RECORDS = 4096
-_NEWS = 2 * limits.MAX_DEVICES  # DEVICES records of one person's in a space. Each is slow to check
+_NEWS = 2 * limits.MAX_DEVICES  # one person's DEVICES records in a space, at most: each is slow to check
 _SPARE = 0.75  # of a person's quota. What others hand in must leave them room to write
 
 
@@ -36,7 +36,8 @@ class Aside:
         self._me, self._rosters = context.me, rosters
         self.added: Signal[str] = Signal()  # with the person, after the commit
         intake.uncut.listen(lambda uncut: self._add(*uncut))
-        # If its person knows of nothing that they wrote in that space, no cut would ever come.
+        # These are set aside without waiting for a cut, since a person who knows of no record of theirs in a
+        # space writes none there.
         intake.early.listen(lambda early: self.take(early[0], (each.data for each in early[1])))
         intake.finishing.append(self._follow)
 
@@ -62,7 +63,7 @@ class Aside:
         return bool(self._db.value("SELECT 1 FROM aside WHERE person = ? AND id = ?", self._me, record))
 
     def is_full(self, held: Held, person: str) -> bool:
-        """Whether some may have been turned away."""
+        """Whether some of the person's records may have been turned away for lack of room."""
         return self._room(held, person) < limits.MAX_RECORD + ROW_BYTES
 
     def spaces(self, person: str) -> list[Held]:
@@ -120,7 +121,10 @@ class Aside:
         return set(self._db.column(sql, held.n, person))
 
     def _once_linked(self, held: Held, person: str, given: Sequence[Parsed]) -> set[str]:
-        """The person's devices that are out. Anyone can name a person in a record, so a roster must agree."""
+        """The devices that were once the person's, and are now out.
+
+        Anyone can name a person in a record, so a device counts only if a roster of theirs has had it in.
+        """
         now = max(self._store.signers(held, person).devices, self._rosters.of(person), key=lambda e: e.rank)
         if not now.endings:
             return set()

@@ -10,9 +10,11 @@ class Audience(Protocol):
     def personal_friends(self) -> list[str]:
         """The readers of our friends space, those whom we have known longest first."""
 
-    def is_personal(self, peer: str) -> bool: ...
+    def is_personal(self, peer: str) -> bool:
+        """Whether they are one of `personal_friends`."""
 
     def members(self) -> list[str]:
         """Friends of any kind, in person or through a circle, in the same order."""
 
-    def is_friend(self, peer: str) -> bool: ...
+    def is_friend(self, peer: str) -> bool:
+        """Whether they are one of `members`."""

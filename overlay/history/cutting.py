@@ -21,7 +21,7 @@ from overlay.wire.kinds import Kind, Merge, Sort, is_chained, merge_of
 from overlay.wire.spaces import Parsed, Space, space_of
 from recsys.errors import UserError
 
-_RECENT_SECONDS = 3600
+_RECENT_SECONDS = 3600  # since a space's last sync, within which we cut without waiting for another
 _ON_A_POST = Kind.TAKEDOWN, Kind.VOTE, Kind.CLOSING, Kind.PIN
 
 
@@ -59,7 +59,7 @@ class Cutting:
         context.events.on(lambda event: self._devices_changed(), Happened.ROSTER)
 
     def note_current(self, held: Held) -> None:
-        """We hold all that a holder does."""
+        """A sync has just brought all that some holder has, so a cut made from our copy would be whole."""
         self._current_at[held] = self._clock()
 
     def cut_revoked(self) -> None:
@@ -79,7 +79,7 @@ class Cutting:
         return sent and not self._introducing.owes_cut(self._own)
 
     def uncut(self) -> list[Uncut]:
-        """Those that would change something if they counted, in each space in the order of their writing."""
+        """Our records that are set aside and would change something, in the order of their writing."""
         found = []
         for held in self._aside.spaces(self._me):
             runs, full = self._runs(held), self._aside.is_full(held, self._me)
@@ -118,12 +118,12 @@ class Cutting:
         return counting
 
     def _keep(self, held: Held, runs: Runs, kept: list[Parsed]) -> set[bytes]:
-        # A run is not whole without the deletions that have emptied its records. One that would erase
-        # anything more is its person's to choose.
+        # A hollow record counts only with the deletion that erased it, so that deletion is kept too. But if
+        # it would erase anything further, its person has to choose it for themselves.
         kept = [*kept, *(each for each in runs.explaining(kept) if not self._about(held, runs, each))]
         plain = [each.id for each in kept if not is_chained(each.kind)]
         self._widen(held, {each.device for each in kept}, [*ends(kept), *plain])
-        # A change to a roster needs those before it, though they stay void.
+        # A roster record is taken only with its ancestors, so all are given. Those outside the cut stay void.
         changes = [each for each in runs.records if each.kind < Kind.KEY and each.kind != Kind.DEVICES]
         self._tools.intake.take(held, [each.data for each in (*changes, *kept)], "")
         counting = self._aside.counting(held, (each.position for each in kept))
@@ -143,6 +143,7 @@ class Cutting:
         self._poke(held)
 
     def _about(self, held: Held, runs: Runs, record: Parsed) -> Parsed | None:
+        """The record whose text shows what this one does. None if keeping it would change nothing."""
         if record.kind == Kind.DELETE:
             return self._marked(held, runs, record, erased_mark(record))
         if record.kind in _ON_A_POST and record.marks and not record.hollow:
@@ -167,14 +168,14 @@ class Cutting:
         return next((each for each in whole if not kinds or each.kind in kinds), None)
 
     def _cut_for_aside(self, person: str) -> None:
-        """What was set aside may be all that shows that we have written in a space."""
+        """A record that was set aside may be our only one in its space, which then needs a cut after all."""
         ours = self._aside.spaces(person) if person == self._me else []
         for held in filter(self._introducing.owes_cut, ours):
             self._syncing.meetings.unsettle(held)
             self._poke(held)
 
     def _devices_changed(self) -> None:
-        """There may be a new secret to read with, and news for every holder."""
+        """Our roster of devices has changed. Its new secret may open records, and every holder must hear."""
         for held in self._store.where("readable"):
             if self._tools.keys.open_ours(held) or held is self._own:
                 self._statements.read_again(held)

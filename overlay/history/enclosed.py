@@ -48,7 +48,7 @@ class Enclosed:
         return unsent, "no-room" if self._uploads.is_stuck(held, thread) else "sending"
 
     async def fetch(self, space: Space, file: bytes, author: str) -> bytes | None:
-        """From the space's servers, else from its author, else from other members."""
+        """Fetch an encrypted file from the space's servers, else from its author, else from other members."""
         held = self._store.open(space)
         await self._syncing.rounds.look_up_owner(held)
         sources = self._holders.servers(held)

@@ -21,8 +21,8 @@ from overlay.wire.kinds import Kind, Sort
 from overlay.wire.schema.history_pb2 import Exchange, Exchanged, KeyCopies, Need, Range
 from overlay.wire.spaces import END, FIRST_POSITION, ID_BYTES, Parsed
 
-_ROUNDS = 256  # that bring no record, beyond those which the space's size explains
-_NEWS = 8  # of our latest DEVICES records, which lie outside the thread that they go with
+_ROUNDS = 256  # requests that bring no record, after which we give up. A large space is allowed more
+_NEWS = 8  # our latest DEVICES records, sent along with a thread since they belong to none
 _PARTS = 32  # into which a holder may split one range
 _QUEUED_ITEMS = 250_000  # listed by the holder, and not yet fetched
 _COPY_BYTES = 128 * limits.KIB  # in one request
@@ -54,13 +54,15 @@ class Tools:
 @dataclass
 class Outcome:
     admitted: bool = False  # the holder let us read the space
-    stocked: bool = False  # and had something in it before we gave
-    dismissed: bool = False  # it did not, and showed us the records by which we are out
+    stocked: bool = False  # it held some records of the space before we gave any
+    dismissed: bool = False  # it did not let us read, and showed us the records that put us out
     full: bool = False  # it had no room for something that we gave
     needs: int = 0  # the last of its needs that we have looked at
 
 
 class Reconciliation:
+    """Each request carries what waits in the queues below, and each reply may add to them."""
+
     def __init__(
         self, tools: Tools, held: Held, thread: bytes, peer: str, via: str, server: bool, needs: int
     ) -> None:
@@ -68,14 +70,14 @@ class Reconciliation:
         self._view, self._outcome = View(tools.store, held, thread), Outcome(needs=needs)
         self._ranges: deque[Range] = deque()
         self._fetch: deque[bytes] = deque()
-        self._gifts: deque[tuple[int, int, set[bytes]]] = (
-            deque()
-        )  # ranges to give, less the ids that they have
+        # The start and end of each range to give, with the ids in it that the holder has already.
+        self._gifts: deque[tuple[int, int, set[bytes]]] = deque()
         self._copies: Iterator[KeyCopies | None] = iter(())
         self._asked_keys: set[bytes] = set()
         self._answered_keys: set[bytes] = set()  # those of which the last reply held a copy
-        self._supplied: set[bytes] = set()  # files
-        self._repairing = self._introduced = False
+        self._supplied: set[bytes] = set()  # the files that we have offered for the server's needs
+        self._repairing = False  # the holder lacked a KEY record, and so may have lost everything
+        self._introduced = False  # our DEVICES records have gone along with the thread
         self._pages: list[Exchanged] = []  # replies whose records are yet to be stored
         self._download: trio.Event | None = None
 
@@ -125,7 +127,7 @@ class Reconciliation:
         return self._outcome
 
     async def _take_turn(self) -> None:
-        """A circle's two servers would otherwise each send its whole history."""
+        """Wait while another holder is sending us this space, or two servers would each send all of it."""
         if (other := self._tools.downloads.get(self._held)) is None:
             self._download = self._tools.downloads[self._held] = trio.Event()
             return
@@ -135,7 +137,7 @@ class Reconciliation:
         self._ranges = deque(self._view.tails())
 
     def _store_pages(self) -> int:
-        """Returns how many there were, or 0 if they brought no record."""
+        """Store the replies that have gathered. Returns their number, or 0 if no record was new."""
         pages, self._pages = self._pages, []
         records = [record for page in pages for record in page.records]
         if thread := self._view.thread:  # we asked a stranger's holder for one thread, and want no more
@@ -177,8 +179,7 @@ class Reconciliation:
         if self._outcome.full:  # one page a sync shows whether it has found room
             self._gifts.clear()
         if self._held.stale:
-            # An empty holder that we had filled from our backup would next time pass for one
-            # that is up to date.
+            # If we filled an empty holder from our backup, we would next time take it to be up to date.
             self._gifts.clear()
         # This very sync may have shown that the holder is out. They then get their removal, and
         # nothing later.
@@ -195,10 +196,8 @@ class Reconciliation:
         )
         room = limits.MAX_PAGE
         if self._view.thread and not (self._introduced or self._held.stale):
-            self._introduced, ours = (
-                True,
-                self._tools.store.news_of(self._held, [self._tools.delivery.rosters.own.person]),
-            )
+            self._introduced = True
+            ours = self._tools.store.news_of(self._held, [self._tools.delivery.rosters.own.person])
             request.give.extend(record.data for record in ours[-_NEWS:])
             room -= request.ByteSize()
         while self._gifts and room > 0:
@@ -255,6 +254,7 @@ class Reconciliation:
         return earned
 
     def _follow(self, theirs: Range) -> None:
+        """Queue what one range of a reply calls for: asking again, fetching and giving, or comparing."""
         start, end = theirs.start, theirs.end
         if theirs.unanswered:
             self._ranges.append(Range(start=start, end=end, digest=theirs.digest[:ID_BYTES]))
@@ -275,16 +275,17 @@ class Reconciliation:
         if root == EMPTY:
             self._gifts.append((0, END, set()))
             return
-        # Records that were written at about the same time cross near the end, so that gets a
-        # range of its own.
+        # Two holders mostly differ in their latest records, so those get a range of their own.
         last = self._view.last_step(FIRST_POSITION, END)
         recent = max(((last or 0) << 32) // LEAF * LEAF, FIRST_POSITION)
         bounds = sorted({0, FIRST_POSITION, recent, END})
         self._ranges += [self._view.describe(*span) for span in pairwise(bounds)]
 
     def _proof(self) -> list[tuple[int, int, set[bytes]]]:
-        """What a holder takes from someone it does not admit: a roster that it may lack, and our
-        last words.
+        """The ranges to give a holder that does not let us read.
+
+        It may lack the roster records that admit us. And if we are out, it still takes our leaving, what that
+        names, and our deletions.
         """
         held = self._held
         if held.space.sort is Sort.OWN:
@@ -297,6 +298,7 @@ class Reconciliation:
         return [*roster, *((at, at + 1, set[bytes]()) for at in unsent)]
 
     def _supply(self, needs: Sequence[Need]) -> None:
+        """Offer a server the files and the copies of keys that it says it lacks."""
         held, tools = self._held, self._tools
         readers = {reader_tag(person): person for person in tools.keys.readers(held)} if needs else {}
         files = [need.file for need in needs if need.file and need.file not in self._supplied]

@@ -14,7 +14,9 @@ from overlay.wire.spaces import short_hash
 
 CACHE_BYTES = 256 * limits.MIB  # unless the user sets another limit
 UNPLACED = 0  # the space of a file from format 1, until a record shows it
-_NO_SPACE = -1  # that of a staged piece. It takes a byte as most spaces do, so SQLite changes it in place
+# The space of a staged piece. SQLite stores -1 in one byte, like most spaces' numbers, and 0 in none. So
+# giving the piece its space does not change the row's size, and its data is not written again.
+_NO_SPACE = -1
 _LIMIT = "file_cache"
 _HOSTED = "FROM spaces CROSS JOIN files WHERE kept = 1 AND files.space = spaces.n AND account != ''"
 _BESIDE = """SELECT file FROM file_threads WHERE space = ?1
@@ -23,15 +25,15 @@ _BESIDE = """SELECT file FROM file_threads WHERE space = ?1
 
 class Kept(IntEnum):
     STAGED = -1  # ours, and in no record yet
-    CACHED = 0
-    HOSTED = 1
+    CACHED = 0  # another's, which we may drop and fetch again
+    HOSTED = 1  # another's, which we hold as their server
     OWN = 2
 
 
 class Files:
     def __init__(self, context: Context) -> None:
         self._context, self._db = context, context.db
-        self.dropped: Counter[int] = Counter()  # how often each space's hosted files have made way
+        self.dropped: Counter[int] = Counter()  # how often each space's hosted files were evicted
 
     @property
     def limit(self) -> int:
@@ -95,13 +97,16 @@ class Files:
         return data
 
     def get_for(self, held: Held, file: bytes) -> bytes | None:
-        """For a reader of one space. Anyone can name a file's id in a record, so that alone does not do."""
+        """A file for a reader of one space.
+
+        Anyone can name any id in a record. So the file must also have come through that space, or be hosted.
+        """
         sql = "SELECT data FROM files WHERE id = ? AND (space = ? OR kept = 1)"
         data: bytes | None = self._db.value(sql, file, held.n) if self.is_linked(held, file) else None
         return data
 
     def thread_showing(self, held: Held, file: bytes) -> bytes | None:
-        """Only for a file that `get_for` would give."""
+        """The thread that a file belongs to. None unless `get_for` would give the file."""
         thread: bytes | None = self._db.value(
             """SELECT mark FROM file_threads JOIN files ON id = file
                WHERE file = ?1 AND +file_threads.space = ?2 AND (files.space = ?2 OR kept = 1)""",
@@ -126,7 +131,7 @@ class Files:
             self._db.write("UPDATE files SET used = ? WHERE id = ? AND kept = 0", self._context.clock(), file)
 
     def keep(self, held: Held, data: bytes, kept: Kept) -> None:
-        """The files looked at least recently make room."""
+        """Store a file. If the cache is then too large, its least recently used files are evicted."""
         self._db.write(
             """INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)
                ON CONFLICT DO UPDATE SET kept = excluded.kept, space = excluded.space
@@ -179,12 +184,12 @@ class Files:
         )
 
     def mark_sent(self, held: Held, file: bytes) -> bool:
-        """Says whether it was waiting for a server."""
+        """A server has confirmed a file. Says whether it was one of ours that was waiting for that."""
         with self._db.transaction(durable=False):
             return bool(self._db.write("DELETE FROM unsent_files WHERE space = ? AND file = ?", held.n, file))
 
     def erase(self, held: Held, thread: bytes | None = None) -> list[bytes]:
-        """Those of one thread, or of the whole space. Returns their ids."""
+        """Delete the files of one thread, or of the whole space. Returns their ids."""
         where = "WHERE space = ?" + ("" if thread is None else " AND mark = ?")
         values = held.n, *filter(None, [thread])
         self._db.write(f"DELETE FROM unsent_files {where}", *values)

@@ -20,14 +20,15 @@ from overlay.wire.spaces import Parsed, Space, read_record
 Addresses = dict[str, str]  # for each peer, an address to try if we hold no card of theirs
 
 _KEEPERS = 2  # friends who hold our own space, if no server can
-_CALLERS = 32  # who are remembered for each circle that has yet to catch up
+_CALLERS = 32  # peers remembered for each stale circle, of those who came to sync it
 _PASSES = 100_000  # remembered on a server; a reader whose pass was forgotten shows it again
 
 
 def read_pass(space: Space, holder: str, data: bytes) -> RosterChange | None:
     """What a pass says, if it is in the name of the space's owner, and for `holder`.
 
-    It may be by any device. That is enough for one that the owner has sent; a server asks the space.
+    The device that signed it is not checked here. A friend gets the pass from its owner, and a server checks
+    the device against the space's DEVICES records.
     """
     with suppress(Violation):
         check_size("pass", data, limits.MAX_PASS)
@@ -42,7 +43,7 @@ class Holders:
     def __init__(self, context: Context, delivery: Delivery, store: Store, audience: Audience) -> None:
         self._me, self._delivery, self._store, self._audience = context.me, delivery, store, audience
         self._device = context.device
-        # Each one's tag, epoch, device and body's id.
+        # By reader and space, the pass last shown: its tag, its epoch, its device and its body's id.
         self._passes: OrderedDict[tuple[str, bytes], tuple[bytes, int, str, bytes]] = OrderedDict()
         self._callers: dict[Held, deque[str]] = defaultdict(lambda: deque(maxlen=_CALLERS))
 
@@ -133,7 +134,7 @@ class Holders:
         return space.sort is Sort.PUBLIC or self._has_pass(peer, held)
 
     def note_pass(self, peer: str, space: Space, shown: bytes) -> None:
-        """Also for a space that we do not hold yet, so that its reader hears of it when it comes."""
+        """Remember a pass, also for a space that we lack, so that its reader hears when the space comes."""
         if shown and self._delivery.mailbox and (grant := read_pass(space, peer, shown)):
             record = Parsed(shown)
             self._passes[peer, space.id] = grant.tag, grant.epoch, record.device, record.header.body

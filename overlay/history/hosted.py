@@ -58,7 +58,7 @@ class Hosted:
         self._short.add(held.space.id)
 
     def evict_files(self, account: str) -> Iterator[None]:
-        """Oldest first. Each becomes a need, so that a holder brings it back once there is room."""
+        """The oldest go first. Each becomes a need, so that a holder brings it back once there is room."""
         while dropped := self._files.drop_hosted(account):
             if held := self._store.find(dropped[0]):
                 for file in dropped[1]:
@@ -66,7 +66,7 @@ class Hosted:
                 self._short.add(held.space.id)
             yield
 
-    # What `Room` asks of a holding
+    # The methods by which `delivery.room.Room` measures and evicts
 
     def surplus(self, paid: dict[str, int]) -> dict[str, int]:
         large = (payer for payer, size in paid.items() if size > account_quota())
@@ -74,7 +74,10 @@ class Hosted:
         return {payer: size for payer, size in past.items() if size > 0}
 
     def evict_surplus(self, payer: str) -> Iterator[None]:
-        """These become needs only when a reader asks for them, or each would push out the next for ever."""
+        """Evict files beyond an account's share.
+
+        We ask for one again only when a reader wants it, or each that came back would evict the next.
+        """
         while self.past_share(payer) > 0 and self._files.drop_hosted(payer):
             yield
 
@@ -135,6 +138,7 @@ class Hosted:
         self._db.after_commit(lambda: self._watchers.changed(held))
 
     def _tend(self) -> None:
+        """Keep alive the accounts whose spaces are watched, and ask again for files if there is room."""
         rows = self._db.rows("SELECT id, account FROM spaces WHERE account != ''")
         self._accounts.visit({account for space, account in rows if self._watchers.is_watched(space)})
         for space in list(self._short):

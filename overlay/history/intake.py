@@ -20,7 +20,7 @@ from overlay.wire.kinds import Kind, Merge, Sort, is_chained, merge_of
 from overlay.wire.schema.history_pb2 import KeyCopies
 from overlay.wire.spaces import Parsed
 
-_BULK = 200  # records, from which a larger page cache pays
+_BULK = 200  # with more records than this in a batch, SQLite is given a larger page cache
 
 
 @dataclass
@@ -53,8 +53,8 @@ class Intake:
         self._files, self._needs, self._statements = files, needs, statements
         self._hosts, self._changed = hosts, changed
         self.finishing: list[Callable[[Held, Taken], None]] = []  # told of each batch, and may add to it
-        self.uncut: Signal[tuple[Held, list[Parsed]]] = Signal()  # with what a device's cut has left out
-        self.early: Signal[tuple[Held, list[Parsed]]] = Signal()  # with what must wait for a cut, unchecked
+        self.uncut: Signal[tuple[Held, list[Parsed]]] = Signal()  # with what counted until a device's cut
+        self.early: Signal[tuple[Held, list[Parsed]]] = Signal()  # with `Vetted.early`, signatures unchecked
 
     def take(
         self,
@@ -79,6 +79,7 @@ class Intake:
         return taken
 
     def finish(self, held: Held, taken: Taken, source: str) -> None:
+        """End a batch: bring the digests up to date, read what has opened, and announce the change."""
         for listener in self.finishing:
             listener(held, taken)
         ranges.refresh(self._store, held, taken.moved)
@@ -119,7 +120,11 @@ class Intake:
         return True
 
     def _take_rosters(self, held: Held, records: list[Parsed], source: str, taken: Taken) -> None:
-        """A roster says whose devices matter, and their DEVICES records say which roster records do."""
+        """Store roster and DEVICES records, in turns, since each sort can make the other acceptable.
+
+        A DEVICES record is taken only from someone whom the roster has had, and a roster record counts only
+        if a DEVICES record admits the device that signed it.
+        """
         recut: dict[str, list[Parsed]] = {}  # those whose cut has changed, with what counted before
         while records:
             count, roster = len(taken.new), self._store.roster(held)
@@ -168,10 +173,10 @@ class Intake:
         return recut
 
     def _drop_uncut(self, held: Held, person: str, taken: Taken) -> None:
-        """A revoked device's records that are not chained, and that its cut leaves out.
+        """Delete a revoked device's records that are not chained, and that its cut leaves out.
 
-        Hidden, they would go on erasing and replacing others. If a further cut names one, it is fetched
-        again.
+        Hiding them is not enough: a hidden deletion still erases, and a hidden setting still outranks older
+        ones. If a further cut names one, it is fetched again.
         """
         store, signers = self._store, self._store.signers(held, person)
         condition = f"writer = {WRITER} AND state > 0 AND kind < ? AND (kind = ? OR kind >= ?)"
@@ -206,7 +211,7 @@ class Intake:
             self.early((held, early))
         # Our own deletion must act at home even where no roster names us yet, as after an upgrade.
         if held.space.sort is not Sort.PUBLIC and source != self._here:
-            # A void admission gives no room to write, but whoever it let in for a while can still delete.
+            # Someone whose admission turned out to be void may write nothing, except to delete what they did.
             writers = roster.members.keys() | roster.cuts.keys()
             fallen = [each for each in records if each.writer not in writers]
             records = [record for record in records if record.writer in writers]
@@ -243,7 +248,10 @@ class Intake:
     def _insert(
         self, held: Held, records: list[Parsed], out: set[bytes], source: str, taken: Taken
     ) -> list[tuple[int, Parsed]]:
-        """Returns those that count. Whether one whose id is in `out` does is left to `review`."""
+        """Store records and hand them to their readers. Returns those that count.
+
+        Those whose ids are in `out` are stored hidden, until `review` has held them against the cuts.
+        """
         if not records:
             return []
         erased = self.erasing.erased(held, records)
@@ -277,7 +285,8 @@ class Intake:
         return [(number, record) for number, record, _ in counting]
 
     def link_files(self, held: Held, record: Parsed) -> None:
-        # A reader could otherwise fill the owner's room for files, or keep a deleted one from being erased.
+        # Outside circles only the owner's records may name files. A reader could otherwise fill the owner's
+        # room for files, or keep a deleted one from being erased.
         if held.space.sort is not Sort.CIRCLE and record.writer != held.space.owner:
             return
         files = record.header.files

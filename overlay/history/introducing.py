@@ -15,7 +15,7 @@ from overlay.wire.schema.devices_pb2 import DeviceNews
 from overlay.wire.schema.history_pb2 import Header
 from overlay.wire.spaces import Parsed, sign_record
 
-_WIDENINGS = limits.MAX_DEVICE_RECORDS * 3 // 4  # the rest is for devices that are yet to be linked
+_WIDENINGS = limits.MAX_DEVICE_RECORDS * 3 // 4  # DEVICES records. The rest are for devices linked later
 _CUT_IDS = 1800  # in one record, beside the largest roster
 
 
@@ -35,8 +35,9 @@ class Introducing:
     def owes_cut(self, held: Held) -> bool:
         """Whether we have revoked a device that the space does not know to be out.
 
-        Only the device that revoked it makes the cut, unless another must in order to write. Any other may
-        have fetched what the thief wrote before it heard.
+        Only the device that revoked it makes the cut, since any other of ours may have fetched the thief's
+        later records before it heard. The exception is a device that the space does not know yet, whose first
+        DEVICES record must hold a cut.
         """
         own = self._rosters.own
         if not own.endings or self._rosters.revoked or own.state == self._there(held):
@@ -46,12 +47,16 @@ class Introducing:
         return wrote and (ours or not self.is_known(held))
 
     def introduce(self, held: Held, current: bool, writing: bool) -> None:
-        """Write a record if one is due. A cut must wait until we are `current`: we hold all that it names."""
+        """Write a DEVICES record if one is due. `writing` says that this device is about to write there.
+
+        One with a cut waits until we are `current`, which is when we hold all that a holder does.
+        """
         own, space = self._rosters.own, held.space
         if self._rosters.revoked or held.stale:
             return
         cutting, there = own.state != self._there(held), self._store.signers(held, self._me).devices
-        # Our servers check passes against the friends space, and the words find all else in our own.
+        # Two spaces must know this device even if it never writes: servers check its passes against our
+        # friends space, and a recovery starts from our own.
         needed = writing or (space.belongs_to(self._me) and space.sort is not Sort.PUBLIC)
         due = (not self.is_known(held) and (needed or self._has_deleted(held))) or self.owes_cut(held)
         due |= space.sort is Sort.OWN and not cutting and there.data != own.data
@@ -97,12 +102,13 @@ class Introducing:
         return self._deleted[held]
 
     def _there(self, held: Held) -> bytes:
+        """The digest of the revocations of ours that this space knows of."""
         return self._store.signers(held, self._me).devices.state
 
     def _cut(self, held: Held) -> tuple[set[str], list[bytes]]:
-        """The devices that are out, and their records that count now.
+        """The `former` and the `cut` of a new DEVICES record, from what counts now.
 
-        Those that others rest on come first.
+        A long cut takes several records, so it begins with the ids that others depend on.
         """
         active = self._rosters.own.active
         theirs = [each for each in self._store.counting_by(held, self._me) if each.device not in active]

@@ -29,13 +29,13 @@ _PADDING = 8  # the list of those left out grows in such steps, so that its leng
 @dataclass(frozen=True, slots=True)
 class Key:
     id: bytes
-    keeper: str
+    keeper: str  # the writer who made it
     secret: bytes
     note: KeyNote
 
 
 def key_id(secret: bytes, keeper: str) -> bytes:
-    """It covers the keeper, so that no member can pass off another's key as their own."""
+    """The hash covers the keeper, so that no member can pass off another's key as their own."""
     return short_hash(secret + public_key(keeper))
 
 
@@ -61,7 +61,7 @@ class Keys:
 
     @property
     def own_id(self) -> bytes:
-        """That of our own space's present key."""
+        """The id of the key that now encrypts our own space."""
         return key_id(self._identity.secret.derive("own space"), self._me)
 
     def cipher(self, held: Held, key: bytes) -> Cipher | None:
@@ -216,10 +216,7 @@ class Keys:
         return self._audience.personal_friends() if held.space.owner == self._me else []
 
     def seal(self, held: Held, key: Key, readers: Iterable[str]) -> KeyCopies | None:
-        """Copies for those of `readers` whom the key's writer did not leave out.
-
-        They come from `readers()`.
-        """
+        """Copies for those of `readers`, who come from `readers()`, whom the key's writer did not block."""
         graph = self._store.roster(held).graph
         # The key may have been made to shut out someone of whose removal we have not heard.
         if graph and not all(head in graph.changes for head in key.note.roster):
@@ -236,14 +233,16 @@ class Keys:
         return KeyCopies(key=key.id, readers=b"".join(tags), boxes=b"".join(sealed)) if tags else None
 
     def _box_key(self, person: str, rank: int) -> bytes | None:
-        """None if the key's writer knew of a revocation that we do not, which it was made to enforce."""
+        """The public key to which a person's copy is sealed.
+
+        None if the key's writer knew of a revocation that we do not: we would seal it to the stolen device.
+        """
         if rank and self._rosters.of(person).rank < rank:
             return None
         if (box_key := self._directory.box_key(person)) or self._rosters.of(person).endings:
             return box_key
-        return primitives.box_key_of(
-            public_key(person)
-        )  # we hold no card, so only their first device gets it
+        # We hold no card of theirs, so only their first device can open this copy.
+        return primitives.box_key_of(public_key(person))
 
     def _shaken(self, held: Held) -> list[Devices]:
         """The rosters of those readers who have revoked a device."""
@@ -257,7 +256,10 @@ class Keys:
         return [Key(id, keeper, secret, KeyNote.FromString(note)) for id, keeper, secret, note in rows]
 
     def _outsiders(self, held: Held) -> bytes:
-        """Salted with a secret, or a member could try out guesses at whom we have blocked."""
+        """A digest of all who were removed, blocked or revoked. When it changes, we need a new key.
+
+        It is salted with a secret, or a member could test guesses at whom we have blocked.
+        """
         blocked = map(public_key, sorted(self._audience.blocked()))
         salt, revoked = self._identity.derive("own space"), (each.state for each in self._shaken(held))
         return short_hash(b"".join([salt, *self._store.roster(held).outsiders, *blocked, *revoked]))

@@ -12,8 +12,8 @@ from overlay.history.store import Held
 from overlay.history.visits import Visits
 from overlay.wire.errors import Refused, Unreachable, Withheld
 
-_GRACE_SECONDS = 2  # for the other holders, once one has answered
-_PATIENCE_SECONDS = 45  # for the first. A longer sync goes on in the background
+_GRACE_SECONDS = 2  # how long we wait for the other holders, once one has answered
+_PATIENCE_SECONDS = 45  # how long we wait for the first. A longer sync goes on in the background
 _AT_ONCE = 32  # syncs with members, when a circle has no server
 
 Outcomes = dict[str, Outcome | None]  # None for a holder that could not be reached
@@ -39,6 +39,7 @@ class Meetings:
         return peer in self.visits and self.visits[peer].down
 
     def unsettle(self, held: Held) -> None:
+        """Have the next sync exchange with every holder, even one whose root has not changed."""
         for visits in self.visits.values():
             visits.unsettle(held.space.id)
 
@@ -62,7 +63,7 @@ class Meetings:
         return outcome
 
     async def meet_all(self, held: Held, peers: Addresses, servers: Addresses, look: bool = True) -> Outcomes:
-        """Each meeting runs in the background, so that one that outlasts our patience still counts later."""
+        """Sync with all of `peers`. Each sync has its own task, and goes on after we stop waiting for it."""
         outcomes: Outcomes = dict.fromkeys(peers)
         send, ended = trio.open_memory_channel[str](len(peers))
         mailboxes = self._tools.delivery.mail.server_ids()
@@ -80,8 +81,8 @@ class Meetings:
                     del self._under_way[held, peer]
                 send.send_nowait(peer)
 
-        # One meeting may wait behind another, and will take along whatever is new by then. With more, a
-        # holder that dragged out a sync would come to take every turn that we have for members.
+        # At most one sync waits behind a running one, and takes along whatever is new by then. With a longer
+        # queue, a holder that dragged out a sync would come to fill all `_AT_ONCE` places.
         due = [peer for peer in peers if self._under_way[held, peer] < 2]
         awaited, answered = set(due), False
         for peer in due:

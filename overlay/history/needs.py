@@ -1,7 +1,7 @@
-"""What a server keeps beside records: sealed copies of keys, and a list of the copies and files that it
-lacks.
+"""What a server keeps beside records: sealed copies of keys, and its *needs*.
 
-Whoever syncs is shown that list and supplies what they can, so any holder repairs a server.
+A need is a file or a copy of a key that the server lacks. Whoever syncs is shown the list and supplies what
+they can, so any holder repairs a server.
 """
 
 from collections.abc import Iterable
@@ -46,7 +46,7 @@ class Needs:
                 self.add(held, file)
 
     def keep_copies(self, held: Held, giver: str, given: Iterable[KeyCopies]) -> set[bytes]:
-        """Returns the readers who were waiting for one."""
+        """Store copies, and charge their giver. Returns the tags of the readers who were waiting for one."""
         awaited, writer = set[bytes](), self._store.writer(held, giver)
         for copies in given:
             if not self._is_key(held, copies.key):

@@ -34,6 +34,8 @@ class Order(NamedTuple):
 
 
 class Hidden(NamedTuple):
+    """Records that a takedown has just hidden, each with its number."""
+
     space: Space
     order: Order
     records: Sequence[tuple[int, Parsed]]
@@ -57,13 +59,13 @@ class Orders:
     def __init__(self, context: Context, store: Store, intake: Intake, statements: Statements) -> None:
         self._context, self._db, self._store = context, context.db, store
         self._intake, self._statements = intake, statements
-        self.judged: Signal[Space] = Signal()  # other orders may stand now
-        self.hidden: Signal[Hidden] = Signal()  # our own records too, unlike those outside a cut
-        self.arrived: Signal[Arrived] = Signal()  # in a circle that we can read
+        self.judged: Signal[Space] = Signal()  # the set of orders that stand has changed
+        self.hidden: Signal[Hidden] = Signal()  # a takedown hides our own records too, which a cut does not
+        self.arrived: Signal[Arrived] = Signal()  # with each batch of new records in a circle that we read
         intake.finishing.append(self._judge)
         for kind in (Kind.TAKEDOWN, Kind.RESTORE):
             statements.reads(kind, lambda space, statements: None)  # their bodies say nothing
-        # The first sync comes first, since it may bring a RESTORE.
+        # Not at once, since the first sync after a start may bring a RESTORE.
         context.every(3600, self._erase_due, first=60)
 
     def standing(self, space: Space, kind: Kind) -> list[Order]:
@@ -110,13 +112,15 @@ class Orders:
         return list(map(Order._make, self._db.rows(sql, *values)))
 
     def _judge(self, held: Held, taken: Taken) -> None:
+        """After each batch, work out which orders stand, and hide or show what they name."""
         if held.space.sort is not Sort.CIRCLE or not (taken.new or taken.regrouped):
             return
         if held.readable:
             self.arrived(Arrived(held.space, taken.new))
         roster = self._store.roster(held)
         organisers = ever_organisers(held.space, roster)
-        # Any record of a former organiser's may be the link from their cut back to an order.
+        # A former organiser's order stands if their cut leads back to it, and any record of theirs may be the
+        # missing link.
         if not taken.regrouped and not any(
             each.writer in organisers and (each.kind in ORDERS or each.writer not in roster.organisers)
             for each in taken.new
@@ -189,7 +193,10 @@ class Orders:
 
 
 def _ends_of_terms(space: Space, roster: Roster, person: str) -> list[Change]:
-    """The first record to end each of a former organiser's terms. A later one would let in later orders."""
+    """The first record to end each of a former organiser's terms.
+
+    A later one, such as a removal after a demotion, has a cut that takes in orders given out of office.
+    """
     graph = roster.graph
     assert graph
     about = [each for each in roster.valid if each.person == person or each.kind == Kind.CLOSE]

@@ -1,7 +1,8 @@
 """Digests over ranges of positions, by which two holders find where they differ.
 
-A range of whole leaves is hashed from its leaves' saved digests, so that comparing costs little however many
-records there are. Plain hashes are used, and not sums of ids, which a member could make two sets share.
+A leaf is a range of 256 steps, whose digest is saved. A range of whole leaves is hashed from those digests,
+so that comparing costs little however many records there are. Plain hashes are used, and not sums of ids,
+since a member could craft two sets with one sum.
 """
 
 from bisect import bisect_left
@@ -136,9 +137,7 @@ class View:
         return span
 
     def tails(self) -> list[Range]:
-        """What lies past our last roster record and past our last other one, which is where news
-        usually is.
-        """
+        """The ranges past our last roster record and our last other one, where new records usually are."""
         tails = []
         for start, end in ((0, FIRST_POSITION), (FIRST_POSITION, END)):
             last = self.last_step(start, end)

@@ -18,7 +18,7 @@ from overlay.wire.schema.devices_pb2 import AskAside, SetAside
 from overlay.wire.schema.history_pb2 import Exchange, Exchanged
 from overlay.wire.spaces import Parsed
 
-_SOON_SECONDS = 3  # in which a sync brings the cut to the server, and the rest of a long one to us
+_SOON_SECONDS = 3  # so that the cut reaches the server first, and a long cut reaches us whole
 _PAGES = 64  # from one server at a time, so that none can keep us asking for ever
 
 
@@ -35,7 +35,7 @@ class Returning:
         self._context, self._me, self._delivery = context, context.me, delivery
         self._store, self._aside, self._holders, self._meetings = store, aside, holders, meetings
         self._turn, self._due = trio.Lock(), False
-        self._fetched: dict[str, int] = {}  # each server's last number
+        self._fetched: dict[str, int] = {}  # where to go on asking at each server
         self._strange: dict[str, int] = {}  # how many spaces we held when a server named one that we did not
         delivery.handle(AskAside, self._answer)
         aside.added.listen(self._soon)
@@ -92,7 +92,10 @@ class Returning:
         return False
 
     async def _fetch(self, server: str) -> None:
-        """A space cannot take its records until we hold it and its cut. We then ask for them again."""
+        """Ask a server for our own records that are set aside there.
+
+        We can take one only once we hold its space and that space's cut, so until then we ask for it again.
+        """
         spaces = self._context.db.value("SELECT count(*) FROM spaces")
         if self._strange.get(server, spaces) != spaces:
             del self._strange[server]

@@ -14,7 +14,7 @@ from overlay.wire.records import check_count, check_size, parse
 from overlay.wire.schema.history_pb2 import RosterChange
 from overlay.wire.spaces import Parsed, Space
 
-FOUNDING = b""  # the founder's term, which no record grants
+FOUNDING = b""  # names the founder's term as organiser. Any other is named by its PROMOTE's id
 _ENDINGS = Kind.REMOVE, Kind.DEMOTE
 _ADMISSIONS = Kind.ADD, Kind.PROMOTE  # an organiser is always a member
 
@@ -61,19 +61,17 @@ class Roster:
     organisers: dict[str, bytes] = field(default_factory=dict)  # with their terms, the most senior first
     # Those who are out, with their last records that count. None stands for all, while a removal is a draft.
     cuts: dict[str, frozenset[bytes] | None] = field(default_factory=dict)
-    ended_by: dict[str, Change] = field(default_factory=dict)
+    ended_by: dict[str, Change] = field(default_factory=dict)  # the record that put each of those out
     known: set[str] = field(default_factory=set)  # all whom any record ever added, rightly or not
     valid: list[Change] = field(default_factory=list)
-    counted: set[bytes] = field(
-        default_factory=set
-    )  # the valid records and their ancestors, which are synced
-    heads: list[Change] = field(default_factory=list)
+    counted: set[bytes] = field(default_factory=set)  # the valid and their ancestors, which are synced
+    heads: list[Change] = field(default_factory=list)  # the valid records that no other builds on
     servers: Sequence[str] = ()
-    revocations: int = 0
+    revocations: int = 0  # how often the circle's invites have been ended
     closed: bool = False
     understood: bool = True  # false if a record of an unknown kind counts, which may have removed somebody
     revoked: dict[bytes, int] = field(default_factory=dict)  # friends: the last epoch that has ended, by tag
-    outsiders: list[bytes] = field(default_factory=list)  # changes whenever someone who had a way in is out
+    outsiders: list[bytes] = field(default_factory=list)  # changes when anyone who may hold a key is out
     graph: "Graph | None" = None
 
     def may_read(self, person: str) -> bool:
@@ -217,13 +215,12 @@ class _Circle:
     def __init__(self, founder: str, graph: Graph) -> None:
         self._founder, self._graph = founder, graph
         self._valid: list[Change] = []
-        self._endings: defaultdict[str, list[Change]] = defaultdict(
-            list
-        )  # the valid ones, by whom they concern
+        # The valid removals and demotions, by the person whom they concern.
+        self._endings: defaultdict[str, list[Change]] = defaultdict(list)
         self._closings: list[Change] = []
         # Each person's terms that have been judged: the grant, and the records that end it.
         self._terms: defaultdict[str, list[tuple[Change | None, list[Change]]]] = defaultdict(list)
-        self._order: list[tuple[str, bytes, list[Change]]] = []
+        self._order: list[tuple[str, bytes, list[Change]]] = []  # holder, term and endings, by seniority
         self._by_term: defaultdict[tuple[str, bytes], list[Change]] = defaultdict(list)
         self._own_endings: defaultdict[str, list[Change]] = defaultdict(list)
         for change in graph.changes.values():
@@ -255,7 +252,8 @@ class _Circle:
         ]
         own = [each for each in self._own_endings[holder] if not (grant and graph.before(each, grant))]
         if imposed:
-            # Or whoever was removed could date a resignation back, and so undo all that they had done.
+            # A resignation counts only if the removal knew of it. Otherwise whoever was removed could make up
+            # an earlier one, and so undo all that they had done since.
             own = [each for each in own if all(graph.before(each, ending) for ending in imposed)]
         own = graph.earliest(own)
         changes = [
@@ -276,6 +274,7 @@ class _Circle:
         )
 
     def _touches_a_senior(self, change: Change, holder: str) -> bool:
+        """Whether it would end the term of a more senior organiser, which no junior may do."""
         if change.kind not in (*_ENDINGS, Kind.CLOSE):
             return False
         touched = self._terms.keys() - {holder} if change.kind == Kind.CLOSE else [change.person]
@@ -310,7 +309,7 @@ class _Circle:
         roster.outsiders = sorted(
             [change.id for change in added_ever if change.person not in roster.members]
             + [ending.id for ending in roster.ended_by.values()]
-            # It may have voided an admission that we will never see, of someone who was handed keys.
+            # A demotion may void an admission that we will never see, of someone who was handed keys.
             + [each.id for each in roster.valid if each.kind == Kind.DEMOTE]
         )
         roster.heads = graph.latest(roster.valid)

@@ -49,7 +49,7 @@ class Rounds:
         self._holders, self._writing, self._audience = holders, writing, audience
         self._meetings, self._schedule, self._ready = meetings, schedule, ready
         self._own = tools.store.open(space_of(Sort.OWN, self._me))
-        self._spread: dict[Held, bytes] = {}  # our root when we last went to all of a space's peers
+        self._spread: dict[Held, bytes] = {}  # our root when we last synced a space with all its peers
         self._looked_up: dict[str, float] = {}
         self._crowded: set[Held] = set()  # the spaces of which the user has been told that they lack room
         self.answered: set[Held] = set()  # those whose last round reached a holder
@@ -74,12 +74,13 @@ class Rounds:
             outcomes |= await self._meetings.meet_all(
                 held, self._peers(held, outcomes) | siblings, servers, look
             )
-            # One may be lost for good. But a device that was just linked has nothing until one answers.
+            # A device of ours that does not answer may be lost for good, so it must not hold us up. Only one
+            # that was just linked waits for the others, since it has nothing until they answer.
             for sibling in siblings if not held.stale or former_identity(self._store.db) else ():
                 if outcomes[sibling] is None:
                     del outcomes[sibling]
         if callers := {peer: "" for peer in self._holders.callers(held) if peer not in outcomes}:
-            # Anyone can call, so a caller counts only once the roster shows that they belong.
+            # Anyone can come for a stale circle, so their word counts only if the roster then has them.
             met = await self._meetings.meet_all(held, callers, servers, look)
             outcomes |= {peer: met[peer] for peer in met if peer in self._store.roster(held).members}
         if self._holders.servers(held).keys() - outcomes.keys():  # we have just learnt of them
@@ -113,8 +114,9 @@ class Rounds:
         return caught_up and (bool(answers) or not outcomes or not self.is_unsent(held))
 
     def is_cut_off(self) -> bool:
-        """Whether another device of ours may have revoked one, or blocked someone, and our servers
-        are silent.
+        """Whether we have other devices, but no server answers for our own space.
+
+        One of those devices may have blocked someone or revoked another, so we must seal nothing meanwhile.
         """
         shared = self._tools.delivery.rosters.siblings() and self._holders.servers(self._own)
         return bool(shared) and not self._own_heard and not self._holders.hosts(self._own)
@@ -125,7 +127,10 @@ class Rounds:
         return [person for person, change in ended.items() if change.draft and person != self._me]
 
     def _needs_peers(self, held: Held, outcomes: Outcomes) -> bool:
-        """No server had anything. An empty one will do, unless it may have lost what we are waiting for."""
+        """Whether to turn to members or friends, given that no server held anything.
+
+        A server that admitted us is enough, unless it may have lost records that we must see before we write.
+        """
         if self._holders.hosts(held) and not held.stale:
             return held.space.sort is Sort.OWN or self._spread.get(held) is None
         if self._me in self._store.roster(held).ended_by and any(outcomes.values()):
@@ -134,6 +139,7 @@ class Rounds:
         return not answered or held.stale or held.space.sort is Sort.CIRCLE
 
     def _peers(self, held: Held, tried: Outcomes) -> Addresses:
+        """All the peers if we have something to give or to wait for, and otherwise a sample."""
         peers = {peer: via for peer, via in self._holders.peers(held).items() if peer not in tried}
         ours = held.space.belongs_to(self._me)
         news = self._spread.get(held) != held.root if ours else held not in self._spread
@@ -148,6 +154,7 @@ class Rounds:
         }
 
     def _is_caught_up(self, held: Held, outcomes: Outcomes) -> bool:
+        """Whether this round would have brought any removal or block, so that it is safe to seal drafts."""
         if held is not self._own and self._own.stale:
             return False
         if held is not self._own and self.is_cut_off():
@@ -188,9 +195,9 @@ class Rounds:
         return len(stocked & others) >= min(_WITNESSES, len(others))
 
     async def look_up_owner(self, held: Held) -> None:
-        """A friend's card comes in their space.
+        """Look up the card that names the owner's servers, if we have none or it may be out of date.
 
-        Anyone else may have moved to other servers without a word.
+        A friend's new card comes in their space. A stranger may move without telling us, so we check daily.
         """
         owner, directory = held.space.owner, self._tools.delivery.directory
         if held.space.sort is Sort.CIRCLE or owner == self._me:

@@ -34,7 +34,10 @@ class Runs:
         return [self._deletions[key] for key in dict.fromkeys(keys) if key in self._deletions]
 
     def blind(self) -> set[bytes]:
-        """Those that come after one that we lack, or whose body we lack with no deletion to explain it."""
+        """The ids of those that follow a gap in their run: a record that we lack, or cannot show.
+
+        Keeping one of these would also keep whatever the gap hides.
+        """
         seen, blind = {b""}, set()
         for record in (each for each in self.records if is_chained(each.kind)):
             if record.header.previous not in seen and record.header.previous not in self._counting:

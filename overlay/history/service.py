@@ -1,6 +1,4 @@
-"""History, assembled. A service writes with `write`, reads with `reads`, and names no table of this
-package.
-"""
+"""History's parts, wired together. A service adds records with `write`, and gets them through `reads`."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -249,7 +247,7 @@ class History:
         return held.count if held else 0
 
     def root(self, space: Space) -> bytes:
-        """Equal on two peers just when they hold the same records."""
+        """A digest that is equal on two peers just when the same records count on both."""
         return self._store.open(space).root
 
     def hosted_records(self, space: Space, thread: bytes, kind: Kind, topic: bytes) -> list[Parsed]:
@@ -267,7 +265,7 @@ class History:
         return sorted(records, key=lambda record: (record.header.version, record.id), reverse=True)
 
     def latest_keys(self, space: Space) -> list[bytes]:
-        """For a new friend, who gets them sealed in a message."""
+        """The owner's latest keys, which open all earlier ones. A new friend is sent them, sealed."""
         return [key.secret for key in self._keys.latest(self._store.open(space), space.owner)]
 
     def learn_keys(self, space: Space, secrets: Iterable[bytes]) -> None:
@@ -367,9 +365,10 @@ class History:
 
     def _changed(self, held: Held, records: Sequence[Parsed], source: str) -> None:
         self._watchers.changed(held, records, source)
-        if source == self._context.device:  # an exchange that is under way may end without them
+        if source == self._context.device:  # an exchange that is under way may end without our new records
             self._syncing.meetings.unsettle(held)
-        # A pass is ours too, but it is the friend who enters it, with their first reply.
+        # A new record under our key means that a copy of this home is running. A pass is the exception: we
+        # sign it, but it is the friend who brings it into the space, with their first reply.
         passes = Kind.ADD if held.space.sort is Sort.FRIENDS else None
         if source != self._context.device and any(
             each.device == self._context.device and each.kind != passes for each in records
@@ -383,6 +382,7 @@ class History:
                 self._poke(held)
 
     def _ready(self, held: Held, current: bool) -> None:
+        """A space has caught up, so its drafts can be sealed. `current`: we hold all that a holder does."""
         if current:
             self.cuts.note_current(held)
         if was_stale := held.stale:

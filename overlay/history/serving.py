@@ -91,12 +91,12 @@ class Serving:
     def _take(
         self, peer: str, device: str, held: Held, exchange: Exchange, account: str, allotment: Allotment
     ) -> bool:
-        """Says whether all that was allotted room was also within its writer's quota."""
+        """Store what the peer gave. False if a writer's quota kept out something that had been allotted."""
         given = list(exchange.give)
         if not (held.count or held.readable) or held.space.belongs_to(peer):
             self._tenancy.admit(held, account)
         if len(allotment.records) < len(given) or not self._holders.may_read(peer, held):
-            # Even so, a roster may show that the peer belongs, and a removal or a deletion must get through.
+            # A roster record may show that the peer belongs after all, and a removal or deletion must arrive.
             self._intake.take(held, self._always_taken(peer, held, given, allotment.spare), device)
         if not self._holders.may_read(peer, held):
             return True
@@ -114,6 +114,7 @@ class Serving:
         return not full
 
     def _always_taken(self, peer: str, held: Held, given: list[bytes], spare: bool) -> list[bytes]:
+        """What we take even from a peer who may not read, or when we are full. See `Allotment.spare`."""
         if held.space.sort is Sort.OWN:  # a friend who kept it for us, and whom our backup does not know
             return given if held.space.owner == self._me else []
         # Someone who leaves may hand over their leaving ahead of the last records that it names.
@@ -133,7 +134,7 @@ class Serving:
         return [record.data for record in needed]
 
     def _farewell(self, peer: str, held: Held, exchange: Exchange) -> list[bytes]:
-        """Signed records, since a mere refusal must not make anyone believe that they were removed."""
+        """The signed records that show a peer that they are out. They must not believe a mere refusal."""
         roster = self._store.roster(held)
         shown = roster.farewell(peer)
         if held.space.sort is Sort.FRIENDS and (grant := read_pass(held.space, peer, exchange.proof)):
@@ -234,10 +235,7 @@ class Serving:
         raise Violation(Code.NOT_FOUND, "no such file")
 
     def _want_files(self, peer: str, held: Held, file: bytes) -> None:
-        """A reader asks for a file that made way for others.
-
-        Whoever has it brings it back, with its thread's.
-        """
+        """A reader wants a file that we evicted, so ask holders for it and for the rest of its thread's."""
         if self._files.is_linked(held, file) and not self._files.has(file):
             with self._db.transaction(durable=False):
                 if self._needs.add(held, file):

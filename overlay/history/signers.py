@@ -36,7 +36,10 @@ class Signers:
     cut: frozenset[bytes] = frozenset()
 
     def accepts(self, record: Parsed) -> bool:
-        """A chained record that is not accepted still counts if a later one in the cut names it."""
+        """Whether its device is in, or the cut names this very record.
+
+        A chained record that fails this still counts if it comes before one in the cut: see `left_out`.
+        """
         return self.accepts_from(record.device, record.id) or (
             record.kind == Kind.ADD and self.accepts_from(record.device, record.header.body)
         )
@@ -57,7 +60,11 @@ class Signers:
         return found
 
     def accepts_from(self, device: str, named: bytes) -> bool:
-        """`named` is a record's id. For a pass, which the cut's writer may not hold, it is its body's."""
+        """`named` is a record's id.
+
+        A pass is named by the id of its body instead. Only the friend may hold the signed record, but any of
+        the owner's devices can work out its body.
+        """
         return device in self.devices.active or named in self.cut
 
 
@@ -82,6 +89,6 @@ def signers_of(person: str, news: Sequence[News]) -> Signers:
 
 
 def standing(person: str, news: Iterable[News]) -> list[News]:
-    """Those that count. So one that answers its own device's revocation with another does not."""
+    """The DEVICES records that count. Those that a revoked device wrote outside its cut do not."""
     signers = signers_of(person, given := list(news))
     return [each for each in given if signers.accepts(each.record)]

@@ -39,6 +39,8 @@ class Statement(NamedTuple):
 
 
 class Disowned(NamedTuple):
+    """Records in our name that a revoked device wrote outside its cut. Their effects must be undone."""
+
     space: Space
     records: list[tuple[int, Parsed]]
     bodies: list[bytes | None]
@@ -46,9 +48,9 @@ class Disowned(NamedTuple):
 
 # Called inside the transaction that stores the records. The same statement may come more than once.
 Take = Callable[[Space, Sequence[Statement]], None]
-# The same for records that have fallen outside a cut.
+# Called likewise with the numbers of records that have ceased to count.
 Lose = Callable[[Space, Sequence[int]], None]
-# The same with a space's roster as it was and as it now is.
+# Called likewise with a space's roster as it was and as it now is.
 Regroup = Callable[[Space, Roster, Roster], None]
 
 
@@ -57,10 +59,10 @@ class Statements:
         self._context, self._db, self._store, self._keys = context, context.db, store, keys
         self._takers: defaultdict[int, list[Take]] = defaultdict(list)
         self._losers: dict[int, Lose] = {}
-        # With what another device of ours wrote after it was revoked. A writer otherwise keeps their own.
+        # A `Lose` leaves a writer their own records, as after their removal. A thief's must go all the same.
         self.disowned: Signal[Disowned] = Signal()
         self._regroupers: list[Regroup] = []
-        self._backlogs: dict[Held, int] = {}  # the last record looked at, where a task is reading
+        self._backlogs: dict[Held, int] = {}  # the last record tried, in each space that a task is reading
 
     def reads(self, kind: Kind, take: Take, lose: Lose | None = None) -> None:
         self._takers[kind].append(take)
@@ -148,7 +150,7 @@ class Statements:
             del self._backlogs[held]
 
     def _read_page(self, held: Held, after: int) -> int | None:
-        """Returns where to go on, if there may be more."""
+        """Hand over the next unread records that now open. Returns where to go on, if there may be more."""
         rows = self._store.in_state(held, State.UNREAD, after, _PAGE)
         bodies = self.open(held, [record for _, _, record in rows])
         opened = [
@@ -161,9 +163,7 @@ class Statements:
         return rows[-1][0] if len(rows) == _PAGE else None
 
     def _redrafted(self, held: Held, record: Parsed) -> bool:
-        """Whether a draft is about to replace this record of ours, which would otherwise undo it
-        meanwhile.
-        """
+        """Whether a draft will replace this record of ours. Acting on the record would undo the draft."""
         if merge_of(record.kind) is not Merge.REPLACES:
             return False
         rivals = self._store.in_thread(held, thread_of(record) or 0, record.kind)

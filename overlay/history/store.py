@@ -15,8 +15,8 @@ from overlay.wire.spaces import FIRST_POSITION, Parsed, Space, mark, short_hash,
 
 EMPTY = short_hash(b"")  # the root of a space with no records
 ROW_BYTES = 128  # charged for each record, so that a quota also bounds their number
-LEAF_BITS = 32 + 8  # a leaf spans 256 steps
-_SIGNERS = 1024  # people in one space whose devices stay worked out
+LEAF_BITS = 32 + 8  # a position is a step and 32 bits of an id, and one saved digest spans 256 steps
+_SIGNERS = 1024  # the most people in one space whose `Signers` are cached
 WRITER = "(SELECT n FROM writers WHERE space = ? AND person = ?)"  # SQL for a writer's number
 
 
@@ -29,7 +29,7 @@ class State(IntEnum):
 
 @dataclass(eq=False)
 class Held:
-    """A row of `spaces`."""
+    """One space as this peer holds it: a row of `spaces` (see history.sql), and what is cached of it."""
 
     n: int
     space: Space
@@ -51,7 +51,7 @@ class Held:
 
 
 def thread_of(record: Parsed) -> int | None:
-    """The number under which a deletion, or a later version, finds this record."""
+    """Its `thread` column, by which a deletion or a later version looks this record up."""
     if record.marks:
         return thread_number(record.marks[0])
     if merge_of(record.kind) is Merge.REPLACES:
@@ -64,7 +64,7 @@ def thread_number(thread: bytes) -> int:
 
 
 class Store:
-    """What is kept in memory follows the open transaction, and is read again if that is undone."""
+    """Each `Held` is changed along with the open transaction, and is read again after a rollback."""
 
     def __init__(self, db: Database) -> None:
         self.db = db
@@ -79,7 +79,7 @@ class Store:
         return self._held[space]
 
     def among(self, spaces: Collection[bytes]) -> set[bytes]:
-        """Those that we hold."""
+        """Those of these space ids that we hold."""
         sql = f"SELECT id FROM spaces WHERE id IN ({', '.join('?' * len(spaces))})"
         return set(self.db.column(sql, *spaces)) if spaces else set()
 
@@ -111,6 +111,7 @@ class Store:
         del self._held[held.space.id]
 
     def writer(self, held: Held, person: str) -> int:
+        """The person's number in `writers`, which gains a row if need be."""
         if person not in held.writers:
             self.db.write("INSERT OR IGNORE INTO writers (space, person) VALUES (?, ?)", held.n, person)
             sql = "SELECT n FROM writers WHERE space = ? AND person = ?"
@@ -128,7 +129,7 @@ class Store:
         return int(self.db.value("SELECT seq FROM sqlite_sequence WHERE name = 'records'") or 0)
 
     def insert(self, held: Held, records: Sequence[tuple[Parsed, State]]) -> range:
-        """Returns their numbers."""
+        """Store records, and charge their writers' quotas. Returns the records' numbers."""
         first = self.last_number() + 1
         sizes: dict[str, int] = {}
         for record, _ in records:
@@ -174,7 +175,7 @@ class Store:
     def in_state(
         self, held: Held, state: State, after: int = 0, limit: int = -1
     ) -> list[tuple[int, State, Parsed]]:
-        # The redundant bound lets SQLite use the index that leaves out what has been read.
+        # SQLite uses the partial index `records_waiting` only if the query repeats its `state < 3`.
         condition = "space = ? AND state = ? AND state < 3 AND n > ? ORDER BY n LIMIT ?"
         return self.select(condition, held.n, state, after, limit)
 
@@ -192,6 +193,7 @@ class Store:
         return [row for row in rows if row[2].marks[0] == thread and not marks.isdisjoint(row[2].marks)]
 
     def by_writer(self, held: Held, person: str) -> list[tuple[int, State, Parsed]]:
+        """A person's signed records, hidden ones too, apart from roster and DEVICES records."""
         return self.select(f"writer = {WRITER} AND kind >= ? AND state > 0", held.n, person, Kind.KEY)
 
     def counting_by(self, held: Held, person: str) -> list[Parsed]:
@@ -263,7 +265,7 @@ class Store:
         return held.unproven
 
     def thread_news(self, held: Held, thread: bytes) -> list[Parsed]:
-        """The same for all who wrote in a thread."""
+        """The DEVICES records of all who wrote in a thread."""
         writers = "SELECT writer FROM records WHERE thread = ? AND +space = ?"
         condition = f"writer IN ({writers}) AND kind = {Kind.DEVICES:d}"
         return [record for _, _, record in self.select(condition, thread_number(thread), held.n)]
@@ -274,7 +276,7 @@ class Store:
         return held.roster
 
     def _reload(self) -> None:
-        """Tasks keep their `Held` across an await, so each is set right in place."""
+        """After a rollback. Tasks keep a `Held` across an await, so it is updated and not replaced."""
         for space, held in list(self._held.items()):
             if row := self.db.row("SELECT * FROM spaces WHERE id = ?", space):
                 vars(held).update(vars(_held(row)))

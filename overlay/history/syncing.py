@@ -34,10 +34,10 @@ _BRIEF_SECONDS = 0.02  # see `look`
 class _Run:
     """The task that syncs one space."""
 
-    again: bool = True
+    again: bool = True  # another round is due
     look: bool = False  # whether the next round asks the holders for news, or only gives
-    done: trio.Event = field(default_factory=trio.Event)  # the round that is under way, or about to begin
-    next: trio.Event = field(default_factory=trio.Event)
+    done: trio.Event = field(default_factory=trio.Event)  # set at the end of the round that is under way
+    next: trio.Event = field(default_factory=trio.Event)  # the round after that
     began: float = field(default_factory=trio.current_time)
 
 
@@ -92,7 +92,7 @@ class Syncing:
             self.poke(held)
 
     def try_refusers(self) -> None:
-        """A server that was lost turns us away until we have a mailbox there again."""
+        """Try again where we were refused. A server that lost its data takes us once we have an account."""
         for visits in self._visits.values():
             for held in filter(None, map(self._store.find, visits.refused())):
                 if self._me not in self._store.roster(held).ended_by and self._is_wanted(held):
@@ -119,7 +119,7 @@ class Syncing:
             self._context.spawn(self._send_own)
 
     async def _send_own(self) -> None:
-        """One deed, such as making a friend, changes several settings in turn. One upload takes them all."""
+        """One action, such as making a friend, changes several settings. One upload takes them all."""
         await trio.sleep(_GATHER_SECONDS)
         self._gathering = False
         self.poke(self._own, look=False)
@@ -176,6 +176,7 @@ class Syncing:
             run.next.set()
 
     def _retry(self, held: Held, settled: bool) -> None:
+        """While something of ours still waits, sync again after a pause that doubles each time."""
         wait, timer = self._retries.pop(held, (0.5, trio.CancelScope()))
         timer.cancel()
         if not settled and (held.stale or self.rounds.is_unsent(held) or self._writing.has_drafts(held)):

@@ -8,7 +8,7 @@ from overlay.wire.spaces import Parsed
 
 
 def taken_down(store: Store, held: Held, records: Iterable[Parsed]) -> dict[bytes, bool]:
-    """By id, each with whether its time to be erased has come."""
+    """The ids of those of `records` that are taken down, each with whether it is due to be erased."""
     if held.space.sort is not Sort.CIRCLE:
         return {}
     sql = "SELECT thread, mark, erased FROM orders WHERE space = ? AND kind = ? ORDER BY erased"

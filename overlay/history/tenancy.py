@@ -32,7 +32,7 @@ class Allotment:
     full: bool = False  # something that the giver must not take to be safe has no room
     spare: bool = True  # a change to the roster has room, even if nothing else does
     used: int = 0  # the server's bytes beforehand
-    # For each account that pays, the account with whose seniority it may evict.
+    # For each account that pays, the account whose seniority decides whom it may evict to make room.
     payers: dict[str, str] = field(default_factory=dict)
 
 
@@ -64,7 +64,7 @@ class Tenancy:
             return peer if space.sort is Sort.OWN and self._audience.is_friend(peer) else ""
         if self._accounts.exists(space.owner):
             return space.owner
-        # The owner has yet to come back to a server that was lost, and any holder may repair it meanwhile.
+        # The owner has no account, as after this server lost its data. Any holder may refill it meanwhile.
         held = self._store.find(space.id)
         return held.account if held and held.account else peer if self._accounts.exists(peer) else ""
 
@@ -83,7 +83,7 @@ class Tenancy:
                 self._store.update(held, followed=True)
 
     def allot(self, held: Held, peer: str, exchange: Exchange, account: str) -> Allotment:
-        """Nothing is evicted yet, since what is given may turn out to be false, or to be refused."""
+        """Decide what there is room for. Nothing is evicted yet, since the records may still be refused."""
         given = list(exchange.give or exchange.aside)
         size = exchange.ByteSize() + ROW_BYTES * len(given)
         if not (payer := self._payer(held, account)) or not (given or exchange.copies):
@@ -92,7 +92,7 @@ class Tenancy:
             return self._allot_public(held, peer, given, payer)
         if self._fits(payer, payer, size):
             return Allotment(given, used=self._room.used(), payers={payer: payer})
-        # A new space gets no spare room: members would take a server with its roster to have it all.
+        # A new space gets no spare room. Members who found its roster here would think that we had it all.
         spare = bool(held.count) and self._fits(payer, payer, size - int(limits.SERVER_QUOTA * _SPARE))
         return Allotment([], full=True, spare=spare, used=self._room.used(), payers={payer: payer})
 
@@ -140,7 +140,11 @@ class Tenancy:
         return account or held.account or (self._me if held.readable else "")
 
     def _allot_public(self, held: Held, peer: str, given: list[bytes], host: str) -> Allotment:
-        """A record counts against its writer, whoever gives it, and gains nothing from a senior host."""
+        """In a public space, each record takes its writer's room, whoever gives it.
+
+        It evicts with the lower seniority of its writer's and the host's, so a newcomer gains nothing by
+        writing in a senior's space.
+        """
         records, owner = admission.well_formed(held, given), held.space.owner
         ranks = self._accounts.ranks({host, *(record.writer for record in records)})
         guests = self._accounts.guests(ranks)
@@ -176,6 +180,6 @@ class Tenancy:
         )
 
     def _is_within_share(self, payer: str, size: int) -> bool:
-        """Files are left out, as the account's oldest make way."""
+        """Only records are counted, since the account's oldest files can be evicted."""
         quota = account_quota()
         return self._room.used() + size <= quota or self._hosted.records(payer) + size <= quota

@@ -44,10 +44,10 @@ class Uploads:
         self._queues: dict[str, dict[Batch, dict[bytes, None]]] = {}  # by server, while a task serves it
         self._flying: dict[str, bytes] = {}  # the file that is on its way to each server
         self._first: set[bytes] = set()  # files of ours that no server has or is being given
-        self._interrupted: set[tuple[Held, str]] = set()
+        self._interrupted: set[tuple[Held, str]] = set()  # see `was_interrupted`
         self._full: defaultdict[Batch, set[str]] = defaultdict(set)  # the servers that had no room for it
-        self._stuck: set[Batch] = set()
-        self._crowded: set[Held] = set()
+        self._stuck: set[Batch] = set()  # those that every server in reach has refused
+        self._crowded: set[Held] = set()  # the spaces for which `displaced` has been signalled
         self.refused: Signal[Space] = Signal()  # no server has room for files of ours there
         self.displaced: Signal[Space] = Signal()  # a server dropped older files there to keep ours
 
@@ -98,7 +98,7 @@ class Uploads:
             del self._queues[server]
 
     async def _put(self, batch: Batch, file: bytes, server: str, via: str) -> bool:
-        """Says whether to go on with the batch."""
+        """Upload one file. Says whether to go on with its batch."""
         held = batch.held
         self._first.discard(file)
         if not (data := self._files.get_for(held, file)):  # it has been deleted, or has left the cache

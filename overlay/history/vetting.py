@@ -16,7 +16,7 @@ from overlay.wire.spaces import Parsed
 
 class Sorted(NamedTuple):
     kept: list[Parsed]  # those that may count
-    doubted: set[bytes]  # the ids of the ones among them that do only if a cut reaches them
+    doubted: set[bytes]  # the ids of those among them that count only if a cut leads back to them
     early: list[Parsed]  # by a device that we know to be out, in a space that has no cut yet
 
 
@@ -50,8 +50,9 @@ class Vetting:
                 elif not signers.accepts(record):
                     continue
             elif person != self._me and record.device not in shaken.get(person, signers.devices).active:
-                # The cut is on its way, and will bring back whatever it names. None comes from someone who
-                # has left, but all that they can still write is a deletion.
+                # We know from elsewhere that the device is out. So its records wait for the cut, after which
+                # we fetch those that it names. A former member writes no cut, but their removal already hides
+                # anything new, so only their deletions are held back.
                 cut_comes = person in members or held.space.sort is Sort.PUBLIC
                 if cut_comes or record.kind == Kind.DELETE:
                     early.append(record)
@@ -60,6 +61,7 @@ class Vetting:
         return Sorted(kept, doubted, early)
 
     def _fresh(self, held: Held, person: str, new: list[News]) -> list[News]:
+        """Those of a person's new DEVICES records that count, and that there is room for."""
         stored = self._store.news(held, person)
         counting = standing(person, [*stored, *new])
         fresh = [each for each in counting if each in new]

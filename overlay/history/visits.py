@@ -1,4 +1,4 @@
-"""Our dealings with one holder: what it last said of each space, and whether a space is worth an exchange."""
+"""One holder as we see it: what it last said of each space, and whether a space is worth an exchange."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from overlay.wire.errors import Unreachable
 from overlay.wire.kinds import Sort
 from overlay.wire.schema.history_pb2 import SpaceState, Watch, Watched
 
-_FRESH = 256  # records that are given without comparing first
+_FRESH = 256  # the most unsent records that we give without comparing first
 _GATHERING = 3  # turns of the scheduler, in which other spaces that are about to sync can join a request
 _STIRS_PER_SECOND = 50
 _THREADS = 256  # of one public space, the most recently wanted
@@ -26,7 +26,7 @@ class _Standing:
     state: SpaceState | None = None
     # The state and our own root when an exchange last ended. While both stay, another would change nothing.
     settled: tuple[SpaceState, bytes] | None = None
-    unsettlings: int = 0  # so that one is not forgotten when an exchange that was under way ends
+    unsettlings: int = 0  # counts calls of `unsettle`, so that one made during an exchange is not lost
     outcome: Outcome = field(default_factory=Outcome)
     turn: trio.Lock = field(default_factory=trio.Lock)
 
@@ -37,13 +37,13 @@ class Visits:
         self._tools, self._peer, self._stirred = tools, peer, stirred
         self.via = ""
         self.down = False
-        self._token = b""
+        self._token = b""  # by which the holder remembers what we watch
         self._standings: dict[bytes, _Standing] = {}
-        self._listed: set[bytes] = set()
+        self._listed: set[bytes] = set()  # the spaces that we watch under that token
         self._watching = trio.Lock()
         self._stirs = Allowance(_STIRS_PER_SECOND, limits.MAX_WATCHED // 8)
-        self._watches = 0  # begun so far
-        self._failed = False  # the last of them
+        self._watches = 0  # how many Watch requests have begun
+        self._failed = False  # whether the last of those failed
 
     def knows(self, space: bytes) -> bool:
         return space in self._standings
@@ -54,7 +54,7 @@ class Visits:
         ]
 
     def unsettle(self, space: bytes) -> None:
-        """We have something new to show the holder, such as a pass, or another thread to ask for."""
+        """Exchange next time though no root has changed, as we have a pass to show or a thread to fetch."""
         if standing := self._standings.get(space):
             standing.settled, standing.unsettlings = None, standing.unsettlings + 1
 
@@ -108,6 +108,7 @@ class Visits:
             return standing.outcome
 
     def _is_settled(self, held: Held, standing: _Standing, state: SpaceState) -> bool:
+        """Whether an exchange would change nothing at either end."""
         if standing.settled and standing.settled[0] is state and standing.settled[1] == held.root:
             return not standing.outcome.full
         nothing = held.root == EMPTY and not state.root and held.space.sort in (Sort.OWN, Sort.PUBLIC)
@@ -118,7 +119,7 @@ class Visits:
         return False
 
     def _threads(self, held: Held) -> list[bytes]:
-        """The empty mark stands for the whole space."""
+        """The threads to sync. An empty one stands for the whole space."""
         if held in self._tools.whole or self._tools.needs_whole(held):
             return [b""]
         sql = "SELECT mark FROM threads WHERE space = ? ORDER BY wanted DESC LIMIT ?"

@@ -1,6 +1,4 @@
-"""A holder's memory of who watches which spaces, so that a sync that finds nothing new costs one
-short request.
-"""
+"""A holder's list of who watches which spaces. With it, finding that nothing is new takes one request."""
 
 import os
 import random
@@ -36,9 +34,9 @@ class _Watcher:
     token: bytes = field(default_factory=lambda: os.urandom(8))
     spaces: set[bytes] = field(default_factory=set)
     changed: set[bytes] = field(default_factory=set)  # since their last Watch
-    untold: dict[bytes, list[Parsed]] = field(default_factory=dict)  # with the records to send along
-    shut: set[bytes] = field(default_factory=set)  # those that their last Watch showed to be closed to them
-    dismissed: set[bytes] = field(default_factory=set)  # those that our last news showed to be so
+    untold: dict[bytes, list[Parsed]] = field(default_factory=dict)  # the records to push, by space
+    shut: set[bytes] = field(default_factory=set)  # spaces that our last Watched said they may not read
+    dismissed: set[bytes] = field(default_factory=set)  # spaces of which our last Changed said the same
     reachable: bool = True
 
 
@@ -63,14 +61,17 @@ class Watchers:
         return space in self._by_space
 
     def changed(self, held: Held, records: Sequence[Parsed] = (), source: str = "") -> None:
-        """Only a server spreads the news. A member would have to send it once for each of the others."""
+        """Note a change for each watcher, and if we are a server, push it to them.
+
+        Members do not push, or each would send every record to all the others.
+        """
         if cuts := {record.id for record in records if record.kind == Kind.DEVICES}:
             self._recall_former_members(held, cuts)
         inline = list(records) if len(records) < _INLINE_RECORDS else []
         self._spread(held, [peer for peer in self._by_space.get(held.space.id, ()) if peer != source], inline)
 
     def _recall_former_members(self, held: Held, cuts: set[bytes]) -> None:
-        """Someone who is out hears of no change, except of a new record that their farewell would hold."""
+        """Someone who is out hears of no change, except of a new cut that belongs in their farewell."""
         space, roster = held.space.id, self._store.roster(held)
         for watcher in map(self._watchers.__getitem__, self._by_space.get(space, ())):
             if (ending := roster.farewell(watcher.person)) and cuts & self._store.farewell(held, ending):
@@ -105,7 +106,7 @@ class Watchers:
         for peer in told if told and self._holders.hosts(held) else ():
             if (watcher := self._watchers[peer]).reachable:
                 waiting = [*watcher.untold.get(space, ()), *records]
-                # News without records makes the watcher sync, and so must not gain some on its way.
+                # A Changed without records makes the watcher sync, so one that waits must stay without.
                 whole = (
                     records
                     and watcher.untold.get(space) != []

@@ -25,7 +25,7 @@ from recsys.errors import UserError
 
 _SPARE = 0.9  # of a quota; the rest is for keys, their copies and what sealing adds
 _SEALING_BYTES = 256  # the most that sealing adds to a draft
-_CUT_ENDS = 3000  # in one record. An honest person has one, and one more for each restore or copy
+_CUT_ENDS = 3000  # the most runs that one cut names. A person has one for each device, restore and copy
 
 
 class Writing:
@@ -43,7 +43,7 @@ class Writing:
         self._store, self._keys, self._intake, self._statements = store, keys, intake, statements
 
     def draft(self, held: Held, header: Header, body: bytes) -> int:
-        """Returns the number that the record keeps once it is sealed."""
+        """Save a draft, and let it act at home. Returns its number, which it keeps once it is sealed."""
         store, merge = self._store, merge_of(header.kind)
         header.space, header.device = held.space.id, self._identity.public
         header.person = b"" if self._here == self._me else public_key(self._me)
@@ -79,7 +79,7 @@ class Writing:
         return number
 
     def delete(self, held: Held, thread: bytes, topic: bytes) -> None:
-        """A deletion hides nothing from anyone, so it needs no key and waits for no sync."""
+        """Sign a deletion at once. It has no secret to keep from a removed member, so it needs no sync."""
         header = Header(
             space=held.space.id, kind=Kind.DELETE, step=self._step(held), marks=[thread], topic=topic
         )
@@ -90,6 +90,7 @@ class Writing:
         self._introducing.note_deletion(held)
 
     def stay(self, held: Held) -> None:
+        """Drop the draft by which we would leave a circle."""
         store, before = self._store, self._store.roster(held)
         for number, change in list(store.changes(held).items()):
             if change.draft and change.kind == Kind.REMOVE and change.person == self._me:
@@ -179,7 +180,7 @@ class Writing:
         for number, draft in drafts:
             header = draft.header
             if guest:
-                # We are no keeper of keys here. The thread's key reaches just those who can read its post.
+                # Only the owner makes keys here. We use the post's, which just its readers hold.
                 key = self._keys.of_thread(held, header.marks[0]) or b""
                 if (cipher := self._keys.cipher(held, key)) is None:
                     continue
@@ -216,8 +217,8 @@ class Writing:
         elif draft.kind == Kind.REMOVE and draft.person not in roster.members and draft.person == self._me:
             return True
         else:
-            # A backup may hold a draft that was sealed long ago, and sealing it again would
-            # undo what followed.
+            # A backup may hold a draft that was sealed long ago, and sealing it again would undo what
+            # followed. So the record carries a tag from its draft, by which we find it.
             body.tag = draft.id[:8]
             if any(
                 (each.writer, each.body.tag) == (self._me, body.tag) for each in store.changes(held).values()
@@ -242,7 +243,8 @@ class Writing:
     def _ends(self, held: Held, person: str) -> list[bytes]:
         """The last of each run of a person's chained records that we hold.
 
-        What a revoked device added reaches no newcomer, who could not then follow the run back from it.
+        Hidden records of a revoked device are skipped. A newcomer never gets those, and so could not follow
+        the run back from one.
         """
         rows, signers = self._store.by_writer(held, person), self._store.signers(held, person)
         return ends(
@@ -263,7 +265,7 @@ class Writing:
         taken.moved.append(record.position)
 
     def _next_version(self, held: Held, number: int, draft: Parsed) -> int:
-        """One above all that we hold, so that no clock decides which of two statements stands."""
+        """A version above all that we hold, so that no clock decides which of two statements stands."""
         in_thread = self._store.in_thread(held, thread_of(draft) or 0, draft.kind)
         rivals = [(n, each) for n, state, each in in_thread if state and each.writer == self._me]
         # A draft from a backup may have been sealed long ago, and must not outrank what followed it then.
@@ -274,13 +276,17 @@ class Writing:
         return min(1 + max((each.header.version for _, each in rivals), default=0), limits.MAX_VERSION)
 
     def _step(self, held: Held) -> int:
-        """After the last record, unless someone has put one absurdly far ahead to crowd ours together."""
+        """The step for our next record, which is the one after the space's last.
+
+        Absurdly high steps are ignored. Or a member could write at the last step of all, where every later
+        record would then pile up, and make syncing slow.
+        """
         reasonable = min(FIRST_STEP + 4 * held.count + 65536, LAST_STEP)
         last = View(self._store, held).last_step(FIRST_POSITION, min(reasonable << 32, END))
         return FIRST_STEP if last is None else last + 1
 
     def _show_pass(self, held: Held) -> None:
-        """Other friends learn that we are one only when we first write."""
+        """Put our pass into a friend's space. Their other friends can see it, so it waits until we write."""
         if held.pass_ and self._me not in self._store.roster(held).members and self.may_write(held):
             self._intake.take(held, [held.pass_], self._here)
 

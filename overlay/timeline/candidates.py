@@ -31,13 +31,13 @@ from overlay.wire.schema.core_pb2 import Answer
 from overlay.wire.spaces import ID_BYTES, Space
 from recsys import p2pcf
 
-_SHARES = 10  # of one friend's, the latest
+_SHARES = 10  # a friend's latest shares, which are candidates too
 _NUMBERS = ("score", "popularity", "basis", "recent", "visitors")
 _numbers = attrgetter(*_NUMBERS)
 
 
 class CandidateSet:
-    """One source's posts, as the columns that ranking reads."""
+    """The posts of one source, a friend or someone whom we follow, as the columns that ranking reads."""
 
     def __init__(self, source: str, rows: Sequence[Summary], reacted: set[str], wording: Wording) -> None:
         self.source = source
@@ -48,12 +48,14 @@ class CandidateSet:
         self.sorts = [(intern(row[3]), row[4]) for row in rows]  # the audience and the content type
         self.reacted = np.array([post in reacted for post in self.ids], dtype=bool)
         self.words = wording.codes(self.ids)
-        self.numbers = np.zeros((len(rows), 5))  # score, popularity, basis, and the two sides of the rate
+        self.numbers = np.zeros((len(rows), len(_NUMBERS)))  # one column for each of `_NUMBERS`
         self.reposts: dict[int, str] = {}  # the author of each row that the source has only shared
         self.posts_since_first = 0
 
 
 class CandidateSets:
+    """A cache of each source's set. An entry is dropped when anything that it was built from changes."""
+
     def __init__(
         self,
         context: Context,
@@ -73,7 +75,7 @@ class CandidateSets:
         self._answers: dict[str, tuple[Answer, float]] = {}
         # By author, the friends who have shared a post of theirs, whether or not that post has arrived.
         self._sharers: dict[str, set[str]] = {}
-        self.revision = 0
+        self.revision = 0  # rises whenever an entry is dropped
         history.reads(Kind.TALLIES, self._take_tallies)
         shares.changed.listen(self._forget)
         threads.added.listen(self._replied)
@@ -103,7 +105,7 @@ class CandidateSets:
         return self._answers[source]
 
     def put(self, source: str, answer: Answer) -> None:
-        """Raises `Violation` if the answer is past the limits."""
+        """Keep a friend's answer. Raises `Violation` if it is past the limits."""
         now = self._context.clock()
         if answer.unchanged:
             before, received = self.answer(source)

@@ -30,7 +30,7 @@ from recsys.p2pcf.topics import closeness, topic_of
 
 Order = Literal["ranked", "newest"]
 
-_OPEN_LISTS = 8
+_OPEN_LISTS = 8  # orderings whose cursors still work
 _FRESH_SECONDS, _FRESH_POSTS = 3600, 3  # for how long, and how many, of our own posts head the ranked order
 _LESS = 1.5  # each "show less" divides an author's weight by e to this power
 _LESS_OF_TOPIC = 3.0  # the same, for a post that holds a topic's main word
@@ -182,7 +182,7 @@ class Timeline:
             return self.dismiss(post.id), choice
 
     def dismiss(self, prefix: str) -> str:
-        """Take a pinned post off the top."""
+        """Take a pinned post off the top of the timeline."""
         post = self._archive.find(prefix).id
         self.mark_seen([post])
         self._archive.mark_seen([post], dismissed=True)
@@ -244,9 +244,9 @@ class Timeline:
         ]
 
     def _ranked(self, board: Board, selection: Selection) -> Iterator[_Pick]:
-        """Ranking weighs each friend's offered posts.
+        """The candidates by score, then all other posts, newest first, so that none is lost.
 
-        All the others follow them, newest first, so none is lost.
+        That order is gone through twice: for the posts that were never shown, and then for the rest.
         """
         made = self._context.clock()
         scores, chosen = self._scores(board, made), selection.rows(board)
@@ -338,6 +338,7 @@ class Timeline:
         return self.ranker.initial_state() if saved is None else np.frombuffer(saved, "<f8").copy()
 
     def _learn(self, post: str) -> None:
+        """We are about to like a post, so let the ranker adapt to our choosing it over the others."""
         board = (
             self._boards.remembering(post) if self.ranker.studies(self._state()) else self._boards.current()
         )

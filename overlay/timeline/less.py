@@ -12,7 +12,7 @@ from overlay.wire.records import check_text
 from recsys.errors import UserError
 
 _SUBJECT = "less-topic"
-_ROOM = 200  # bytes of JSON, with which a choice is the size of any other short setting
+_ROOM = 200  # bytes of JSON. A longer choice would stand out from other settings by its size
 _NAMED = 3  # words in a topic's label
 
 

@@ -1,6 +1,4 @@
-"""Reading outside the timeline: one person's posts, a whole thread, a search, a picture, and whom
-to follow.
-"""
+"""Reading outside the timeline: one person's posts, a thread, a search or a picture, and following."""
 
 from itertools import islice
 
@@ -80,7 +78,9 @@ class Reading:
         if not isinstance(first, int) or not (limit is None or (isinstance(limit, int) and limit >= 0)):
             raise UserError("Give whole numbers for the first reply and the limit, the latter from 0 up.")
         post = self._shown(prefix)
-        if post.author != self._me:  # a program may look at a post of ours just because someone reacted
+        # A visit shows in the traffic. A program may open a post of ours just because someone has reacted to
+        # it, so that must not begin one.
+        if post.author != self._me:
             self._asking.visit()
         # We get news of a stranger's post only while we show an interest in it.
         if post.audience == PUBLIC and not self._history.follows(space := self._archive.space_of(post)):
@@ -161,7 +161,10 @@ class Reading:
         return await self._pictures.read(*self._picture(prefix, picture_id))
 
     async def held_picture(self, prefix: str, picture_id: str) -> bytes | None:
-        """The same for a ranked list, whose order must not show. None unless it is held, or comes anyway."""
+        """`picture` for a ranked list. None unless we hold it, or are about to fetch it anyway.
+
+        Fetching just the pictures near the top would show their holder how we rank.
+        """
         return await self._pictures.peek(*self._picture(prefix, picture_id))
 
     def _picture(self, prefix: str, picture_id: str) -> tuple[HeldPost, Picture]:

@@ -11,7 +11,7 @@ from overlay.social.archive import Archive, HeldPost
 from overlay.store.database import Database, StorageError
 from recsys.p2pcf import words
 
-_KEPT = 30_000  # posts, at 64 bytes of codes each
+_KEPT = 30_000  # posts cached in memory, at 64 bytes of codes each
 _SAVED = """SELECT post, codes FROM wordings
             WHERE post IN (SELECT value FROM json_each(?)) AND typeof(codes) = 'blob' AND length(codes) = ?"""
 

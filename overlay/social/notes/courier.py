@@ -29,15 +29,12 @@ class Courier:
         inbox: Inbox,
         cover: bool,
     ) -> None:
-        self._context, self._db, self._delivery, self._directory = (
-            context,
-            context.db,
-            delivery,
-            delivery.directory,
-        )
+        self._context, self._db = context, context.db
+        self._delivery, self._directory = delivery, delivery.directory
         self._people, self._visits, self._queue, self._inbox = people, visits, queue, inbox
         self._votes, self._cover = votes, cover
         self._absent: dict[str, int] = {}  # with the version of the card at which they did not answer
+        # When our last note left for each friend.
         self.sent: dict[str, float] = dict(self._db.rows("SELECT peer, at FROM notes_sent"))
 
     def is_absent(self, peer: str) -> bool:
@@ -54,7 +51,7 @@ class Courier:
         return self._votes.places(peer) if self._cover else self._queue.next_posts(peer)
 
     async def hand_over(self, peer: str, places: list[str]) -> bool:
-        """Says whether they took it."""
+        """Send a note live. Says whether they took it."""
         content = self._compose(peer, places, NoteContent(live=True))
         try:
             reply = await self._delivery.request(peer, Note(padded=pad(content, limits.NOTE_BYTES)), Noted)
@@ -70,7 +67,7 @@ class Courier:
         return True
 
     async def mail(self, peer: str, places: list[str], calling: bool) -> bool:
-        """Says whether a mailbox took it."""
+        """Leave a note in their mailbox. Says whether it was taken. `calling` is as in `call`."""
         content = self._compose(peer, places, NoteContent(calling=calling))
         if taken := await self._leave(peer, content):
             with self._db.transaction(durable=False):
@@ -80,8 +77,8 @@ class Courier:
     async def call(self, peer: str, places: list[str]) -> None:
         """Ask an absent friend to get in touch if they come back while we read.
 
-        It does not count as sent, so our next mail says it all again and replaces it. A poster hears from
-        everyone who reads, and so has half as much to collect.
+        It does not count as sent, so our next mail says it all again and replaces it in the mailbox. That
+        halves what the friend has to collect, which matters as every reader of theirs sends them notes.
         """
         await self._leave(peer, self._compose(peer, places, NoteContent(calling=True)))
 

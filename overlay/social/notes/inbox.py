@@ -19,7 +19,7 @@ from overlay.wire.schema.notes_pb2 import Note, NoteContent, Noted, Piece, Verdi
 _DELAY_SECONDS = 0.25
 _UNREAD = 64  # notes from one friend, or from all others together. The sender repeats what we drop
 _PIECES = 1024  # kept for one friend, which is more than the largest reactions to one post take
-_VERDICTS = 1024  # the same
+_VERDICTS = 1024  # kept for one friend. Beyond that the oldest go, and their reactions come again
 
 
 class Visitor(NamedTuple):
@@ -71,7 +71,7 @@ class Inbox:
         return verdicts
 
     def note_told(self, peer: str, verdicts: Verdicts) -> None:
-        """If they are lost on the way, the reactions come again, and get new ones."""
+        """Forget verdicts that have left. If they are lost, the reactions come again, and get new ones."""
         tags = [*verdicts.taken, *(objection.tag for objection in verdicts.objections)]
         self._db.write_many(
             "DELETE FROM note_verdicts WHERE peer = ? AND tag = ?", [(peer, tag) for tag in tags]
@@ -84,8 +84,10 @@ class Inbox:
         return bool(self._db.value("SELECT 1 FROM note_verdicts WHERE peer = ?", peer))
 
     def _receive(self, peer: str, note: Note) -> Noted:
-        """Saving a reaction takes long enough to show in the time of our reply, or of our next request to a
-        mailbox. So we reply first, with the verdicts on earlier notes, and read this one a little later.
+        """Reply at once with the verdicts on earlier notes, and read this one a little later.
+
+        Saving a reaction takes long enough to show in the timing of our reply, or of our next request to a
+        mailbox.
         """
         content = read_note(note)
         if not self._cover:
@@ -130,7 +132,10 @@ class Inbox:
             self.called(visitor)
 
     def _take(self, peer: str, piece: Piece) -> tuple[int, int] | None:
-        """An error's code and a higher version that we hold, each perhaps 0. None while we cannot say."""
+        """Store a piece, and return the verdict: an error's code, and any higher version that we hold.
+
+        Both are 0 if it was taken. None means that there is no verdict yet, so the sender will repeat it.
+        """
         post = piece.post.hex()
         if self._archive.get(post) is None and not self._archive.is_deleted(self._context.me, post):
             return None  # another of our devices may have published it a moment ago
@@ -145,6 +150,7 @@ class Inbox:
         return 0, 0
 
     def _whole(self, peer: str, piece: Piece) -> bytes | None:
+        """Keep one part of a long comment. Returns the whole, once every part has come."""
         if piece.size > limits.MAX_REACT:
             raise Violation(Code.TOO_LARGE, "the reactions are too long")
         if not (self._people.is_friend(peer) and self._ratings.may_react(peer, piece.post.hex())):

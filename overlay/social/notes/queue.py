@@ -13,7 +13,7 @@ from overlay.wire.schema.core_pb2 import React
 from overlay.wire.schema.notes_pb2 import NoteContent, Objection, Piece, Verdicts
 
 _WHOLE_BYTES = 72  # data up to this size is never cut. It fits beside the most verdicts and votes in a note
-_LEAST_BYTES = 16  # of data, for which a part is worth its header
+_LEAST_BYTES = 16  # of data. A shorter part would not be worth its header
 _HEADER_BYTES = 48  # the most that a piece takes beyond its data
 _MOST_PIECES = 12
 
@@ -36,7 +36,10 @@ class Queue:
         self.objected: Signal[Objected] = Signal()
 
     def put(self, author: str, react: React, resent: bool = False) -> None:
-        """Queue `react` in place of what waits for its post. The version just below its own must be free."""
+        """Queue `react` in place of what waits for its post.
+
+        The version just below its own must be unused, since a brief copy without comments may take it.
+        """
         self.cancel(author, react.post)
         entries = [(False, react.version, data := data_of(react))]
         # A long comment takes many notes, and a like on the same post should not wait for it.
@@ -68,11 +71,11 @@ class Queue:
             content.pieces.append(piece)
 
     def next_posts(self, author: str) -> list[str]:
-        """All that `fill` may take now."""
+        """The posts whose reactions `fill` may take now."""
         return list(dict.fromkeys(row[0] for row in self._next(author)))
 
     def _next(self, author: str) -> list[tuple[str, int, int, bytes, int]]:
-        """What is unacknowledged goes round in turn, the short before the long."""
+        """The entries to send next: those sent least often first, then the new, then the short."""
         return self._db.rows(
             """SELECT post, version, brief, data, sent FROM note_queue WHERE author = ?
                ORDER BY passes, resent, length(data) > ?, iif(resent, -version, version) LIMIT ?""",
@@ -91,6 +94,7 @@ class Queue:
             )  # fmt: skip
 
     def settle(self, author: str, verdicts: Verdicts) -> None:
+        """Drop the entries that the author has acknowledged or refused."""
         sql = "DELETE FROM note_queue WHERE author = ? AND tag = ?"
         self._db.write_many(sql, [(author, tag) for tag in verdicts.taken])
         for objection in verdicts.objections:
@@ -103,7 +107,7 @@ class Queue:
                     self.objected(Objected(author, react, objection))
 
     def keep_retractions(self, author: str) -> None:
-        """For an author whom we have blocked, who gets nothing new."""
+        """Drop all but the taking back of reactions, for an author whom we have blocked."""
         for react in self._reacts("author = ?", author):
             if react.reactions:
                 self.cancel(author, react.post)
@@ -121,7 +125,7 @@ class Queue:
         return self._db.column("SELECT DISTINCT author FROM note_queue")
 
     def unsent(self) -> int:
-        """Posts whose reactions neither their author nor a mailbox has taken."""
+        """How many posts have reactions that neither their author nor a mailbox has taken."""
         return int(self._db.value("SELECT count(*) FROM note_queue WHERE NOT (passes OR resent OR brief)"))
 
     def unconfirmed(self) -> list[str]:
@@ -132,7 +136,7 @@ class Queue:
         return int(self._db.value("SELECT count(*) FROM note_queue WHERE resent AND NOT brief"))
 
     def __len__(self) -> int:
-        """Posts whose reactions their author has not acknowledged."""
+        """How many posts have reactions that their author has not acknowledged."""
         return int(self._db.value("SELECT count(*) FROM note_queue WHERE NOT (resent OR brief)"))
 
     def _reacts(self, condition: str, *values: object) -> list[React]:

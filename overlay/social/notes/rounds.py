@@ -16,18 +16,22 @@ from overlay.social.notes.visits import Visits
 from overlay.social.people import People
 from overlay.wire import limits
 
-ROUND_SECONDS = 55  # at most, which leaves a few for a dial within the minute
-ALWAYS = 12  # the friends who posted last are in every round, however long ago that was
-FRESH_SECONDS = limits.DAY  # so is everyone who has posted in this time
-RECENT_SECONDS = 2 * limits.DAY  # and in this, unless the round is full. They then get those that go by mail
-FULL = 24  # friends in a round who are not known to be absent
+ROUND_SECONDS = 55  # the longest pause between rounds, so that with a dial a like arrives within a minute
+
+# Every round goes to the ALWAYS friends who posted last, and to all who have posted within FRESH_SECONDS.
+# Those who have posted within RECENT_SECONDS are added until the round holds FULL friends who may be online.
+# The rest of them get only a visit's first and last rounds, and those that also go by mail.
+ALWAYS = 12
+FRESH_SECONDS = limits.DAY
+RECENT_SECONDS = 2 * limits.DAY
+FULL = 24
 
 # A round's pause grows with the number of friends, so a small group hears quickly and pays no more.
 _LIVE_SECONDS, _MAIL_SECONDS = 2, 5  # for each friend
 _EARLY_SECONDS = 2 * 3600  # by which a visit brings the daily round forward, as people keep rough hours
-_IDLE_SECONDS = 600
-_RETRY_SECONDS = 3600
-_BURST = 4
+_IDLE_SECONDS = 600  # between two checks for daily notes, outside a visit
+_RETRY_SECONDS = 3600  # after a daily note that nobody took
+_BURST = 4  # notes at once, for a friend who was restored
 _AT_ONCE = 64
 
 
@@ -37,8 +41,8 @@ class _Flight:
 
     notes: int = 0
     live: bool = False  # worth a try, unless they are known to be absent
-    mail: bool = False
-    call: bool = False  # if they turn out to be absent
+    mail: bool = False  # use their mailbox if they cannot be reached live
+    call: bool = False  # if they turn out to be absent, ask them to get in touch
 
 
 class Rounds:
@@ -62,7 +66,8 @@ class Rounds:
         self._tried: dict[str, float] = {}  # when each friend's daily or last note was last attempted
         self._greeted: dict[str, float] = {}
         self._wake = trio.Event()
-        self._started = self._open = False  # the second from a visit's first round to its last
+        self._started = False
+        self._open = False  # true from a visit's first round to its last
         self._rounded = self._mailed = -math.inf  # when the last round left, and the last with mail
         self._due = math.inf  # the next round of the present visit
         context.events.on(self._regrouped, Happened.FRIENDSHIP, Happened.PERSON)
@@ -136,7 +141,10 @@ class Rounds:
         return min(max(_LIVE_SECONDS * friends, self._visits.age / 10), ROUND_SECONDS)
 
     def _round(self, edge: bool) -> None:
-        """The last round of a visit also goes by mail, and some before it do. The first finds who is away."""
+        """Send one round. `edge` marks a visit's first, which finds who is away, or its last.
+
+        The last also goes by mail to those who are away, as does an occasional one before it.
+        """
         friends, now, courier = self._people.members(), self._context.clock(), self._courier
         self._rounded = trio.current_time()
         mail = not self._open if edge else self._rounded >= self._mailed + _MAIL_SECONDS * len(friends)
@@ -144,7 +152,7 @@ class Rounds:
             self._mailed = self._rounded
         present = 0
         for place, (peer, date) in enumerate(self._posters.newest_first(friends)):
-            # As of our last note, which may have left just before a like.
+            # The age is as of our last note. So a like given just after that still has a note to leave in.
             age = min(courier.sent.get(peer, now), now) - date
             if place >= ALWAYS and age >= RECENT_SECONDS:
                 continue
@@ -154,7 +162,7 @@ class Rounds:
                 self._send(peer, live=True, mail=mail, call=self._open)
 
     def _is_due(self, peer: str, seconds: float) -> bool:
-        """If so, we are taken to try."""
+        """Whether their last note left that long ago. A true answer is noted as an attempt to send."""
         waited = abs(self._context.clock() - self._courier.sent.get(peer, 0))
         if waited < seconds or trio.current_time() < self._tried.get(peer, -math.inf) + _RETRY_SECONDS:
             return False

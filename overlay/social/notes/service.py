@@ -1,4 +1,4 @@
-"""Notes and slots, assembled."""
+"""The parts of notes and slots, wired together."""
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
@@ -50,7 +50,7 @@ class Notes:
         self.visits.renew()
 
     def waiting(self) -> int:
-        """Posts whose reactions have not left yet."""
+        """How many posts have reactions that have not left yet."""
         return self._queue.unsent()
 
     def unacknowledged(self) -> int:
@@ -58,7 +58,7 @@ class Notes:
         return len(self._queue)
 
     def repeating(self) -> int:
-        """Posts whose reactions go again, in case their author has lost them. They go last."""
+        """How many posts have reactions that go again, in case their author has lost them."""
         return self._queue.resent()
 
     @property
@@ -73,7 +73,7 @@ class Notes:
         self.slots.start()
 
     def part(self) -> None:
-        """A last round and a last turn of the slots, whether or not anything waits."""
+        """Before stopping, send a last round and write the slots, whether or not anything waits."""
         self._inbox.read_all()
         self.rounds.part()
         self.slots.part()

@@ -28,12 +28,13 @@ from overlay.wire.notes import pad, unpad
 from overlay.wire.schema.notes_pb2 import Slot
 from overlay.wire.spaces import Space
 
-# Room is earned, in bytes, by what could be reacted to. A like takes 45 to 80, and a post that was read 22.
-_PER_POST = 64  # for another's
+# The number of slots must not show how much we react. So room is earned, in bytes, by what could be reacted
+# to. A like takes 45 to 80 bytes, and the mark that a post was read takes 22.
+_PER_POST = 64  # for each post by another
 _PER_READER = 24  # for a post of ours, from each friend
-_PER_OWN_POST = 256  # and besides that
+_PER_OWN_POST = 256  # for a post of ours, whatever the number of friends
 _PER_TURN = 256  # so that any backlog finds a place in the end
-_MOST_POSTS = 2000  # others' that earn between two turns. Nobody reacts to all of a history that they join
+_MOST_POSTS = 2000  # others' posts that earn room in one turn. Nobody likes all of a circle's past
 _FRESH = 16  # the most slots that one turn adds, or rewrites for being new
 _FRESH_SECONDS = limits.DAY
 
@@ -44,13 +45,15 @@ _GATHER_SECONDS = 0.05
 
 @dataclass(slots=True)
 class _Series:
+    """This home's slots. A *turn* is a write that also covers numbered slots: see `Slots.write`."""
+
     name: str = field(default_factory=lambda: os.urandom(8).hex())
     room: int = 0  # earned so far
-    slots: int = 0  # numbered ones
+    slots: int = 0  # how many numbered ones there are
     added: list[float] = field(default_factory=list)  # when each of the last few was
-    turn: int = 0  # the one that was last rewritten in turn
-    turned: float = 0
-    posts: tuple[int, int] = (0, 0)  # ours and others', as of then
+    turn: int = 0  # the numbered slot that the last turn rewrote. Each turn takes the next
+    turned: float = 0  # when that was
+    posts: tuple[int, int] = (0, 0)  # how many of ours and of others' we held then
 
 
 class Slots:
@@ -129,6 +132,7 @@ class Slots:
             visiting &= not self._wake.is_set()
 
     def _turn(self, series: _Series) -> list[int]:
+        """Add the room that was earned since the last turn. Returns the numbers of the slots to write."""
         now, friends = self._context.clock(), len(self._people.members())
         ours = self._archive.count(self._context.me)
         others = self._archive.count() - ours
@@ -172,7 +176,10 @@ class Slots:
             self._ledger.adopt(slot)
 
     def _stir(self, visitor: Visitor) -> None:
-        """A live note came to this device alone. If its sender has read since, it may have had reactions."""
+        """A live note reaches only this device, so our others may need a slot of what it brought.
+
+        Writing one only for a real reaction would show it. So we go by whether the sender has been reading.
+        """
         self._stirred |= visitor.at > self._heard.get(visitor.peer, 0)
         self._heard[visitor.peer] = visitor.at
 

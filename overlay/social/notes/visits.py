@@ -20,7 +20,7 @@ class Visits:
         self._context = context
         self._began = self._reading_until = self.until = -math.inf  # on trio's clock
         self._last_read: float = context.db.setting("last_read", 0)
-        self.began: Signal[None] = Signal()
+        self.began: Signal[None] = Signal()  # a reader has come
         self.renewed: Signal[None] = Signal()
 
     @property

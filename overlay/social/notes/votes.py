@@ -1,8 +1,9 @@
 """What our private reactions add to friends' tallies. Each post's vote has a place of its own in our notes.
 
-Reactions queue for the room in a note, so one more of them can put another off until a step has closed. Were
-tallies counted from those, one like could change two of them. So a note has places for some of its
-recipient's posts, which no reaction chooses, and says for each how we stand.
+Reactions queue for the room in a note, so one more like can delay another until a tally's step has closed. If
+tallies counted those reactions, that one like would change two tallies, and the noise hides only one. So each
+note has places for some of its recipient's posts, chosen without regard to any reaction, and holds our vote
+on each.
 """
 
 import json
@@ -28,7 +29,10 @@ class Cast(NamedTuple):
 
 
 class Votes:
-    """Only of reactions made on this device. When another's would get here depends on what else it did."""
+    """Only reactions made on this device vote from here.
+
+    Another device's reactions queue for room in its slots, so their arrival also depends on other reactions.
+    """
 
     def __init__(
         self, db: Database, archive: Archive, profile: OwnProfile, kinds: Mapping[str, float]
