@@ -283,7 +283,7 @@ class Peer:
     async def finish_sending(self) -> None:
         """Wait a few seconds at most for what is on its way, such as a removal that was made a moment ago."""
         with self.context.contained("parting"):
-            self.notes.part()
+            self.notes.finish()
         with trio.move_on_after(_PARTING_SECONDS):
             while (
                 (self.history.busy and self.history.waiting())

@@ -34,7 +34,7 @@ class Rosters:
     def __init__(self, context: Context) -> None:
         self._context, self._db, self._identity = context, context.db, context.identity
         self._cache: OrderedDict[str, Devices] = OrderedDict()
-        self._shaken: dict[str, Devices] | None = None
+        self._with_revocations: dict[str, Devices] | None = None
         self.changed: Signal[tuple[Devices, Devices]] = Signal()  # with the roster before and after
         context.db.on_rollback(self._reload)
         self._saves = _SAVES - 1
@@ -66,12 +66,12 @@ class Rosters:
     def acts_for(self, device: str, person: str) -> bool:
         return device in self.of(person).active
 
-    def shaken(self) -> dict[str, Devices]:
+    def with_revocations(self) -> dict[str, Devices]:
         """The rosters of the few people who have ever revoked a device, or recovered from their words."""
-        if self._shaken is None:
+        if self._with_revocations is None:
             people = self._db.column("SELECT person FROM device_rosters WHERE ended AND kept")
-            self._shaken = {person: self.of(person) for person in people}
-        return self._shaken
+            self._with_revocations = {person: self.of(person) for person in people}
+        return self._with_revocations
 
     def claiming(self, words: str) -> list[Devices]:
         """The rosters that name these recovery words, the first that we saw first."""
@@ -101,7 +101,7 @@ class Rosters:
         if self._db.value("SELECT 1 FROM device_rosters WHERE person = ? AND NOT kept", person):
             with self._db.transaction(durable=False):
                 self._db.write("UPDATE device_rosters SET kept = 1 WHERE person = ?", person)
-            self._shaken = None
+            self._with_revocations = None
 
     def escrow(self, person: str) -> bytes:
         return self._db.value("SELECT escrow FROM device_rosters WHERE person = ?", person) or b""
@@ -131,7 +131,7 @@ class Rosters:
                 after = self._settle(after)
             save_roster(self._db, after, kept=own)
             self._remember(after)
-            self._shaken, self._saves = None, self._saves + 1
+            self._with_revocations, self._saves = None, self._saves + 1
             self.changed((before, after))
             if own:
                 self._context.emit(Happened.ROSTER)
@@ -170,7 +170,7 @@ class Rosters:
 
     def _reload(self) -> None:
         self._cache.clear()
-        self._shaken = None
+        self._with_revocations = None
 
     def _forget_strangers(self) -> None:
         self._saves = 0

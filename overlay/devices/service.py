@@ -316,9 +316,8 @@ class OwnDevices:
 
     def _changed(self, change: tuple[Devices, Devices]) -> None:
         before, after = change
-        if after.person == self._context.me and self._context.device in set(before.active) - set(
-            after.active
-        ):
+        here = self._context.device
+        if after.person == self._context.me and here in before.active and here not in after.active:
             how = (
                 "Your recovery words were used elsewhere"
                 if after.era > before.era

@@ -124,9 +124,9 @@ class Holders:
         if space.owner == self._me:
             if space.sort is Sort.PUBLIC:
                 return peer not in self._audience.blocked()
-            return (self._audience.is_personal if space.sort is Sort.FRIENDS else self._audience.is_friend)(
-                peer
-            )
+            if space.sort is Sort.FRIENDS:
+                return self._audience.is_personal(peer)
+            return self._audience.is_friend(peer)
         if peer == space.owner:
             return bool(held.account) or (held.followed and peer not in self._audience.blocked())
         if not self.hosts(held) or space.sort is Sort.OWN:
@@ -165,7 +165,7 @@ class Holders:
 
 
 def _devices(cards: Iterable[Card]) -> Addresses:
-    """An address makes a request go to that very device, and not to any of its person's."""
+    """A request with an address goes to that very device, so one with no known address gets a dummy."""
     return {card.peer_id: card.addrs[0] if card.addrs else "/" for card in cards}
 
 

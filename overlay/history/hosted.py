@@ -31,7 +31,7 @@ class Hosted:
     ) -> None:
         self._db, self._accounts, self._room = context.db, mailbox.accounts, mailbox.room
         self._store, self._files, self._needs, self._watchers = store, files, needs, watchers
-        self._short: set[bytes] = set()  # spaces with files for which there was no room
+        self._short: set[bytes] = set()  # the spaces that lack files because we had no room for them
         self._room.add(self)
         self._room.borrower = self
         context.every(_TENDING_SECONDS, self._tend, first=60)

@@ -15,7 +15,7 @@ from overlay.history.needs import Needs
 from overlay.history.roster import Roster
 from overlay.history.statements import Statements
 from overlay.history.store import WRITER, Held, State, Store, thread_of
-from overlay.history.vetting import Sorted, Vetting
+from overlay.history.vetting import Vetted, Vetting
 from overlay.wire.kinds import Kind, Merge, Sort, is_chained, merge_of
 from overlay.wire.schema.history_pb2 import KeyCopies
 from overlay.wire.spaces import Parsed
@@ -140,7 +140,7 @@ class Intake:
             done = {*due, *taken.new}
             again = len(due) < len(news) and len(taken.new) > count
             records = [each for each in records if again and each not in done]
-        # Only now, since what a cut hides depends on whether these very records have put us out.
+        # Cuts are applied last, since what one hides depends on whether this batch has also put us out.
         for person, counted in recut.items():
             self.review(held, person, taken)
             if left_out := self._left_out(held, person, counted, {each.id for each in counted}):
@@ -205,7 +205,7 @@ class Intake:
     ) -> None:
         store, roster = self._store, self._store.roster(held)
         records, doubted, early = (
-            Sorted(records, set(), []) if source == self._here else self._vetting.sort_out(held, records)
+            Vetted(records, set(), []) if source == self._here else self._vetting.sort_out(held, records)
         )
         if early:
             self.early((held, early))

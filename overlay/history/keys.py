@@ -202,7 +202,7 @@ class Keys:
             roster=[head.id for head in self._store.roster(held).heads],
             outsiders=self._outsiders(held),
         )
-        for devices in self._shaken(held) if held.space.sort is Sort.CIRCLE else ():
+        for devices in self._readers_with_revocations(held) if held.space.sort is Sort.CIRCLE else ():
             note.ranks.append(DeviceRank(reader=reader_tag(devices.person), rank=devices.rank))
         header = Header(kind=Kind.KEY, topic=nonce, key=key_id(secret, self._me))
         return header, self.encrypt(Cipher(secret), note.SerializeToString())
@@ -244,11 +244,11 @@ class Keys:
         # We hold no card of theirs, so only their first device can open this copy.
         return primitives.box_key_of(public_key(person))
 
-    def _shaken(self, held: Held) -> list[Devices]:
+    def _readers_with_revocations(self, held: Held) -> list[Devices]:
         """The rosters of those readers who have revoked a device."""
-        circle, shaken = held.space.sort is Sort.CIRCLE, self._rosters.shaken()
+        circle, rosters = held.space.sort is Sort.CIRCLE, self._rosters.with_revocations()
         reads = self._store.roster(held).members.__contains__ if circle else self._audience.is_personal
-        return [shaken[person] for person in sorted(shaken) if person == self._me or reads(person)]
+        return [rosters[person] for person in sorted(rosters) if person == self._me or reads(person)]
 
     def _select(self, condition: str, *values: object) -> list[Key]:
         sql = f"SELECT id, keeper, secret, note FROM keys WHERE {condition} AND note IS NOT NULL"
@@ -261,7 +261,8 @@ class Keys:
         It is salted with a secret, or a member could test guesses at whom we have blocked.
         """
         blocked = map(public_key, sorted(self._audience.blocked()))
-        salt, revoked = self._identity.derive("own space"), (each.state for each in self._shaken(held))
+        revoked = (each.state for each in self._readers_with_revocations(held))
+        salt = self._identity.derive("own space")
         return short_hash(b"".join([salt, *self._store.roster(held).outsiders, *blocked, *revoked]))
 
 

@@ -36,7 +36,8 @@ class Returning:
         self._store, self._aside, self._holders, self._meetings = store, aside, holders, meetings
         self._turn, self._due = trio.Lock(), False
         self._fetched: dict[str, int] = {}  # where to go on asking at each server
-        self._strange: dict[str, int] = {}  # how many spaces we held when a server named one that we did not
+        # For each server that had records in a space that we lack, how many spaces we held then.
+        self._lacked_space: dict[str, int] = {}
         delivery.handle(AskAside, self._answer)
         aside.added.listen(self._soon)
 
@@ -97,8 +98,8 @@ class Returning:
         We can take one only once we hold its space and that space's cut, so until then we ask for it again.
         """
         spaces = self._context.db.value("SELECT count(*) FROM spaces")
-        if self._strange.get(server, spaces) != spaces:
-            del self._strange[server]
+        if self._lacked_space.get(server, spaces) != spaces:
+            del self._lacked_space[server]
             self._fetched.pop(server, None)
         after, via, complete = self._fetched.get(server, 0), self._meetings.visits[server].via, True
         with suppress(Unreachable, Refused, Withheld):
@@ -111,7 +112,7 @@ class Returning:
                     if held := self._store.find(space):
                         complete &= self._aside.take(held, records)
                     else:
-                        self._strange[server] = spaces
+                        self._lacked_space[server] = spaces
                 if complete:
                     self._fetched[server] = after
 

@@ -26,8 +26,8 @@ from overlay.wire.spaces import space_of
 
 POLL_SECONDS = 300
 _GATHER_SECONDS = 0.2
-_THREAD_SECONDS = 7 * limits.DAY  # for which a wanted thread is kept current. Then it is synced daily
-_BRIEF_SECONDS = 0.02  # see `look`
+_THREAD_SECONDS = 7 * limits.DAY  # how long a wanted thread is kept current. After that it is synced daily
+_BRIEF_SECONDS = 0.02  # how long `look` waits for public spaces
 
 
 @dataclass

@@ -14,7 +14,7 @@ from overlay.wire.kinds import Kind, Sort, is_chained
 from overlay.wire.spaces import Parsed
 
 
-class Sorted(NamedTuple):
+class Vetted(NamedTuple):
     kept: list[Parsed]  # those that may count
     doubted: set[bytes]  # the ids of those among them that count only if a cut leads back to them
     early: list[Parsed]  # by a device that we know to be out, in a space that has no cut yet
@@ -39,9 +39,9 @@ class Vetting:
                     by_person[person].append(news)
         return [each.record for person, new in by_person.items() for each in self._fresh(held, person, new)]
 
-    def sort_out(self, held: Held, records: Sequence[Parsed]) -> Sorted:
-        store, shaken = self._store, self._rosters.shaken()
-        (kept, doubted, early), members = Sorted([], set(), []), store.roster(held).members
+    def sort_out(self, held: Held, records: Sequence[Parsed]) -> Vetted:
+        store, revokers = self._store, self._rosters.with_revocations()
+        (kept, doubted, early), members = Vetted([], set(), []), store.roster(held).members
         for record in records:
             signers = store.signers(held, person := record.writer)
             if record.device not in signers.devices.active:
@@ -49,7 +49,7 @@ class Vetting:
                     doubted.add(record.id)
                 elif not signers.accepts(record):
                     continue
-            elif person != self._me and record.device not in shaken.get(person, signers.devices).active:
+            elif person != self._me and record.device not in revokers.get(person, signers.devices).active:
                 # We know from elsewhere that the device is out. So its records wait for the cut, after which
                 # we fetch those that it names. A former member writes no cut, but their removal already hides
                 # anything new, so only their deletions are held back.
@@ -58,7 +58,7 @@ class Vetting:
                     early.append(record)
                     continue
             kept.append(record)
-        return Sorted(kept, doubted, early)
+        return Vetted(kept, doubted, early)
 
     def _fresh(self, held: Held, person: str, new: list[News]) -> list[News]:
         """Those of a person's new DEVICES records that count, and that there is room for."""

@@ -17,7 +17,7 @@ class AuthorRatings(NamedTuple):
     against: float = 0.0  # the sum of our ratings below 0, without its sign
 
 
-class Stated(NamedTuple):
+class RatingState(NamedTuple):
     """All of one person's reactions to one post, as they last stated them. Our devices pass these on."""
 
     peer: str  # the post's author, or who reacted
@@ -40,7 +40,7 @@ class OwnRatings:
         return [post for post, *given in self._db.rows(sql, limit) if self._rating(*given) > 0]
 
     def newest_favoured(self, limit: int) -> list[tuple[str, str, float, float]]:
-        """The same, of the newest posts, each with its author, its date and when we reacted."""
+        """Like `favoured`, but of the newest posts, each with its author, its date and when we reacted."""
         rows = self._db.rows(
             """SELECT post, author, created, at, reactions, replied FROM my_reactions
                WHERE active ORDER BY created DESC LIMIT ?""",

@@ -12,7 +12,7 @@ from overlay.delivery.events import Happened, Signal
 from overlay.social.acquaintances import PUBLIC
 from overlay.social.archive import Archive, HeldPost
 from overlay.social.notifications import Notifications
-from overlay.social.own_ratings import Stated
+from overlay.social.own_ratings import RatingState
 from overlay.social.people import People
 from overlay.social.quota import RATING_BYTES, Quota
 from overlay.social.tallies import Tallies
@@ -59,7 +59,7 @@ class Ratings:
         self._quota = Quota(context.db, people)
         # With the peer whose rating changed, or with None if the change is one that every friend may know of.
         self.changed: Signal[str | None] = Signal()
-        self.taken: Signal[Stated] = Signal()  # for what came to this device from the person who reacted
+        self.taken: Signal[RatingState] = Signal()  # for what came to this device from the person who reacted
         delivery.handle(React, self._receive)
         delivery.resolve(AUDIENCE, self._in_audience)
         archive.arrived.listen(self._count_earlier_replies)
@@ -136,18 +136,18 @@ class Ratings:
                     if post.audience in audiences:
                         self._tally(post, peer, vote)
 
-    def adopt(self, stated: Stated) -> None:
+    def adopt(self, state: RatingState) -> None:
         """Store a reaction that another of our devices received."""
-        self._store(stated.peer, stated.react, stated.at)
+        self._store(state.peer, state.react, state.at)
 
-    def all(self) -> Iterator[Stated]:
+    def all(self) -> Iterator[RatingState]:
         """Every reaction to our posts, marked `uncounted` so that no other device tallies it again."""
         for seq, peer, version, at, body in self._db.rows(
             "SELECT post, peer, version, at, reactions FROM ratings WHERE version"
         ):
             if post := self._archive.by_key(seq):
                 reactions = React.FromString(body).reactions
-                yield Stated(
+                yield RatingState(
                     peer, React(version=version, post=post.id, reactions=reactions, uncounted=True), at
                 )
 
@@ -238,7 +238,7 @@ class Ratings:
             if adopted is None:
                 whole = React.FromString(body)
                 whole.version, whole.post, whole.uncounted = react.version, post.id, bool(uncounted)
-                self.taken(Stated(peer, whole, now))
+                self.taken(RatingState(peer, whole, now))
             self._context.emit(Happened.REACTION, peer, post.id)
         return None
 

@@ -10,7 +10,7 @@ from overlay.social.archive import Archive, HeldPost
 from overlay.social.notes.queue import Objected, Queue
 from overlay.social.notes.votes import Votes
 from overlay.social.notifications import Notifications
-from overlay.social.own_ratings import OwnRatings, Stated
+from overlay.social.own_ratings import OwnRatings, RatingState
 from overlay.social.people import People
 from overlay.social.prefixes import clean_prefix, only_match
 from overlay.social.profile import OwnProfile
@@ -53,7 +53,7 @@ class Reactions:
         self.own = OwnRatings(self._db, kinds)
         self.choosing: Signal[str] = Signal()  # with a post, just before our first reaction in its favour
         self.queue, self.votes = Queue(self._db), Votes(self._db, archive, profile, kinds)
-        self.stated: Signal[Stated] = Signal()  # for each change that is made on this device
+        self.changed: Signal[RatingState] = Signal()  # for each change that is made on this device
         self.queue.objected.listen(self._objected)
         delivery.resolve(AUTHOR, self._is_author)
         delivery.resolve(ADDRESSEE, self._is_addressee)
@@ -131,38 +131,38 @@ class Reactions:
 
     def resend(self, author: str) -> None:
         """For an author who was restored from a backup."""
-        for stated in self._stated("author = ?", author):
+        for state in self._states("author = ?", author):
             if not (
-                self._archive.is_deleted(author, stated.react.post)
-                or self.queue.holds(author, stated.react.post)
+                self._archive.is_deleted(author, state.react.post)
+                or self.queue.holds(author, state.react.post)
             ):
-                self.queue.put(author, stated.react, resent=True)
+                self.queue.put(author, state.react, resent=True)
 
-    def adopt(self, stated: Stated) -> None:
+    def adopt(self, state: RatingState) -> None:
         """What we did on another device, unless we have changed our mind since."""
-        author, react, post = stated.peer, stated.react, stated.react.post
+        author, react, post = state.peer, state.react, state.react.post
         if react.version <= self._version(post):
             return
-        self._db.write(_OPEN_ROW, post, author, stated.created, stated.at)
+        self._db.write(_OPEN_ROW, post, author, state.created, state.at)
         self._save(react, author)
         self.queue.cancel(author, post)
         if self._delivery.outbox.holds(author, React, post):
             # Our older letter would be sent again with a higher version, and so undo the change.
             self._delivery.send(author, react, post)
         # That device may have been put away before the author was reached.
-        elif self._people.is_friend(author) and self._context.clock() - stated.at < limits.MAIL_SECONDS:
+        elif self._people.is_friend(author) and self._context.clock() - state.at < limits.MAIL_SECONDS:
             self.queue.put(author, react, resent=True)
 
-    def all(self) -> Iterator[Stated]:
-        return self._stated("true")
+    def all(self) -> Iterator[RatingState]:
+        return self._states("true")
 
-    def _stated(self, condition: str, *values: str) -> Iterator[Stated]:
+    def _states(self, condition: str, *values: str) -> Iterator[RatingState]:
         sql = f"""SELECT post, author, version, at, created, reactions FROM my_reactions
                   WHERE version AND {condition}"""
         for post, author, version, at, created, body in self._db.rows(sql, *values):
             react = React.FromString(body)
             react.post, react.version, react.uncounted = post, version, self._uncounted(post)
-            yield Stated(author, react, at, created)
+            yield RatingState(author, react, at, created)
 
     def _check_kind(self, kind: str) -> None:
         check_text("kind of reaction", kind)
@@ -204,7 +204,7 @@ class Reactions:
             self.queue.cancel(author, post)
             self._delivery.send(author, react, post)
         created = self._db.value("SELECT created FROM my_reactions WHERE post = ?", post)
-        self.stated(Stated(author, react, self._context.clock(), created))
+        self.changed(RatingState(author, react, self._context.clock(), created))
 
     def _save(self, react: React, author: str) -> None:
         saved = React(reactions=react.reactions, uncounted=react.uncounted).SerializeToString()

@@ -33,7 +33,7 @@ Order = Literal["ranked", "newest"]
 _OPEN_LISTS = 8  # orderings whose cursors still work
 _FRESH_SECONDS, _FRESH_POSTS = 3600, 3  # for how long, and how many, of our own posts head the ranked order
 _LESS = 1.5  # each "show less" divides an author's weight by e to this power
-_LESS_OF_TOPIC = 3.0  # the same, for a post that holds a topic's main word
+_LESS_OF_TOPIC = 3.0  # the power for a post that holds the main word of a topic that we want less of
 
 
 @dataclass(frozen=True, slots=True)

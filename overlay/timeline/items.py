@@ -99,11 +99,9 @@ class Items:
         first: int = 0,
         limit: int | None = None,
     ) -> Item:
-        """With its latest few replies, or with the `whole` thread: up to `limit` of it, from `first` on.
+        """A post with its latest few replies, or with the `whole` thread: up to `limit`, from `first` on.
 
-        Those by people whom we block are left out.
-
-        A reply that is `matching` a search is shown too, however old it is.
+        Replies by people whom we block are left out. One that is `matching` a search is shown however old.
         """
         post, now, people = held.post, self._context.clock(), self._people
         edit = None if held.edit is None else Edit.FromString(held.edit)

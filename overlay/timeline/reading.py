@@ -110,9 +110,7 @@ class Reading:
     def find(self, words: str, *, circle: str | None = None, limit: int = 20) -> list[Item]:
         """Posts whose text, or one of whose replies, holds all the words, by the newest match.
 
-        Nothing is sent.
-
-        Case and accents are ignored. A word that ends in * matches all that start with it.
+        Case and accents are ignored. A word that ends in * matches all that start with it. Nothing is sent.
         """
         check_text("search", words)
         check_size("search", words, limits.MAX_TEXT)

@@ -30,7 +30,7 @@ def takes_the_last_roster_that_it_saw(peer, patch):
 
 @breaks("23.6")
 def keeps_its_key_after_a_revocation(peer, patch):
-    patch.setattr(Keys, "_shaken", lambda self, held: [])
+    patch.setattr(Keys, "_readers_with_revocations", lambda self, held: [])
 
 
 @breaks("23.8")

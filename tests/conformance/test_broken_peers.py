@@ -187,7 +187,7 @@ def takes_any_number_of_reactions(peer, patch):
 @breaks("10.5")
 def tells_friends_of_its_comments(peer, patch):
     peer.delivery.resolve(AUTHOR, lambda other, message: True)
-    peer.reactions.stated.listen(lambda stated: peer.delivery.send(peer.people.members(), stated.react))
+    peer.reactions.changed.listen(lambda state: peer.delivery.send(peer.people.members(), state.react))
 
 
 @breaks("10.11")

@@ -18,7 +18,7 @@ def acknowledges_at_once(name, peer):
 
 
 def writes_a_slot_at_once(name, peer):
-    peer.reactions.stated.listen(lambda stated: peer.notes.slots._hurry())
+    peer.reactions.changed.listen(lambda state: peer.notes.slots._hurry())
 
 
 def leaves_answers_short(name, peer):

@@ -13,7 +13,7 @@ from overlay.delivery.context import Context
 from overlay.delivery.events import Happened, Signal
 from overlay.social.archive import Archive, HeldPost
 from overlay.social.notifications import Notifications
-from overlay.social.own_ratings import Stated
+from overlay.social.own_ratings import RatingState
 from overlay.social.ratings import Ratings
 from overlay.social.reactions import Reactions
 from overlay.wire import limits
@@ -49,9 +49,9 @@ class Ledger:
         self._context, self._db, self._archive = context, context.db, archive
         self._reactions, self._ratings, self._notifications = reactions, ratings, notifications
         self.added: Signal[None] = Signal()
-        reactions.stated.listen(lambda stated: self._keep(stated, given=True))
-        ratings.taken.listen(lambda stated: self._keep(stated, given=False))
-        ratings.taken.listen(lambda stated: self._settle_news(stated.react.post))
+        reactions.changed.listen(lambda state: self._keep(state, given=True))
+        ratings.taken.listen(lambda state: self._keep(state, given=False))
+        ratings.taken.listen(lambda state: self._settle_news(state.react.post))
         notifications.reaction_read.listen(lambda read: self.mark([read[0]], Read.NOTIFICATION, read[1]))
         archive.shown.listen(lambda posts: self.mark(posts, Read.SHOWN))
         archive.dismissed.listen(lambda posts: self.mark(posts, Read.DISMISSED))
@@ -59,11 +59,11 @@ class Ledger:
         archive.gone.listen(self._post_gone)
 
     def take_stock(self) -> None:
-        """For a home that is older than its slots."""
-        for stated in list(self._reactions.all()):
-            self._keep(stated, given=True)
-        for stated in list(self._ratings.all()):
-            self._keep(stated, given=False)
+        """Queue all that this home already holds. Needed once, in a home from a release without slots."""
+        for state in list(self._reactions.all()):
+            self._keep(state, given=True)
+        for state in list(self._ratings.all()):
+            self._keep(state, given=False)
         for post in list(islice(self._archive.newest(seen=True), _STOCKED_MARKS)):
             self.mark([post.id], Read(post.seen))
 
@@ -127,12 +127,12 @@ class Ledger:
             if self._archive.is_deleted(self._context.me, post):
                 self._db.write("DELETE FROM slot_arrivals WHERE post = ?", post)
 
-    def _keep(self, stated: Stated, given: bool) -> None:
-        react, peer, data = stated.react, stated.peer, data_of(stated.react)
+    def _keep(self, state: RatingState, given: bool) -> None:
+        react, peer, data = state.react, state.peer, data_of(state.react)
         rows = []
         for offset in range(0, len(data) or 1, _PART_BYTES):
             piece = cut(react.post, react.version, data, offset, _PART_BYTES)
-            at, created = (int(time) % 2**32 for time in (stated.at, stated.created))
+            at, created = (int(time) % 2**32 for time in (state.at, state.created))
             rating = Rating(peer=public_key(peer), given=given, piece=piece, at=at, created=created)
             rows.append((react.post, peer, Slot(ratings=[rating]).SerializeToString()))
         self._db.write("DELETE FROM slot_items WHERE post = ? AND peer = ?", react.post, peer)
@@ -174,7 +174,9 @@ class Ledger:
         with suppress(Violation):
             check_reactions(react := react_of(first.piece, data))
             at = min(first.at, self._context.clock())
-            (self._reactions if first.given else self._ratings).adopt(Stated(peer, react, at, first.created))
+            (self._reactions if first.given else self._ratings).adopt(
+                RatingState(peer, react, at, first.created)
+            )
             self._drop_older(react.post, peer, react.version)
         return True
 
@@ -185,7 +187,7 @@ class Ledger:
             self._db.write("DELETE FROM slot_items WHERE post = ? AND peer = ?", post, peer)
 
     def _adopt_mark(self, post: HeldPost, what: int) -> bool:
-        """False for a post that we have only glimpsed."""
+        """False if the post is not stored here yet, so that the mark waits for it."""
         if post.seq and post.seen < what:
             self._archive.mark_seen([post.id], dismissed=what == Read.DISMISSED, here=False)
             self._context.emit(Happened.REACTED, post.author, post.id)  # so that the timeline is built again

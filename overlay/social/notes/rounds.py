@@ -88,7 +88,7 @@ class Rounds:
         self._started = True
         self._context.spawn(self._run)
 
-    def part(self) -> None:
+    def finish(self) -> None:
         """The peer is about to stop."""
         if self._cover and self._may_send:
             self._open = False

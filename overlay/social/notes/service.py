@@ -54,7 +54,7 @@ class Notes:
         return self._queue.unsent()
 
     def unacknowledged(self) -> int:
-        """The same, and those that have left but that their author has not confirmed."""
+        """How many posts have reactions that their author has not confirmed, whether or not they left."""
         return len(self._queue)
 
     def repeating(self) -> int:
@@ -72,11 +72,11 @@ class Notes:
         self.rounds.start()
         self.slots.start()
 
-    def part(self) -> None:
+    def finish(self) -> None:
         """Before stopping, send a last round and write the slots, whether or not anything waits."""
         self._inbox.read_all()
-        self.rounds.part()
-        self.slots.part()
+        self.rounds.finish()
+        self.slots.finish()
 
     def close(self) -> None:
         self._inbox.read_all()

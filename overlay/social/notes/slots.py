@@ -38,8 +38,8 @@ _MOST_POSTS = 2000  # others' posts that earn room in one turn. Nobody likes all
 _FRESH = 16  # the most slots that one turn adds, or rewrites for being new
 _FRESH_SECONDS = limits.DAY
 
-_SOONEST, _SLOWEST = 15, 900  # seconds between two writes during a visit, which double as it goes on
-_STIRRED_SECONDS = 1800  # at least, between two writes that only friends' visits have prompted
+_SOONEST, _SLOWEST = 15, 900  # seconds between two writes in a visit. The pause doubles as the visit goes on
+_PROMPTED_SECONDS = 1800  # at least, between two writes that only friends' visits have prompted
 _GATHER_SECONDS = 0.05
 
 
@@ -73,9 +73,9 @@ class Slots:
         self._wake = trio.Event()
         self._written = -math.inf
         self._heard: dict[str, float] = {}
-        self._stirred = self._started = self.busy = False
+        self._prompted = self._started = self.busy = False
         history.reads(Kind.SLOT, self._take)
-        inbox.met.listen(self._stir)
+        inbox.met.listen(self._prompt)
         if cover:
             visits.began.listen(lambda _: self._wake.set())
         else:
@@ -90,7 +90,7 @@ class Slots:
         if self._cover:
             self._context.spawn(self._run)
 
-    def part(self) -> None:
+    def finish(self) -> None:
         """The peer is about to stop."""
         if self._cover:
             self.write(turn=True)
@@ -103,7 +103,7 @@ class Slots:
         # A peer with no posts has no ratings, and a restored peer must first see its later slots.
         if not (self._started and self._history.caught_up and next(self._archive.newest(), None)):
             return True
-        self._written, self._stirred = trio.current_time(), False
+        self._written, self._prompted = trio.current_time(), False
         with self._db.transaction(durable=False):
             series = self._series()
             for number in self._turn(series) if turn else ():
@@ -121,7 +121,7 @@ class Slots:
                     self.write(turn=not visits.active)
                 elif abs(self._context.clock() - self._series().turned) >= limits.DAY and not visits.active:
                     self.write(turn=True)
-                elif self._stirred and now >= self._written + _STIRRED_SECONDS:
+                elif self._prompted and now >= self._written + _PROMPTED_SECONDS:
                     self.write(turn=False)
             if visiting := visits.active:
                 pause = min(max(visits.age, _SOONEST), _SLOWEST, visits.until - now)
@@ -175,12 +175,12 @@ class Slots:
         for slot in slots:
             self._ledger.adopt(slot)
 
-    def _stir(self, visitor: Visitor) -> None:
+    def _prompt(self, visitor: Visitor) -> None:
         """A live note reaches only this device, so our others may need a slot of what it brought.
 
         Writing one only for a real reaction would show it. So we go by whether the sender has been reading.
         """
-        self._stirred |= visitor.at > self._heard.get(visitor.peer, 0)
+        self._prompted |= visitor.at > self._heard.get(visitor.peer, 0)
         self._heard[visitor.peer] = visitor.at
 
     def _hurry(self) -> None:
