@@ -6,7 +6,7 @@ CREATE TABLE aside (
     id BLOB NOT NULL,
     kind INTEGER NOT NULL,
     thread INTEGER,                     -- as in `records`
-    passed INTEGER NOT NULL DEFAULT 0,  -- it is where its person will look for it
+    passed INTEGER NOT NULL DEFAULT 0,  -- 1 once it has reached a holder that its person will ask
     data BLOB NOT NULL,
     UNIQUE (space, id)
 );

@@ -12,9 +12,9 @@ CREATE TABLE outbox (
     kind TEXT NOT NULL,
     subject TEXT NOT NULL,
     body BLOB,  -- NULL for a message that is composed as it leaves
-    reissues INTEGER NOT NULL DEFAULT 3,  -- how often it may still be given a higher version
+    reissues INTEGER NOT NULL DEFAULT 3,  -- how many more times it may be resent with a higher version
     outbid INTEGER NOT NULL DEFAULT 0,  -- the version that the recipient said it holds
-    mailed REAL,
+    mailed REAL,  -- when it was last left in a mailbox
     digest BLOB,  -- of what was mailed
     UNIQUE (recipient, kind, subject)
 );
@@ -31,7 +31,7 @@ CREATE TABLE sent (
 CREATE TABLE accounts (
     owner TEXT PRIMARY KEY,
     arrival INTEGER NOT NULL,  -- a lower number is senior. All who came before format 2 have 0
-    renewed REAL NOT NULL,     -- when its owner last collected; 0 if the mailbox went to a senior
+    renewed REAL NOT NULL,     -- when its owner last collected; 0 if its mailbox was evicted for a senior's
     visited REAL NOT NULL      -- when anyone last came for its mail or its spaces
 ) WITHOUT ROWID;
 
@@ -45,6 +45,8 @@ CREATE TABLE mail (
 );
 CREATE INDEX mail_by_owner ON mail (owner, id, token, depositor, payer, size);
 CREATE INDEX mail_by_payer ON mail (payer, owner, size);
+
+-- Tokens that a mailbox's owner has suspended, each for one depositor.
 CREATE TABLE revoked (
     owner TEXT, token TEXT, depositor TEXT, until REAL NOT NULL, PRIMARY KEY (owner, token, depositor)
 ) WITHOUT ROWID;
@@ -52,5 +54,5 @@ CREATE TABLE revoked (
 -- Letters of kinds that this release does not know.
 CREATE TABLE unread_mail (n INTEGER PRIMARY KEY, kind TEXT NOT NULL, envelope BLOB NOT NULL);
 
--- What apps are told of. `n` is the cursor.
+-- The events that apps can read. `n` is the cursor from which one resumes.
 CREATE TABLE events (kind TEXT NOT NULL, peer TEXT NOT NULL, post TEXT NOT NULL, n INTEGER PRIMARY KEY);

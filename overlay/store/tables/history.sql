@@ -19,6 +19,7 @@ CREATE TABLE threads (
     space INTEGER, mark BLOB, wanted REAL NOT NULL, PRIMARY KEY (space, mark)
 ) WITHOUT ROWID;
 
+-- Each person who has records in a space, and how much of their quota those take.
 CREATE TABLE writers (
     n INTEGER PRIMARY KEY, space INTEGER NOT NULL, person TEXT NOT NULL, bytes INTEGER NOT NULL DEFAULT 0,
     UNIQUE (space, person)
@@ -30,9 +31,9 @@ CREATE TABLE records (
     space INTEGER NOT NULL,
     writer INTEGER NOT NULL,
     kind INTEGER NOT NULL,
-    position INTEGER NOT NULL,
+    position INTEGER NOT NULL,  -- its step, then 32 bits of its id: the order in which holders compare
     id BLOB NOT NULL,
-    thread INTEGER,          -- the start of its first mark, or of what it replaces
+    thread INTEGER,          -- by which a deletion or a later version finds it: see `thread_of`
     state INTEGER NOT NULL,  -- 0 a draft, 1 hidden, 2 counts but is unread, 3 counts
     data BLOB NOT NULL       -- a Record. A draft's has random bytes for a signature, and its body is not encrypted
 );
@@ -41,7 +42,7 @@ CREATE INDEX records_by_thread ON records (thread, kind) WHERE thread IS NOT NUL
 CREATE INDEX records_by_writer ON records (writer);
 CREATE INDEX records_waiting ON records (space, state) WHERE state < 3;
 
--- The digest of the records that count, for each run of 256 steps.
+-- The digest of the records that count, for each range of 256 steps.
 CREATE TABLE leaves (
     space INTEGER, leaf INTEGER, count INTEGER NOT NULL, digest BLOB NOT NULL, PRIMARY KEY (space, leaf)
 ) WITHOUT ROWID;
@@ -50,6 +51,7 @@ CREATE TABLE leaves (
 CREATE TABLE unsent (record INTEGER PRIMARY KEY, space INTEGER NOT NULL);
 CREATE INDEX unsent_by_space ON unsent (space);
 
+-- The keys that encrypt records' bodies.
 CREATE TABLE keys (
     space INTEGER,
     id BLOB,
@@ -65,14 +67,14 @@ CREATE TABLE key_copies (
     space INTEGER, reader BLOB, key BLOB, giver INTEGER, box BLOB NOT NULL, PRIMARY KEY (space, reader, key, giver)
 ) WITHOUT ROWID;
 
--- On a server: what it asks of whoever syncs. `reader` is empty for a file.
+-- On a server: the files and copies of keys that it lacks, and asks for. `reader` is empty for a file.
 CREATE TABLE needs (
     n INTEGER PRIMARY KEY AUTOINCREMENT, space INTEGER NOT NULL, id BLOB NOT NULL, reader BLOB NOT NULL,
     UNIQUE (space, id, reader)
 );
 CREATE INDEX needs_in_order ON needs (space, n);
 
--- Encrypted pictures. `kept` is 0 for our cache, 1 for those held for others, and 2 for our own.
+-- Encrypted pictures, and pieces of files. `kept` is 0 for our cache, 1 for those held for others, and 2 for our own.
 CREATE TABLE files (
     id BLOB NOT NULL UNIQUE, space INTEGER NOT NULL, kept INTEGER NOT NULL, used REAL NOT NULL,
     size INTEGER NOT NULL, data BLOB NOT NULL

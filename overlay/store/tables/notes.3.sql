@@ -1,12 +1,13 @@
--- A person's devices must agree on which of their reactions to a post is the latest. No version that this
--- home has sent is above its last one.
+-- A person's devices must agree on which of their reactions to a post is the latest. Older reactions get the
+-- home's last version, since none was sent with a higher one.
 ALTER TABLE my_reactions ADD COLUMN version INTEGER NOT NULL DEFAULT 0;
 UPDATE my_reactions SET version = coalesce((SELECT value FROM settings WHERE name = 'version'), 1)
     WHERE length(reactions);
 
 -- Our reactions to friends' posts, until their authors acknowledge them.
 CREATE TABLE note_queue (
-    author TEXT, post TEXT, brief INTEGER,
+    author TEXT, post TEXT,
+    brief INTEGER,                      -- 1 for a copy without comments, which goes ahead of a long whole
     version INTEGER NOT NULL, tag INTEGER NOT NULL, data BLOB NOT NULL,
     resent INTEGER NOT NULL,            -- the author probably has it, so it goes last and no refusal is shown
     sent INTEGER NOT NULL DEFAULT 0,    -- how much of `data` has gone in the present pass
@@ -24,7 +25,7 @@ CREATE TABLE note_pieces (
     UNIQUE (peer, post, version, start)
 );
 
--- What we have yet to tell friends about their reactions.
+-- Acknowledgements and refusals of friends' reactions, until a note or a reply has carried them.
 CREATE TABLE note_verdicts (
     n INTEGER PRIMARY KEY, peer TEXT NOT NULL, tag INTEGER NOT NULL, code INTEGER NOT NULL, held INTEGER NOT NULL,
     UNIQUE (peer, tag)

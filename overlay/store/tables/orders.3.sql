@@ -6,4 +6,5 @@ CREATE TABLE orders (
     erased INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX orders_by_space ON orders (space, kind);
+-- Kinds 133 to 135 are the orders.
 CREATE INDEX records_that_order ON records (writer, position) WHERE kind BETWEEN 133 AND 135;

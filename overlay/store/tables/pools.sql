@@ -51,7 +51,7 @@ CREATE TABLE pool_parts (pool TEXT, stage INTEGER, slot TEXT, data BLOB NOT NULL
 -- The masked contributions, added up. No single one is kept.
 CREATE TABLE pool_totals (pool TEXT PRIMARY KEY, cells BLOB NOT NULL);
 
--- Proof to a latecomer that a round closed without them.
+-- Each closed round's approved set, which proves to a latecomer that their ratings were not in it.
 CREATE TABLE pool_certificates (pool TEXT, round INTEGER, certificate BLOB NOT NULL, PRIMARY KEY (pool, round));
 
 CREATE TRIGGER pool_left AFTER DELETE ON pools BEGIN

@@ -14,7 +14,7 @@ CREATE TABLE people (
     muted INTEGER NOT NULL DEFAULT 0,
     less INTEGER NOT NULL DEFAULT 0,  -- how often we asked to see less of them
     publishes INTEGER NOT NULL DEFAULT 0,  -- their public space holds something
-    uncounted INTEGER NOT NULL DEFAULT 0,  -- from format 1, for reactions that do not say so themselves
+    uncounted INTEGER NOT NULL DEFAULT 0,  -- they opted out of tallies in format 1, whose reactions do not say so
     problem TEXT NOT NULL DEFAULT '',
     avatar BLOB NOT NULL DEFAULT x''
 );
@@ -25,7 +25,7 @@ CREATE INDEX people_by_name ON people (name_key);
 CREATE TABLE members (peer TEXT, audience TEXT, PRIMARY KEY (peer, audience)) WITHOUT ROWID;
 CREATE INDEX members_by_audience ON members (audience);
 
--- A digest of our last profile and contact in each space.
+-- A digest of our last profile and contact in each space, so that only a change is written again.
 CREATE TABLE announced (space BLOB, kind INTEGER, digest BLOB NOT NULL, PRIMARY KEY (space, kind)) WITHOUT ROWID;
 
 -- Everyone's posts, our own included.
@@ -38,7 +38,7 @@ CREATE TABLE posts (
     date REAL NOT NULL,       -- the author's, but never later than when we first saw it
     content_type TEXT NOT NULL,
     pinned_until REAL,
-    seen INTEGER NOT NULL DEFAULT 0,  -- 1 once shown, and 2 once taken off the top
+    seen INTEGER NOT NULL DEFAULT 0,  -- 1 once shown, and 2 once dismissed as a pin
     edit BLOB,                -- the Edit that stands
     body BLOB NOT NULL
 );
@@ -56,7 +56,7 @@ CREATE TABLE revisions (
 );
 CREATE INDEX revisions_by_post ON revisions (post);
 
--- The threads of deleted posts, so that none comes back from somewhere that holds no records.
+-- The threads of deleted posts, so that a copy that comes without records, as from Discover, is refused.
 CREATE TABLE tombstones (thread BLOB PRIMARY KEY) WITHOUT ROWID;
 
 CREATE TABLE replies (

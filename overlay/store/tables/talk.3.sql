@@ -1,8 +1,8 @@
--- Every ruling that we can read, whether or not it stands.
+-- Every organiser's ruling that we can read, whether or not it stands.
 CREATE TABLE rulings (record INTEGER PRIMARY KEY, circle TEXT NOT NULL, body BLOB NOT NULL);
 CREATE INDEX rulings_by_circle ON rulings (circle);
 
--- What those that stand add up to, as JSON.
+-- Each circle's rules, as JSON, worked out from the rulings that stand.
 CREATE TABLE circle_rules (circle TEXT PRIMARY KEY, rules TEXT NOT NULL) WITHOUT ROWID;
 
 -- How far something has been read: on this device by record number, and on the others by date.

@@ -1,3 +1,4 @@
+-- When each friend was last asked.
 CREATE TABLE asked (peer TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROWID;
 
 -- Each friend's latest answer.

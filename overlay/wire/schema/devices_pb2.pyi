@@ -100,7 +100,7 @@ class DeviceChange(_message.Message):
     a digest of the changes that have put devices out
     """
     generation: _builtins.int
-    """of those with the present state, the highest holds"""
+    """among REKEYs with the present `state`, the highest holds"""
     box_key: _builtins.bytes
     """the X25519 key that follows from the secret"""
     holders: _builtins.bytes
@@ -151,7 +151,7 @@ class DeviceNews(_message.Message):
     """in a person's own space: their first secret, encrypted with the words"""
     @_builtins.property
     def former(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """devices that are out, and have written in this space"""
+        """devices that are out, and have chained records in the cut"""
 
     @_builtins.property
     def cut(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
@@ -258,10 +258,10 @@ class Linked(_message.Message):
     deputy: _builtins.bytes
     """the person's signature over their deputy's key"""
     name: _builtins.str
-    """the one under which the sender is listed"""
+    """the name under which the new device is listed"""
     @_builtins.property
     def secrets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """the first one first"""
+        """the oldest first"""
 
     @_builtins.property
     def mailboxes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...

@@ -394,7 +394,7 @@ class Changed(_message.Message):
     def records(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
     @_builtins.property
     def copies(self) -> _containers.RepeatedCompositeFieldContainer[Global___KeyCopies]:
-        """the watcher's own, of the keys among those"""
+        """the watcher's copies of the keys in `records`"""
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Note(_message.Message):
-    """Sent at times that no reaction moves, whether or not there is anything to say."""
+    """Sent at times that do not depend on any reaction, whether or not there is anything to say."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

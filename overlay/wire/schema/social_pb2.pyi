@@ -482,7 +482,7 @@ Global___Contact: _TypeAlias = Contact  # noqa: Y015
 
 @_typing.final
 class Introduction(_message.Message):
-    """An organiser says who a new member is, since the member may be away."""
+    """An organiser gives a new member's name and card, since the member may be away."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
