@@ -17,6 +17,7 @@ from overlay.delivery.context import Context
 from overlay.devices.enrolling import Enrolling
 from overlay.devices.keys import name_device, own_name, settle_key
 from overlay.peer import Peer
+from overlay.restoring import mark_restored
 from overlay.social.tallies import Noise, system_noise
 from overlay.store.caches import in_words
 from overlay.store.database import Database
@@ -92,7 +93,7 @@ async def open_peer(
         joining = link is not None or words is not None
         device_name = device_name or (joining and name) or platform.node()
         if joining:
-            await Enrolling(folder, device_name, bootstrap, visiting, clock).run(link, words)
+            await Enrolling(folder, device_name, bootstrap, visiting, clock, mark_restored).run(link, words)
         with open_home(folder, frugal) as (identity, db):
             emptied = repair_caches(db)
             identity = await settle_key(folder, identity, db, server, visiting)

@@ -13,6 +13,7 @@ from overlay.delivery.directory import Directory
 from overlay.delivery.events import Happened
 from overlay.delivery.gate import Gate
 from overlay.delivery.live import Live
+from overlay.store.database import Database
 from overlay.wire import limits
 from overlay.wire.allowance import Allowance
 from overlay.wire.cards import split_address
@@ -54,6 +55,11 @@ class _SendTask:
 
     wake: trio.Event = field(default_factory=trio.Event)
     absent: bool = False
+
+
+def stop_reissuing(db: Database) -> None:
+    """For a database from a backup. Newer messages may have gone since, and these must not outbid them."""
+    db.write("UPDATE outbox SET reissues = 0, mailed = NULL")
 
 
 class Outbox:

@@ -19,7 +19,6 @@ from overlay.delivery.servers import remember_servers
 from overlay.devices import words as recovery_words
 from overlay.devices.keys import become, finish_change, name_device
 from overlay.social.read_marks import mark_new_device
-from overlay.social.recovery import mark_restored
 from overlay.store import home as homes
 from overlay.store.database import Database
 from overlay.store.opening import new_database
@@ -55,6 +54,7 @@ class Enrolling:
     bootstrap: Sequence[str]
     transport: OpenTransport
     clock: Callable[[], float]
+    mark_restored: Callable[[Database, bool], None]  # the flag says whether friends must resend reactions
     identity: Identity = field(default_factory=Identity)
 
     async def run(self, code: str | None, words: str | None) -> None:
@@ -69,13 +69,25 @@ class Enrolling:
             if before:
                 with closing(Database(self.home / homes.DATABASE)) as db:
                     enrolment.identity.add_secrets(secret.data for secret in before.secrets)
-                    _save(enrolment, db)
+                    self._save(enrolment, db)
                     finish_change(self.home, db)
             else:
                 with new_database(self.home) as db:
                     mark_new_device(db, self.clock())
-                    _save(enrolment, db)
+                    self._save(enrolment, db)
                     finish_change(self.home, db, homes.CREATING)
+
+    def _save(self, enrolment: Enrolment, db: Database) -> None:
+        recovered = not enrolment.card
+        with db.transaction():
+            self.mark_restored(db, recovered)
+            become(enrolment.identity, enrolment.devices, db)
+            keep_former(db, None)
+            remember_servers(db, enrolment.servers, enrolment.named, enrolment.mailboxes)
+            name_device(db, enrolment.name)
+            db.set_setting("recovered", recovered)
+            if enrolment.card:
+                hold_card(db, enrolment.card)
 
     def _revoked_device(self) -> Identity:
         identity = homes.load_identity(self.home)
@@ -198,16 +210,3 @@ async def _recall(
         for address in servers:
             nursery.start_soon(ask, address)
     return found
-
-
-def _save(enrolment: Enrolment, db: Database) -> None:
-    recovered = not enrolment.card
-    with db.transaction():
-        mark_restored(db, resync=recovered)
-        become(enrolment.identity, enrolment.devices, db)
-        keep_former(db, None)
-        remember_servers(db, enrolment.servers, enrolment.named, enrolment.mailboxes)
-        name_device(db, enrolment.name)
-        db.set_setting("recovered", recovered)
-        if enrolment.card:
-            hold_card(db, enrolment.card)

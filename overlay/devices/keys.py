@@ -4,7 +4,7 @@ from pathlib import Path
 
 from overlay.delivery.directory import retire_card, saved_card
 from overlay.delivery.rosters import save_roster, saved_roster
-from overlay.history.service import start_new_runs
+from overlay.history.writing import start_new_runs
 from overlay.social.acquaintances import tidy_name
 from overlay.store import home as homes
 from overlay.store.database import Database
@@ -18,6 +18,7 @@ from overlay.wire.rules.core import MAIL
 from overlay.wire.transport import OpenTransport
 
 NAME = "device_name"  # the setting that holds this device's name, until the person's own space does
+CODES = "device_codes"  # the setting that holds the latest codes for linking a device
 _NAME_CHARACTERS = 60
 _NEXT_KEY = "next_key"
 
@@ -80,13 +81,14 @@ def become(identity: Identity, devices: Devices, db: Database) -> None:
         save_roster(db, devices, kept=True)
         retire_card(db)
         start_new_runs(db)
-        for name, value in (
-            (_NEXT_KEY, identity.seed),
-            (NEW_KEY, None),
-            (NAME, None),
-            ("device_codes", None),
-        ):
+        forget_codes(db)
+        for name, value in ((_NEXT_KEY, identity.seed), (NEW_KEY, None), (NAME, None)):
             db.set_setting(name, value)
+
+
+def forget_codes(db: Database) -> None:
+    """A code links one device, so a copy of the home that made it must not honour it again."""
+    db.set_setting(CODES, None)
 
 
 def finish_change(home: Path, db: Database, file: str = homes.KEY) -> Identity | None:

@@ -14,7 +14,7 @@ from overlay.delivery.events import Event, Happened
 from overlay.devices import words
 from overlay.devices.deeds import Deeds
 from overlay.devices.friends import FriendsDevices
-from overlay.devices.keys import NAME, has_room, want_new_key
+from overlay.devices.keys import CODES, NAME, has_room, want_new_key
 from overlay.devices.review import Review
 from overlay.history.service import History
 from overlay.social.acquaintances import tidy_name
@@ -38,7 +38,7 @@ from overlay.wire.schema.devices_pb2 import DeviceNotice, Link, Linked
 from recsys.errors import UserError
 
 _SYNC_SECONDS = 20
-_CODES = 16  # the latest are remembered, so that an error can say that one has been used
+_KEPT_CODES = 16  # the latest are remembered, so that an error can say that one has been used
 _UNNAMED = "Unnamed device"
 
 WordsState = Literal["here", "saved", "elsewhere", "none"]
@@ -261,12 +261,12 @@ class OwnDevices:
         )  # fmt: skip
 
     def _codes(self) -> dict[str, dict[str, Any]]:
-        codes: dict[str, dict[str, Any]] = json.loads(self._db.setting("device_codes", "{}"))
+        codes: dict[str, dict[str, Any]] = json.loads(self._db.setting(CODES, "{}"))
         return codes
 
     def _save_code(self, secret: bytes, state: dict[str, Any]) -> None:
         codes = self._codes() | {content_id(secret): state}
-        self._db.set_setting("device_codes", json.dumps(dict(list(codes.items())[-_CODES:])))
+        self._db.set_setting(CODES, json.dumps(dict(list(codes.items())[-_KEPT_CODES:])))
 
     def _check_able(self) -> None:
         self._history.check_device()

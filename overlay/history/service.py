@@ -10,10 +10,12 @@ from overlay.delivery.delivery import Delivery
 from overlay.delivery.events import Happened
 from overlay.history.aside import Aside
 from overlay.history.audience import Audience
+from overlay.history.catching_up import CatchingUp
 from overlay.history.cutting import Cutting
 from overlay.history.enclosed import Enclosed
 from overlay.history.exchange import Tools
 from overlay.history.files import Files
+from overlay.history.following import Following
 from overlay.history.holders import Holders
 from overlay.history.intake import Intake
 from overlay.history.introducing import Introducing
@@ -33,24 +35,12 @@ from overlay.history.vetting import Vetting
 from overlay.history.waiting import Waiting
 from overlay.history.watchers import Watchers
 from overlay.history.writing import Writing
-from overlay.store.database import Database
 from overlay.wire.kinds import Kind, Merge, Sort, merge_of
 from overlay.wire.schema.history_pb2 import Header
 from overlay.wire.spaces import Parsed, Space, short_hash, space_of
 from recsys.errors import UserError
 
 _START_SECONDS = 10
-
-
-def mark_stale(db: Database) -> None:
-    """For a database from a backup: no space of ours is written to or served until it has been synced."""
-    db.write("UPDATE spaces SET stale = followed AND readable")
-    db.write("DELETE FROM unsent")
-
-
-def start_new_runs(db: Database) -> None:
-    """For a home that takes a new key. Its next records must not vouch for those of the old one."""
-    db.write("UPDATE spaces SET last = x''")
 
 
 class History:
@@ -88,11 +78,20 @@ class History:
         self.uploads = Uploads(context, delivery, self.files, holders, self._poke)
         tools = Tools(delivery, store, intake, keys, self.uploads, introducing.owes_cut)
         self._syncing = syncing = Syncing(context, tools, holders, self._writing, audience, self._ready)
+        following = Following(context, store, statements, syncing)
+        self.follow, self.follows, self.unfollow = following.follow, following.follows, following.unfollow
+        self.want_thread, self.sync_again = following.want_thread, following.sync_again
+        self._readable = following.readable
         aside = Aside(context, store, intake, delivery.rosters)
         self._returning = Returning(context, delivery, store, aside, holders, syncing.meetings)
         self.cuts = Cutting(
             context, tools, introducing, statements, holders, self._writing, syncing, aside, self._poke
         )
+        self._catching_up = catching_up = CatchingUp(
+            context, delivery, store, self._writing, syncing, following, watchers, self.cuts
+        )
+        self.is_stale, self.behind = catching_up.is_stale, catching_up.behind
+        self.stop_waiting = catching_up.stop_waiting
         enclosed = Enclosed(context, tools, self.files, holders, syncing)
         self.keep_file, self.link_files, self.fetch_file = enclosed.keep, enclosed.link, enclosed.fetch
         self.shows_file, self.unsent_files = enclosed.is_shown, enclosed.unsent
@@ -184,54 +183,6 @@ class History:
         held = self._store.find(space.id)
         return space.sort is Sort.PUBLIC or (held is not None and self._writing.may_write(held))
 
-    def follow(
-        self,
-        space: Space,
-        *,
-        pass_: bytes | None = None,
-        hints: Sequence[str] | None = None,
-        stale: bool = False,
-    ) -> None:
-        """Sync a space from now on.
-
-        `hints` are peer ids and servers' addresses at which a circle may be found.
-        `stale` says that we were in it before a restore, and so must not go by the little that we hold.
-        """
-        with self._db.transaction():
-            held = self._readable(space)
-            changes: dict[str, object] = {
-                "followed": True,
-                "stale": held.stale or (stale and not held.followed),
-                "pass_": held.pass_ if pass_ is None else pass_,
-                "hints": held.hints if hints is None else list(hints),
-            }
-            if any(getattr(held, name) != value for name, value in changes.items()):
-                self._store.update(held, **changes)
-                self._syncing.meetings.unsettle(held)
-                self._poke(held)
-
-    def follows(self, space: Space) -> bool:
-        return bool((held := self._store.find(space.id)) and held.followed)
-
-    def unfollow(self, space: Space) -> None:
-        """What we hold of it stays."""
-        if held := self._store.find(space.id):
-            self._store.update(held, followed=False, stale=False)
-
-    def want_thread(self, space: Space, thread: bytes, at: float | None = None) -> None:
-        """Keep one thread of a public space current for a while, without following the rest.
-
-        `at` is when it was wanted, if that was earlier and on another device.
-        """
-        now = self._context.clock()
-        with self._db.transaction(durable=False):
-            held = self._readable(space)
-            if not held.followed:
-                sql = f"INSERT OR {'REPLACE' if at is None else 'IGNORE'} INTO threads VALUES (?, ?, ?)"
-                self._db.write(sql, held.n, thread, now if at is None else min(at, now))
-                self._syncing.meetings.unsettle(held)
-                self._poke(held)
-
     def roster(self, space: Space) -> Roster:
         return self._store.roster(self._store.open(space))
 
@@ -292,11 +243,6 @@ class History:
             return True
         return held in self._syncing.rounds.answered and not all(map(self.is_down, servers))
 
-    def sync_again(self, space: Space) -> None:
-        """Sync soon, also with holders that turned us away a moment ago."""
-        self._syncing.meetings.unsettle(held := self._readable(space))
-        self._poke(held)
-
     async def sync_whole(self, space: Space) -> bool:
         """Fetch all of a public space once, without following it. Says whether any holder answered."""
         held = self._readable(space)
@@ -330,38 +276,13 @@ class History:
         """False after a restore, until our own spaces have been synced. Until then we serve nobody."""
         return not self._delivery.restored
 
-    def is_stale(self, space: Space) -> bool:
-        return self._store.open(space).stale
+    # These three are handed to parts that are made before the parts to which they lead.
 
-    def behind(self) -> list[Space]:
-        """The spaces from a backup that no holder has yet brought up to date."""
-        return [held.space for held in self._store.where("stale")]
-
-    def stop_waiting(self) -> None:
-        """Go on from the backup as it is, for when no holder is left.
-
-        What was changed since then is not known.
-        """
-        for held in self._store.where("stale"):
-            self._ready(held, current=False)
-            self._poke(held)
-
-    def _readable(self, space: Space) -> Held:
-        held = self._store.open(space)
-        if not held.readable:
-            with self._db.transaction():
-                self._store.update(held, readable=True)
-                # As a server we may have held it for others, and never read it.
-                if self._db.write(
-                    "UPDATE records SET state = 2 WHERE space = ? AND state = 3 AND kind > ?",
-                    held.n,
-                    Kind.KEY,
-                ):
-                    self._statements.read_again(held)
-        return held
+    def _ready(self, held: Held, current: bool) -> None:
+        self._catching_up.ready(held, current)
 
     def _poke(self, held: Held) -> None:
-        self._db.after_commit(lambda: self._syncing.poke(held))
+        self._syncing.poke_after_commit(held)
 
     def _changed(self, held: Held, records: Sequence[Parsed], source: str) -> None:
         self._watchers.changed(held, records, source)
@@ -380,20 +301,3 @@ class History:
             locked = any(record.kind == Kind.KEY for record in records) and self._keys.wanted(held)
             if passing_on or locked or self._writing.has_drafts(held):
                 self._poke(held)
-
-    def _ready(self, held: Held, current: bool) -> None:
-        """A space has caught up, so its drafts can be sealed. `current`: we hold all that a holder does."""
-        if current:
-            self.cuts.note_current(held)
-        if was_stale := held.stale:
-            self._store.update(held, stale=False)
-            self._watchers.changed(held)
-            self.sync_again(held.space)  # it gave nothing while it was stale
-            if held.space == self.own:
-                self._syncing.poke_all()
-        for change in self._writing.seal(held, current):
-            self._context.emit(Happened.LAPSED, change.person, held.space.nonce.hex())
-        if self._delivery.restored and not any(map(self.is_stale, (self.own, self.friends, self.public))):
-            self._delivery.resume()
-        if was_stale and self.caught_up:
-            self._context.emit(Happened.CAUGHT_UP)

@@ -110,6 +110,9 @@ class Syncing:
         run.again, run.look = True, run.look or look
         return run.next
 
+    def poke_after_commit(self, held: Held) -> None:
+        self._context.db.after_commit(lambda: self.poke(held))
+
     def send(self, held: Held) -> None:
         """We have written something. If it is sealed already, it can go without asking for news first."""
         if held is not self._own:

@@ -13,6 +13,7 @@ from overlay.history.ranges import View
 from overlay.history.roster import Change, read_change, resolve
 from overlay.history.statements import Statements
 from overlay.history.store import Held, State, Store, thread_of
+from overlay.store.database import Database
 from overlay.wire import limits
 from overlay.wire.errors import Code, Violation
 from overlay.wire.identity import public_key
@@ -26,6 +27,11 @@ from recsys.errors import UserError
 _SPARE = 0.9  # of a quota; the rest is for keys, their copies and what sealing adds
 _SEALING_BYTES = 256  # the most that sealing adds to a draft
 _CUT_ENDS = 3000  # the most runs that one cut names. A person has one for each device, restore and copy
+
+
+def start_new_runs(db: Database) -> None:
+    """For a home that takes a new key. Its next records must not vouch for those of the old one."""
+    db.write("UPDATE spaces SET last = x''")
 
 
 class Writing:

@@ -10,6 +10,12 @@ from overlay.store.database import Database
 from recsys.pooling.sums import Sums
 
 
+def spend_all_ratings(db: Database) -> None:
+    """For a backup's ratings, which may have gone into a round since. A second sum would single them out."""
+    db.write("INSERT OR IGNORE INTO pool_spent SELECT pool, item, 0 FROM pool_ratings")
+    db.write("DELETE FROM pool_outgoing")  # or a certificate that left us out would free them again
+
+
 class Holdings:
     def __init__(self, db: Database, charter: Charter) -> None:
         self.charter, self._db, self._pool = charter, db, charter.id

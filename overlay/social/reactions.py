@@ -116,6 +116,10 @@ class Reactions:
         sql = "SELECT post FROM json_each(?) CROSS JOIN my_reactions WHERE post = value AND active"
         return set(self._db.column(sql, json.dumps(posts)))
 
+    def authors(self) -> list[str]:
+        """Those under whose posts a reaction or a reply of ours stands."""
+        return self._db.column("SELECT DISTINCT author FROM my_reactions WHERE active")
+
     def find(self, prefix: str) -> HeldPost:
         post = self._archive.find(prefix)
         if post.author == self._context.me:

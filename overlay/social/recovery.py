@@ -1,44 +1,20 @@
 """After a restore from an old backup. Records come back by sync, and private reactions from their senders."""
 
-import time
-
 import trio
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
-from overlay.delivery.events import Event, Happened, skip_cursors
-from overlay.history.service import History, mark_stale
-from overlay.social.notes.queue import mark_resent
+from overlay.delivery.events import Event, Happened
+from overlay.history.service import History
 from overlay.social.notes.service import Notes
 from overlay.social.people import People
 from overlay.social.reactions import Reactions
-from overlay.social.tallies import freeze_tallies
 from overlay.store.database import Database
-from overlay.store.selfhood import NEW_KEY
 from overlay.wire.errors import Code, Violation
 from overlay.wire.schema.core_pb2 import Resync
 
 _PAUSE_SECONDS = 60  # between two resyncs for one friend, each of which can queue thousands of reactions
 _OWED = "resync_owed"
-
-
-def mark_restored(db: Database, resync: bool = True) -> None:
-    """Make a backup's database safe to run. Call it before the peer first opens it."""
-    with db.transaction():
-        freeze_tallies(db)
-        mark_stale(db)
-        skip_cursors(db, time.time())
-        # We may have sent newer messages since the backup, so these must not go again with a higher version.
-        db.write("UPDATE outbox SET reissues = 0, mailed = NULL")
-        mark_resent(db)
-        # These ratings may have gone into a pool's round since, and a second sum would single them out.
-        db.write("INSERT OR IGNORE INTO pool_spent SELECT pool, item, 0 FROM pool_ratings")
-        db.write("DELETE FROM pool_outgoing")  # or a certificate that left us out would free them again
-        db.set_setting("restored", True)
-        db.set_setting(NEW_KEY, True)  # the home that was backed up may still run
-        db.set_setting("device_codes", None)
-        if resync:
-            owe_resync(db)
 
 
 def owe_resync(db: Database) -> None:

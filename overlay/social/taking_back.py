@@ -42,7 +42,7 @@ class TakingBack:
 
     def former(self) -> list[str]:
         """Those who are no longer friends, or never were, and under whose posts something of ours stands."""
-        authors = self._context.db.column("SELECT DISTINCT author FROM my_reactions WHERE active")
+        authors = self._reactions.authors()
         return [each for each in authors if each != self._context.me and not self._people.is_friend(each)]
 
     def all(self, who: str) -> TakenBack:

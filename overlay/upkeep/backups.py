@@ -136,7 +136,7 @@ def _fill(home: Path, reader: BackupReader, passphrase: Passphrase) -> Restored:
 def _unpack(reader: BackupReader, home: Path, identity: Identity, made: float, person: str = "") -> Restored:
     """`person` is the one whose key the home holds already."""
     # Imported here because they load the whole peer, which making a backup does not need.
-    from overlay.social.recovery import mark_restored
+    from overlay.restoring import mark_restored
     from overlay.upkeep.unplugged import with_unplugged_peer
 
     draft = home / homes.RESTORED_DRAFT

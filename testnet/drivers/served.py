@@ -16,7 +16,7 @@ import trio
 
 from overlay.opening import open_peer
 from overlay.peer import Peer
-from overlay.social.recovery import mark_restored
+from overlay.restoring import mark_restored
 from overlay.store.database import Database
 from overlay.store.home import DATABASE
 from overlay.web.server import serve

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from overlay.social.recovery import mark_restored
+from overlay.restoring import mark_restored
 from overlay.store.database import Database
 from overlay.store.home import DATABASE
 from overlay.wire.kinds import Kind

@@ -7,7 +7,7 @@ from contextlib import closing
 import trio
 
 from overlay import open_peer
-from overlay.social.recovery import mark_restored
+from overlay.restoring import mark_restored
 from overlay.store.database import Database
 from overlay.store.home import DATABASE, KEY
 from testnet.drivers.memory import MemoryNetwork

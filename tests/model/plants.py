@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 
+from overlay import restoring
 from overlay.delivery.rosters import Rosters
 from overlay.history.intake import Intake
 from overlay.history.keys import Keys
@@ -11,7 +12,6 @@ from overlay.history.roster import Roster
 from overlay.history.rounds import Rounds
 from overlay.history.vetting import Vetting
 from overlay.history.writing import Writing
-from overlay.social import recovery
 from overlay.wire.kinds import Kind
 from overlay.wire.spaces import Parsed
 
@@ -28,7 +28,7 @@ def _no_new_key_after_a_removal(replace):
 
 
 def _a_restore_that_does_not_wait(replace):
-    replace(recovery, "mark_stale", lambda db: None)
+    replace(restoring, "mark_stale", lambda db: None)
     replace(Rounds, "is_cut_off", lambda self: False)
 
 

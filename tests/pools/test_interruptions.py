@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from overlay.pools.transfer import Line
-from overlay.social.recovery import mark_restored
+from overlay.restoring import mark_restored
 from overlay.wire.errors import Unreachable
 from overlay.wire.schema import pools_pb2 as pb
 from testnet.pool.simulation import largest_difference, plaintext_sums
