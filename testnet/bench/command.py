@@ -25,14 +25,19 @@ _USUAL = [name for name in PARTS if name not in _SLOW]
 @click.option(
     "--keep",
     type=click.Path(file_okay=False, path_type=Path),
-    help="A folder that keeps the homes of 'million', 2 GB, for the next run.",
+    help="A folder that keeps the homes of 'million' and 'interfaces', 2 GB each, for the next run.",
 )
 @click.option(
     "--seconds",
     type=click.FloatRange(0, min_open=True),
     help="How long each 'flood' lasts (default: 20), and how long 'resting' watches (default: 600).",
 )
-@click.option("--rounds", type=click.IntRange(1), help="How often 'browser' starts each side. Default: 5.")
+@click.option(
+    "--rounds",
+    type=click.IntRange(1),
+    help="How often 'browser' starts each side (default: 5), and 'interfaces' repeats an action (3).",
+)
+@click.option("--match", metavar="REGEX", help="'interfaces' times only the actions with such a name.")
 @click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 def bench(only: tuple[str, ...], everything: bool, as_json: bool, **options: object) -> None:
     """Measure speed, traffic and memory. Both sides of each ratio run here, in turns."""

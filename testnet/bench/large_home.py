@@ -16,7 +16,7 @@ from testnet.bench.members import Member, Script, admit, numbered, until_idle
 from testnet.bench.prose import Prose
 
 YEARS = 5
-_SPAN = YEARS * 365 * 86400
+SPAN = YEARS * 365 * 86400
 _KINDS = ["like"] * 17 + ["comment"] * 2 + ["share"]
 
 
@@ -39,7 +39,7 @@ async def fill(
     with db.transaction():
         written = []
         for number in range(posts):
-            clock.now = end - _SPAN * (1 - number / posts)
+            clock.now = end - SPAN * (1 - number / posts)
             written.append(peer.posts.publish(prose.text(), public=number % 2 == 0))
     clock.now = end
     with db.transaction():
@@ -47,7 +47,7 @@ async def fill(
             _befriend(peer, person)
     for first in range(0, posts, 500):
         # The handlers never wait, so the transaction stays this task's own.
-        with db.transaction():
+        with db.transaction(), db.bulk(True):
             for number, post in enumerate(written[first : first + 500], first):
                 for person in rng.sample(people, reactions // posts):
                     await _react(peer, person, post, rng.choice(_KINDS if number % 2 == 0 else _KINDS[:-1]))
@@ -64,8 +64,8 @@ async def add_circle(peer: Peer, name: str, members: int, posts: int, replies: i
     script, prose, now = await admit(peer, name, numbered(members - 1)), Prose(1), peer.context.clock()
     people = script.members
     for number in range(posts):
-        script.post(people[number % len(people)], prose.text(), now - _SPAN * (1 - number / posts))
-    author, began = people[0].peer_id, now - _SPAN / 2
+        script.post(people[number % len(people)], prose.text(), now - SPAN * (1 - number / posts))
+    author, began = people[0].peer_id, now - SPAN / 2
     thread = script.post(people[0], prose.text(), began)
     for turn in range(1, replies + 1):
         script.reply(people[turn % len(people)], author, thread, turn, prose.text(), began + 60 * turn)

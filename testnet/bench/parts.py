@@ -68,7 +68,7 @@ PARTS = {
     "day": Part("day:day_costs", slow=True, virtual_time=True),
     "million": Part("million:reading_costs", ("keep",), slow=True),
     "crowd": Part("crowd:crowd_costs", ("peers",), slow=True),
-    "interfaces": Part("interfaces:interface_times", slow=True),
+    "interfaces": Part("interfaces:interface_times", ("keep", "match", "rounds"), slow=True),
     "dht": Part("transport:dht_costs", ("peers",), slow=True),
     "punching": Part("punching:direct_connections", obstacle=partial(_namespaces, "ipfs"), slow=True),
     "suspend": Part("suspend:waking_times", obstacle=_namespaces, slow=True),

@@ -11,7 +11,7 @@ from statistics import median
 import psutil
 
 from overlay.cli.client import exchange
-from testnet.bench.interfaces import installed_program
+from testnet.bench.actions.computer import installed_program
 
 _BASELINE = "import libp2p; print(flush=True); input()"
 

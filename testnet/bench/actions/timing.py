@@ -1,0 +1,103 @@
+"""Timing the actions, through whichever interfaces a home has."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from statistics import median
+from typing import NamedTuple
+
+import trio
+
+from recsys.errors import UserError
+from testnet.bench.actions import ACTIONS
+from testnet.bench.actions.scene import Action, Scene
+from testnet.progress import progress
+
+_ENOUGH_SECONDS = 1.0  # spent on one action through one interface, after which it is not repeated
+
+
+class NotOffered(Exception):
+    """The peer says that it does not do this through that interface."""
+
+
+class Face(NamedTuple):
+    """One interface."""
+
+    offers: Callable[[Action], object]
+    act: Callable[[Scene, Action], Awaitable[float | None]]  # may give the milliseconds by a clock of its own
+    cpu_seconds: Callable[[], float]  # spent so far by all that works for it
+
+
+class Times(NamedTuple):
+    """Medians, in milliseconds."""
+
+    waited: float
+    cpu: float
+    then: float = 0  # CPU for the work that it set off, once it had returned
+
+
+def chosen(match: str | None) -> dict[str, Action]:
+    """The actions whose names hold the regular expression."""
+    try:
+        pattern = re.compile(match or "")
+    except re.error as error:
+        raise UserError(f"--match takes a regular expression, and {match!r} is none: {error}.") from None
+    if not (actions := {name: action for name, action in ACTIONS.items() if pattern.search(name)}):
+        raise UserError(f"No action matches {match!r}. They are: {', '.join(ACTIONS)}.")
+    return actions
+
+
+async def measure(work: Callable[[], Awaitable[object]], cpu_seconds: Callable[[], float]) -> Times:
+    cpu, began = cpu_seconds(), time.perf_counter()
+    own = await work()
+    waited = own if isinstance(own, float) else 1000 * (time.perf_counter() - began)
+    return Times(waited, 1000 * (cpu_seconds() - cpu))
+
+
+async def time_actions(
+    scene: Scene,
+    actions: Mapping[str, Action],
+    faces: Mapping[str, Face],
+    rest: Callable[[], Awaitable[object]],
+    rounds: int,
+    label: str,
+) -> dict[str, Times]:
+    """By "action/interface". `rest` waits for the work in the background to end."""
+
+    async def once(action: Action, face: Face) -> Times:
+        await trio.to_thread.run_sync(scene.begin, action)
+        await rest()
+        times = await measure(lambda: face.act(scene, action), face.cpu_seconds)
+        then = await measure(rest, face.cpu_seconds)
+        if action.after:
+            await trio.to_thread.run_sync(action.after, scene)
+        return times._replace(then=then.cpu)
+
+    figures = {}
+    with progress(label, len(actions)) as advance:
+        for name, action in actions.items():
+            for interface, face in faces.items():
+                samples, began = list[Times](), face.cpu_seconds()
+                while face.offers(action) and len(samples) < rounds:
+                    try:
+                        samples.append(await once(action, face))
+                    except NotOffered:
+                        break
+                    except UserError as error:
+                        raise UserError(f"'{name}' failed through {interface}: {error}") from None
+                    if face.cpu_seconds() - began > _ENOUGH_SECONDS:
+                        break
+                if samples:
+                    figures[f"{name}/{interface}"] = Times(*map(median, zip(*samples, strict=True)))
+            advance(1)
+    return figures
+
+
+def side_by_side(homes: Mapping[str, Mapping[str, Times]]) -> dict[str, dict[str, float]]:
+    figures: dict[str, dict[str, float]] = {}
+    for home, timed in homes.items():
+        for name, times in timed.items():
+            figures.setdefault(name, {}).update(
+                {f"{home}_{key}_ms": ms for key, ms in times._asdict().items()}
+            )
+    return figures
