@@ -17,7 +17,7 @@ _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 _NEED_A_COMPUTER = {
     "discover": "/discover{rest:path} /posts/{post}/similar",
     "pools": "/pools{rest:path}",
-    "upkeep": "/backup /export /doctor /metrics /autostart",
+    "upkeep": "/backup /export{rest:path} /doctor /metrics /autostart",
 }
 
 
