@@ -122,7 +122,8 @@ class Cutting:
         # it would erase anything further, its person has to choose it for themselves.
         kept = [*kept, *(each for each in runs.explaining(kept) if not self._about(held, runs, each))]
         plain = [each.id for each in kept if not is_chained(each.kind)]
-        self._widen(held, {each.device for each in kept}, [*ends(kept), *plain])
+        former = {each.device for each in kept if is_chained(each.kind)}
+        self._widen(held, former, [*ends(kept), *plain])
         # A roster record is taken only with its ancestors, so all are given. Those outside the cut stay void.
         changes = [each for each in runs.records if each.kind < Kind.KEY and each.kind != Kind.DEVICES]
         self._tools.intake.take(held, [each.data for each in (*changes, *kept)], "")

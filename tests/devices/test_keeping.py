@@ -157,6 +157,23 @@ async def test_no_deletion_comes_along_that_would_erase_anything(thief):
     assert thief.deletion(gone, "gone").id not in cut
 
 
+async def test_keeping_only_a_deletion_leaves_no_doubt_about_that_devices_posts(world, server):
+    """A reader with a part of the space spares the posts of a device that the cut says has some."""
+    alice = await world.start("alice")
+    owner = await world.link(alice, "phone")
+    await world.settle(5)
+    await world.stop(alice)
+    await owner.devices.revoke("alice")
+    post = owner.posts.publish("hers", public=True)
+    await world.settle(5)
+    thief, store = Thief(alice, owner), owner.history._store
+    space, topic = store.open(thief.space), bytes.fromhex(post)
+    thief.hand(thief.write(Kind.DELETE, b"", marks=[mark(owner.peer_id, topic)], topic=topic))
+    owner.devices.aside.keep(ids(owner))
+    assert held(owner) == []
+    assert not store.signers(space, owner.peer_id).unproven([thief.post("forged")])
+
+
 async def test_she_is_told_again_after_another_device_has_decided(world, thief):
     owner, tablet = thief.owner, await world.link(thief.owner, "tablet")
     thief.hand(thief.post("one"))
