@@ -20,9 +20,9 @@ Outcomes = dict[str, Outcome | None]  # None for a holder that could not be reac
 
 
 class Meetings:
-    def __init__(self, context: Context, tools: Tools, stirred: Callable[[bytes], None]) -> None:
-        """`stirred` is told of each space that a holder says has changed."""
-        self._context, self._tools, self._stirred = context, tools, stirred
+    def __init__(self, context: Context, tools: Tools, on_change: Callable[[bytes], None]) -> None:
+        """`on_change` is told of each space that a holder says has changed."""
+        self._context, self._tools, self._on_change = context, tools, on_change
         self.visits: dict[str, Visits] = {}
         self.servers: set[str] = set()  # those of the holders that are servers
         self._members = trio.CapacityLimiter(_AT_ONCE)
@@ -48,7 +48,7 @@ class Meetings:
     ) -> Outcome | None:
         """Sync one space with one holder. None if it could not be reached."""
         if (visits := self.visits.get(peer)) is None:
-            visits = self.visits[peer] = Visits(self._tools, peer, self._stirred)
+            visits = self.visits[peer] = Visits(self._tools, peer, self._on_change)
         visits.via = via or visits.via
         if server:
             self.servers.add(peer)

@@ -54,7 +54,7 @@ class Syncing:
         """`ready` is as for `Rounds`."""
         self._context, self._me, self._tools, self._store = context, context.me, tools, tools.store
         self._writing, self._own = writing, tools.store.open(space_of(Sort.OWN, self._me))
-        self.meetings = Meetings(context, tools, self._stirred)
+        self.meetings = Meetings(context, tools, self._on_change)
         self.rounds = Rounds(context, tools, holders, writing, audience, self.meetings, self, ready)
         self._visits, self._servers = self.meetings.visits, self.meetings.servers
         self._runs: dict[Held, _Run] = {}
@@ -195,7 +195,7 @@ class Syncing:
         for held in self._store.where("n IN (SELECT space FROM threads)"):
             self.poke(held)
 
-    def _stirred(self, space: bytes) -> None:
+    def _on_change(self, space: bytes) -> None:
         if (held := self._store.find(space)) and self._is_wanted(held):
             self.poke(held)
 

@@ -15,7 +15,7 @@ from overlay.wire.schema.history_pb2 import SpaceState, Watch, Watched
 
 _FRESH = 256  # the most unsent records that we give without comparing first
 _GATHERING = 3  # turns of the scheduler, in which other spaces that are about to sync can join a request
-_STIRS_PER_SECOND = 50
+_CHANGES_PER_SECOND = 50
 _THREADS = 256  # of one public space, the most recently wanted
 
 
@@ -32,16 +32,16 @@ class _Standing:
 
 
 class Visits:
-    def __init__(self, tools: Tools, peer: str, stirred: Callable[[bytes], None]) -> None:
-        """`stirred` is told of each space that the holder says has changed."""
-        self._tools, self._peer, self._stirred = tools, peer, stirred
+    def __init__(self, tools: Tools, peer: str, on_change: Callable[[bytes], None]) -> None:
+        """`on_change` is told of each space that the holder says has changed."""
+        self._tools, self._peer, self._on_change = tools, peer, on_change
         self.via = ""
         self.down = False
         self._token = b""  # by which the holder remembers what we watch
         self._standings: dict[bytes, _Standing] = {}
         self._listed: set[bytes] = set()  # the spaces that we watch under that token
         self._watching = trio.Lock()
-        self._stirs = Allowance(_STIRS_PER_SECOND, limits.MAX_WATCHED // 8)
+        self._change_allowance = Allowance(_CHANGES_PER_SECOND, limits.MAX_WATCHED // 8)
         self._watches = 0  # how many Watch requests have begun
         self._failed = False  # whether the last of those failed
 
@@ -155,6 +155,6 @@ class Visits:
                 if not token:  # the holder may have been restored, and then numbers its needs afresh
                     standing.outcome.needs = 0
                 # Each sync asks the holder again, so one that always had news could keep us going for ever.
-                if not standing.turn.locked() and self._stirs.take():
-                    self._stirred(state.space)
+                if not standing.turn.locked() and self._change_allowance.take():
+                    self._on_change(state.space)
         return True

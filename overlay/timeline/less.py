@@ -25,7 +25,7 @@ class Choice:
 
 class Less:
     def __init__(self, context: Context, preferences: Preferences, people: People) -> None:
-        self._db, self._preferences, self._people = context.db, preferences, people
+        self._preferences, self._people = preferences, people
         self._topics: dict[str, dict[str, float]] | None = None
         preferences.follow(_SUBJECT, lambda post, words, local: self._forget())
         context.db.on_rollback(self._forget)

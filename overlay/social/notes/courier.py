@@ -42,7 +42,7 @@ class Courier:
         return self._absent.get(peer) == self._card_version(peer) and not self._directory.is_online(peer)
 
     def forget_absences(self, *peers: str) -> None:
-        """Of `peers`, or of everyone."""
+        """Let `peers`, or everyone if none is given, be tried live again."""
         for peer in peers or list(self._absent):
             self._absent.pop(peer, None)
 

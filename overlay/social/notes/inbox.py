@@ -16,7 +16,7 @@ from overlay.wire.errors import Code, Violation
 from overlay.wire.notes import LENGTH_BYTES, join, pad, react_of, read_note, tag_of
 from overlay.wire.schema.notes_pb2 import Note, NoteContent, Noted, Piece, Verdicts
 
-_DELAY_SECONDS = 0.25
+_DELAY_SECONDS = 0.25  # between replying to a note and reading it: see `_receive`
 _UNREAD = 64  # notes from one friend, or from all others together. The sender repeats what we drop
 _PIECES = 1024  # kept for one friend, which is more than the largest reactions to one post take
 _VERDICTS = 1024  # kept for one friend. Beyond that the oldest go, and their reactions come again

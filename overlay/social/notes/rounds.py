@@ -36,7 +36,7 @@ _AT_ONCE = 64
 
 
 @dataclass(slots=True)
-class _Flight:
+class _Pending:
     """What is still to go to one friend."""
 
     notes: int = 0
@@ -61,14 +61,14 @@ class Rounds:
         self._context, self._db, self._delivery, self._people = context, context.db, delivery, people
         self._posters, self._visits, self._queue, self._inbox = posters, visits, queue, inbox
         self._courier, self._cover = courier, cover
-        self._flights: dict[str, _Flight] = {}
+        self._pending: dict[str, _Pending] = {}
         self._turns = trio.CapacityLimiter(_AT_ONCE)
         self._tried: dict[str, float] = {}  # when each friend's daily or last note was last attempted
         self._greeted: dict[str, float] = {}
         self._wake = trio.Event()
         self._started = False
         self._open = False  # true from a visit's first round to its last
-        self._rounded = self._mailed = -math.inf  # when the last round left, and the last with mail
+        self._last_round = self._last_mail = -math.inf  # on trio's clock
         self._due = math.inf  # the next round of the present visit
         context.events.on(self._regrouped, Happened.FRIENDSHIP, Happened.PERSON)
         context.events.on(self._reconnected, Happened.SERVERS, Happened.CAUGHT_UP)
@@ -82,7 +82,7 @@ class Rounds:
 
     @property
     def busy(self) -> bool:
-        return bool(self._flights)
+        return bool(self._pending)
 
     def start(self) -> None:
         self._started = True
@@ -119,7 +119,7 @@ class Rounds:
         self._courier.meet([peer for peer in friends if peer not in sent])
         if not self._cover:
             for peer in {*self._queue.authors(), *self._inbox.owed()}:
-                if self._has_news(peer) or self._is_due(peer, limits.DAY):
+                if self._has_news(peer) or self._claim_turn(peer, limits.DAY):
                     self._send(peer, live=True, mail=True)
             return
         if self._visits.active or self._open:
@@ -127,11 +127,11 @@ class Rounds:
             if edge and self._open:
                 self._courier.forget_absences()
             # A reader who comes just after the peer's start needs no round of their own.
-            if edge or trio.current_time() >= min(self._due, self._rounded + self._pause()):
+            if edge or trio.current_time() >= min(self._due, self._last_round + self._pause()):
                 self._round(edge)
-            self._due = self._rounded + self._pause()
+            self._due = self._last_round + self._pause()
         for peer in friends:
-            if peer not in self._flights and self._is_due(peer, limits.DAY - _EARLY_SECONDS * self._open):
+            if peer not in self._pending and self._claim_turn(peer, limits.DAY - _EARLY_SECONDS * self._open):
                 self._send(peer, live=self._delivery.directory.is_online(peer), mail=True)
         for peer in sent.keys() - friends:
             self._take_leave(peer)
@@ -146,10 +146,10 @@ class Rounds:
         The last also goes by mail to those who are away, as does an occasional one before it.
         """
         friends, now, courier = self._people.members(), self._context.clock(), self._courier
-        self._rounded = trio.current_time()
-        mail = not self._open if edge else self._rounded >= self._mailed + _MAIL_SECONDS * len(friends)
+        self._last_round = trio.current_time()
+        mail = not self._open if edge else self._last_round >= self._last_mail + _MAIL_SECONDS * len(friends)
         if edge or mail:
-            self._mailed = self._rounded
+            self._last_mail = self._last_round
         present = 0
         for place, (peer, date) in enumerate(self._posters.newest_first(friends)):
             # The age is as of our last note. So a like given just after that still has a note to leave in.
@@ -161,7 +161,7 @@ class Rounds:
                 present += not courier.is_absent(peer)
                 self._send(peer, live=True, mail=mail, call=self._open)
 
-    def _is_due(self, peer: str, seconds: float) -> bool:
+    def _claim_turn(self, peer: str, seconds: float) -> bool:
         """Whether their last note left that long ago. A true answer is noted as an attempt to send."""
         waited = abs(self._context.clock() - self._courier.sent.get(peer, 0))
         if waited < seconds or trio.current_time() < self._tried.get(peer, -math.inf) + _RETRY_SECONDS:
@@ -174,7 +174,7 @@ class Rounds:
         lapsed = abs(self._context.clock() - self._courier.sent[peer]) > limits.MAIL_SECONDS
         if self._posters.latest(peer) is None or lapsed:
             self._close(peer)
-        elif peer not in self._flights and self._is_due(peer, 0):
+        elif peer not in self._pending and self._claim_turn(peer, 0):
             self._send(peer, live=False, mail=True)
 
     def _close(self, peer: str) -> None:
@@ -187,40 +187,42 @@ class Rounds:
     def _send(self, peer: str, live: bool, mail: bool, call: bool = False, notes: int = 1) -> None:
         if not self._may_send:
             return
-        if (flight := self._flights.get(peer)) is None:
-            flight = self._flights[peer] = _Flight()
-            self._context.spawn(self._fly, peer, flight)
-        flight.notes = max(flight.notes, notes)
-        flight.live, flight.mail, flight.call = flight.live or live, flight.mail or mail, flight.call or call
+        if (pending := self._pending.get(peer)) is None:
+            pending = self._pending[peer] = _Pending()
+            self._context.spawn(self._send_pending, peer, pending)
+        pending.notes = max(pending.notes, notes)
+        pending.live |= live
+        pending.mail |= mail
+        pending.call |= call
 
-    async def _fly(self, peer: str, flight: _Flight) -> None:
+    async def _send_pending(self, peer: str, pending: _Pending) -> None:
         try:
             if not self._cover and self._has_news(peer):
-                flight.notes = 1
-            while flight.notes:
+                pending.notes = 1
+            while pending.notes:
                 async with self._turns:
-                    flight.notes -= 1
+                    pending.notes -= 1
                     former = not self._people.is_friend(peer)
-                    taken = await self._deliver(peer, flight)
+                    taken = await self._deliver(peer, pending)
                 if taken and not self._cover and self._has_news(peer):
-                    flight.notes = 1
+                    pending.notes = 1
                 elif taken and former:
                     return self._close(peer)
         finally:
-            del self._flights[peer]
+            del self._pending[peer]
 
-    async def _deliver(self, peer: str, flight: _Flight) -> bool:
+    async def _deliver(self, peer: str, pending: _Pending) -> bool:
         courier, places = self._courier, self._courier.places(peer)
-        live = flight.live and not (self._cover and courier.is_absent(peer))
+        live = pending.live and not (self._cover and courier.is_absent(peer))
         if live and await courier.hand_over(peer, places):
             # It reached one of their devices. Mail reaches all, and each keeps the tallies of its own posts.
-            if flight.mail and len(self._delivery.rosters.of(peer).active) > 1:
+            if pending.mail and len(self._delivery.rosters.of(peer).active) > 1:
                 await courier.mail(peer, places, calling=False)
             return True
-        if flight.mail:
-            mailed = await courier.mail(peer, places, calling=self._open and flight.live)
+        if pending.mail:
+            mailed = await courier.mail(peer, places, calling=self._open and pending.live)
             return mailed or (not live and await courier.hand_over(peer, places))  # they may have no mailbox
-        if flight.call:
+        if pending.call:
             await courier.call(peer, places)
         return False
 
