@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 LOOPBACK = "/ip4/127.0.0.1/tcp/0"
 _AT_ONCE = 8  # more would only queue for the one thread, and run into the peers' deadlines
-_BATCH = 64
+_BATCH = 32
 _FILES_PER_PEER = 5  # a listener, a lock and SQLite's three
 _SPARE_FILES = 100
 _FRIEND_SOCKETS = 2000
