@@ -9,7 +9,7 @@ from recsys.errors import UserError
 from testnet.process import run
 from testnet.soak.receipts import KINDS
 from testnet.soak.trial import Sample, keep_busy
-from testnet.soak.verdict import ALLOWED, faults, growth
+from testnet.soak.verdict import ALLOWED, faults, growth, thirds
 
 _POSITIVE = click.FloatRange(0, min_open=True)
 
@@ -35,16 +35,19 @@ def soak(peers: int, minutes: float, rate: float, as_json: bool) -> None:
         click.echo("  ".join(cells), err=as_json)
 
     outcome = run(keep_busy, peers, minutes, rate, show)
-    grown, found = growth(outcome.samples), faults(outcome)
+    grown, found, cpu = growth(outcome.samples), faults(outcome), time.process_time()
     if as_json:
-        cpu = time.process_time()
         click.echo(json.dumps(vars(outcome) | {"growth": grown, "faults": found, "cpu_seconds": cpu}))
     else:
         for kind in KINDS:
             arrived = outcome.arrived[kind]
             click.echo(f"{kind}: {arrived:,} of {arrived + outcome.missing[kind]:,} arrived")
-        for key, share in grown.items():
-            click.echo(f"{key}: {share:+.1%} from the middle third to the last (limit {ALLOWED[key]:.0%})")
+        for key, (middle, last) in thirds(outcome.samples).items():
+            click.echo(
+                f"{key}: {middle:,.0f} in the middle third and {last:,.0f} in the last, "
+                f"{grown[key]:+.1%} (limit {ALLOWED[key]:.0%})"
+            )
+        click.echo(f"CPU, with the start: {cpu:,.0f} s")
     if found:
         raise UserError(f"The soak failed: {'; '.join(found)}.")
     click.echo("Level, and everything arrived.", err=as_json)

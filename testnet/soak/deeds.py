@@ -52,6 +52,7 @@ class Deeds:
         self._away: deque[str] = deque()
         self._circles: list[_Circle] = []
         self.restarts = 0
+        self.churn = self._come_and_go, self._change_guests
 
     async def found_circles(self) -> None:
         for number in range(max(len(self._names) // _PEOPLE_PER_CIRCLE, 2)):

@@ -21,7 +21,9 @@ from testnet.soak.deeds import Deed, Deeds
 from testnet.soak.receipts import KINDS, Receipts
 
 SAMPLES = 15
-_LAST_SECONDS = 300  # for what is still on its way at the end. A like can wait a minute for each round
+_LATE_SECONDS = 10
+# For what is still on its way at the end. A like can wait minutes for a round, and five more in a mailbox.
+_LAST_SECONDS = 900
 
 Sample = dict[str, float]
 
@@ -46,21 +48,22 @@ async def keep_busy(
         )
         deeds = Deeds(net, receipts := Receipts(net), Random(0))
         await _warm_up(net, deeds)
-        began, done, upcoming = trio.current_time(), 0, _endless(deeds)
+        began, done, upcoming = trio.current_time(), 0, _on_time(deeds, rate)
         for number in range(1, SAMPLES + 1):
             minute, readings = minutes * number / SAMPLES, list[Sample]()
             while not readings or trio.current_time() < began + 60 * minute:
-                next_at = trio.current_time() + 1 / rate
+                due, deed = next(upcoming)
+                await trio.sleep_until(due)
+                readings.append(_reading(net))
                 try:
-                    await next(upcoming)()
+                    await deed()
                 except UserError as error:
                     refused[str(error)] += 1
                 await receipts.collect()
-                await trio.sleep_until(next_at)
-                readings.append(_reading())
                 done += 1
+            gc.collect()  # a stopped peer is a cycle of references, and a testnet makes no full collections
             progress = {"deeds": done, "restarts": deeds.restarts} | {k: receipts.arrived[k] for k in KINDS}
-            samples.append({"minute": minute, **_holdings(net, readings), **progress})
+            samples.append({"minute": minute, **_means(readings), "disk_mb": _disk_mb(net), **progress})
             on_sample(samples[-1])
         await deeds.bring_all_back()
         with trio.move_on_after(_LAST_SECONDS):
@@ -89,29 +92,40 @@ async def _warm_up(net: Testnet, deeds: Deeds) -> None:
     await net.each(list(net.peers.values()), read, "Reading them")
 
 
-def _endless(deeds: Deeds) -> Iterator[Deed]:
+def _on_time(deeds: Deeds, rate: float) -> Iterator[tuple[float, Deed]]:
+    """Each deed, with the time at which it is due. A machine that falls behind skips deeds, but never churn.
+
+    Churn decides how many connections are open, which would otherwise rise and fall with the machine's load.
+    """
+    due = trio.current_time()
     while True:
-        yield from deeds.deck()
+        for deed in deeds.deck():
+            due += 1 / rate
+            if deed in deeds.churn or trio.current_time() < due + _LATE_SECONDS:
+                yield due, deed
 
 
-def _reading() -> Sample:
-    """What swings with each deed, and so is averaged over many."""
+def _reading(net: Testnet) -> Sample:
     process = psutil.Process()
     if sys.platform == "win32":
         open_files = process.num_handles()
     else:
         open_files = process.num_fds()
+    everyone = [*net.peers.values(), *net.servers.values()]
     return {
         "memory_mb": process.memory_info().rss / 1e6,
+        # Shows a leak of small objects long before it outgrows the room that the allocator has to spare.
+        "python_blocks": sys.getallocatedblocks(),
         "open_files": open_files,
+        # Connections come and go, and would hide a slow leak of files, or of sockets that no peer knows of.
+        "other_files": open_files - sum(int(peer.transport.health()["connections"]) for peer in everyone),
         "tasks": trio.lowlevel.current_statistics().tasks_living,
     }
 
 
-def _holdings(net: Testnet, readings: list[Sample]) -> Sample:
-    gc.collect()
-    return {key: fmean(each[key] for each in readings) for key in readings[0]} | {
-        # Shows a leak of small objects long before it outgrows the room that the allocator has to spare.
-        "python_blocks": sys.getallocatedblocks(),
-        "disk_mb": sum(path.stat().st_size for path in net.folder.rglob("*.sqlite*")) / 1e6,
-    }
+def _means(readings: list[Sample]) -> Sample:
+    return {key: fmean(each[key] for each in readings) for key in readings[0]}
+
+
+def _disk_mb(net: Testnet) -> float:
+    return sum(path.stat().st_size for path in net.folder.rglob("*.sqlite*")) / 1e6

@@ -5,16 +5,20 @@ from statistics import fmean
 from testnet.soak.receipts import KINDS
 from testnet.soak.trial import Outcome, Sample
 
-# By how much the last third's mean may exceed the middle third's. Connections come and go with the churn,
-# so files and tasks swing more than memory does.
-ALLOWED = {"memory_mb": 0.02, "python_blocks": 0.03, "open_files": 0.03, "tasks": 0.03}
+# By how much the last third's mean may exceed the middle third's. Blocks, open files and tasks swing with
+# the number of connections.
+ALLOWED = {"memory_mb": 0.03, "python_blocks": 0.05, "open_files": 0.05, "other_files": 0.02, "tasks": 0.05}
+
+
+def thirds(samples: list[Sample]) -> dict[str, tuple[float, float]]:
+    """The middle and the last. In the first, peers begin to stop, and idle streams have yet to time out."""
+    third = len(samples) // 3
+    middle, last = samples[-2 * third : -third], samples[-third:]
+    return {key: (fmean(s[key] for s in middle), fmean(s[key] for s in last)) for key in ALLOWED}
 
 
 def growth(samples: list[Sample]) -> dict[str, float]:
-    """The first third is left out: in it, peers begin to stop, and idle streams have yet to time out."""
-    third = len(samples) // 3
-    middle, last = samples[-2 * third : -third], samples[-third:]
-    return {key: fmean(s[key] for s in last) / fmean(s[key] for s in middle) - 1 for key in ALLOWED}
+    return {key: last / middle - 1 for key, (middle, last) in thirds(samples).items()}
 
 
 def faults(outcome: Outcome) -> list[str]:

@@ -3,6 +3,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -24,8 +25,8 @@ def outcome(**changes):
 @pytest.mark.parametrize("key", ALLOWED)
 def test_steady_growth_fails_and_a_rise_that_levels_off_does_not(key):
     assert faults(outcome(**{key: lambda n: 500 + 100 * min(n, 5)})) == []
-    [fault] = faults(outcome(**{key: lambda n: 930 + 10 * n}))
-    assert fault.startswith(f"{key} grew by 5.0%")
+    [fault] = faults(outcome(**{key: lambda n: 860 + 20 * n}))
+    assert fault.startswith(f"{key} grew by 10.0%")
 
 
 def test_a_level_run_fails_if_it_fell_idle_or_lost_something():
@@ -38,13 +39,20 @@ def test_a_level_run_fails_if_it_fell_idle_or_lost_something():
     ]
 
 
+async def test_a_machine_that_falls_behind_skips_deeds_but_never_churn(autojump_clock):
+    upcoming = trial._on_time(SimpleNamespace(deck=lambda: [*["post"] * 9, "stop"], churn=["stop"]), rate=1)
+    assert next(upcoming) == (1, "post")
+    await trio.sleep(35)
+    assert [next(upcoming) for _ in range(3)] == [(10, "stop"), (20, "stop"), (26, "post")]
+
+
 async def test_a_soak_of_real_peers_delivers_everything_and_finds_planted_leaks(autojump_clock, monkeypatch):
     monkeypatch.setattr(trial, "SAMPLES", 6)
     kept, began = [], time.time()
 
     def leak(sample):
-        kept.append(b"x" * (psutil.Process().memory_info().rss // 25))
-        kept.append([object() for _ in range(sys.getallocatedblocks() // 25)])
+        kept.append(b"x" * (psutil.Process().memory_info().rss // 15))
+        kept.append([object() for _ in range(sys.getallocatedblocks() // 15)])
         for _ in range(int(sample["open_files"]) // 5):
             files.callback(os.close, os.open(os.devnull, os.O_RDONLY))
         for _ in range(int(sample["tasks"]) // 5):
