@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
@@ -23,8 +26,18 @@ from overlay.wire.rules.core import AUDIENCE
 from overlay.wire.schema.core_pb2 import Ack, React, Reaction
 from recsys import p2pcf
 from recsys.errors import UserError
+from recsys.p2pcf.arrays import Floats, Ints
 
 _NEWS_SECONDS = 7 * 86400  # an older reaction that comes from another of our devices raises no notification
+_CACHED_ROWS = 1024
+
+
+class _Row(NamedTuple):
+    """One peer's ratings of our posts, from number `since` on."""
+
+    since: int
+    posts: Ints
+    ratings: Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +70,8 @@ class Ratings:
             kinds,
         )
         self._quota = Quota(context.db, people)
+        self._rows: dict[str, _Row] = {}  # of those who asked last, since each new answer needs its asker's
+        context.db.on_rollback(self._rows.clear)
         # With the peer whose rating changed, or with None if the change is one that every friend may know of.
         self.changed: Signal[str | None] = Signal()
         self.taken: Signal[RatingState] = Signal()  # for what came to this device from the person who reacted
@@ -88,9 +103,16 @@ class Ratings:
             for reaction in React.FromString(reactions).reactions
         )
 
-    def row_of(self, peer: str, since: int) -> list[tuple[int, float]]:
-        """One peer's own ratings, by post number."""
-        return self._db.rows("SELECT post, rating FROM ratings WHERE peer = ? AND post >= ?", peer, since)
+    def row_of(self, peer: str, since: int) -> tuple[Ints, Floats]:
+        """One peer's own ratings, and the numbers of their posts: all from `since` on, and perhaps more."""
+        row = self._rows.get(peer)
+        if row is None or since < row.since:
+            sql = "SELECT post, rating FROM ratings WHERE peer = ? AND post >= ?"
+            found = np.array(self._db.rows(sql, peer, since), dtype=[("post", "i8"), ("rating", "f8")])
+            if len(self._rows) >= _CACHED_ROWS:
+                del self._rows[next(iter(self._rows))]
+            row = self._rows[peer] = _Row(since, found["post"].copy(), found["rating"].copy())
+        return row.posts, row.ratings
 
     def matrix(self, since: int = 0, private: bool = True) -> list[tuple[str, int, float]]:
         """Friends' ratings as (peer, post number, rating). Without `private`, only what is open anyway."""
@@ -260,6 +282,7 @@ class Ratings:
     def _forget(self, post: HeldPost) -> None:
         sql = "DELETE FROM ratings WHERE post = ? RETURNING peer, version, length(reactions)"
         for peer, version, size in self._db.rows(sql, post.seq):
+            self._rows.pop(peer, None)
             if version:
                 self._quota.charge(peer, -size - RATING_BYTES)
 
@@ -285,4 +308,5 @@ class Ratings:
         )
         sql = "UPDATE ratings SET rating = ?, open_rating = ? WHERE post = ? AND peer = ?"
         self._db.write(sql, rating, is_open, post.seq, peer)
+        self._rows.pop(peer, None)
         self.changed(peer if is_open == was_open else None)

@@ -17,17 +17,17 @@ from overlay.social.archive import Archive
 from overlay.social.people import People
 from overlay.social.ratings import Ratings
 from overlay.social.tallies import Tallies
+from overlay.timeline.entries import BLANK, Entries
 from overlay.wire import limits
-from overlay.wire.schema.core_pb2 import Answer, Ask, Entry
+from overlay.wire.schema.core_pb2 import Answer, Ask
 from recsys import p2pcf
-from recsys.p2pcf.arrays import Strings
+from recsys.p2pcf.arrays import Floats, Strings
 
 _SENDING_SECONDS = 1  # for which an ask waits, so that it finds at the holders what we wrote a moment ago
 _CACHED_BYTES = 8 * limits.MIB
 # For each of its entries, how long an answer may go without taking in the asker's own likes. Sending it
 # again just when they had liked something would show that, and a long one is too costly to send each time.
 _STALE_SECONDS = 600
-_BLANK = {field.name: 0 for field in Entry.DESCRIPTOR.fields if field.has_presence}
 
 
 @dataclass(slots=True)
@@ -35,8 +35,12 @@ class _Window:
     """The newest posts that one set of audiences may read, oldest first, and the ratings that may count."""
 
     posts: list[bytes]  # their ids
-    index: dict[int, int]  # their rows, by `seq`
+    seqs: NDArray[np.int64]  # their numbers in the archive, in rising order, and then one that no post has
+    rows: NDArray[np.intp]  # the row of each of `seqs`
     first: int  # the lowest `seq`
+    ids: Strings
+    text: Strings
+    entries: Entries
     created: NDArray[np.float64]
     tally: NDArray[np.int64]
     views: NDArray[np.int64]
@@ -85,15 +89,11 @@ class Answers:
         edition = self._edition(peer, limit) if self._cover else b""
         if cached and cached[0] == limit and edition in (b"", cached[1].digest):
             return cached[1]
-        answer = self._score(peer, limit, viewed)
-        if self._cover:
-            self._fill(peer, answer, limit)
-        body = answer.SerializeToString()
-        answer.digest = edition or hashlib.sha256(body).digest()[:16]
+        answer, size = self._score(peer, limit, viewed, edition)
         if not self._ranker.sees_private:
             self.forget(peer)
-            self._cached[peer] = limit, answer, len(body) + 1024
-            self._cached_bytes += len(body) + 1024
+            self._cached[peer] = limit, answer, size + 1024
+            self._cached_bytes += size + 1024
             while self._cached_bytes > _CACHED_BYTES:
                 self.forget(next(iter(self._cached)))
         return answer
@@ -119,18 +119,6 @@ class Answers:
         period = self._context.clock() // (_STALE_SECONDS * min(len(window.posts) or 1, limit))
         return hashlib.sha256(window.public + f"{limit} {period * bool(window.posts)}".encode()).digest()[:16]
 
-    def _fill(self, peer: str, answer: Answer, limit: int) -> None:
-        """A ranker leaves out the posts that the asker has reacted to. They go back in, with no score."""
-        window = self._window(self._people.audiences(peer))
-        rated = (
-            seq for seq, rating in self._ratings.row_of(peer, window.first) if rating and seq in window.index
-        )
-        left_out = {window.posts[window.index[seq]] for seq in rated} - {
-            entry.post for entry in answer.entries
-        }
-        for post in sorted(left_out)[: limit - len(answer.entries)]:
-            answer.entries.add(post=post, **_BLANK)
-
     def _post_changed(self, event: Event) -> None:
         if event.peer == self._context.me:
             self.forget()
@@ -142,48 +130,42 @@ class Answers:
         answer = self.compose(peer, min(ask.limit or p2pcf.ANSWER_POSTS, p2pcf.ANSWER_POSTS), viewed=True)
         return Answer(digest=answer.digest, unchanged=True) if ask.have == answer.digest else answer
 
-    def _score(self, peer: str, limit: int, viewed: bool) -> Answer:
+    def _score(self, peer: str, limit: int, viewed: bool, edition: bytes) -> tuple[Answer, int]:
+        """The answer, and about how many bytes it has."""
         window = self._window(self._people.audiences(peer))
-        offer = self._ranker.answer(self._matrix(peer, window), limit, self._context.clock(), self._rng)
+        matrix = self._matrix(peer, window)
+        offer = self._ranker.answer(matrix, limit, self._context.clock(), self._rng)
         if viewed and self._ranker.sees_private:
             self._count_views(window, offer.post.tolist())
-        columns = (
-            offer.post,
-            offer.score,
-            offer.popularity,
-            offer.basis,
-            window.recent[offer.post],
-            window.visitors[offer.post],
-        )
-        answer = Answer(posts_since_first=offer.posts_since_first)
-        add, posts = answer.entries.add, window.posts
-        for row, score, popularity, basis, recent, visitors in sorted(
-            zip(*(column[:limit].tolist() for column in columns), strict=True), reverse=True
-        ):
-            add(
-                post=posts[row],
-                score=score,
-                popularity=popularity,
-                basis=basis,
-                recent=recent,
-                visitors=visitors,
-            )
-        return answer
+        body = window.entries.encode(offer, limit)
+        answer = Answer.FromString(body)
+        answer.posts_since_first = offer.posts_since_first
+        answer.digest = edition or hashlib.sha256(b"%d %b" % (offer.posts_since_first, body)).digest()[:16]
+        if self._cover and (room := limit - len(answer.entries)):
+            # A ranker leaves out the posts that the asker has reacted to. They go back in, with no score.
+            left_out = np.setdiff1d(matrix.own.nonzero()[0], offer.post)
+            for post in sorted(window.posts[row] for row in left_out)[:room]:
+                answer.entries.add(post=post, **BLANK)
+        return answer, len(body)
+
+    def _own(self, peer: str, window: _Window) -> Floats:
+        """The asker's rating of each post in the window."""
+        own = np.zeros(len(window.posts))
+        if window.posts:
+            seqs, ratings = self._ratings.row_of(peer, window.first)
+            places = window.seqs.searchsorted(seqs)
+            inside = (window.seqs[places] == seqs).nonzero()[0]
+            own[window.rows[places[inside]]] = ratings[inside]
+        return own
 
     def _matrix(self, peer: str, window: _Window) -> p2pcf.Matrix:
-        own = np.zeros(len(window.posts))
-        for seq, rating in self._ratings.row_of(peer, window.first) if window.posts else ():
-            if seq in window.index:
-                own[window.index[seq]] = rating
         rater, post, ratings = window.rater, window.post, window.rating
         if peer in window.raters:
             others = rater != window.raters[peer]
             rater, post, ratings = rater[others], post[others], ratings[others]
         friends = len(self._people.members()) if self._ranker.sees_private else 0
-        ids = Strings(len(own), lambda row: window.posts[row].hex())
-        text = Strings(len(own), lambda row: held.text if (held := self._archive.get(ids[row])) else "")
-        counts = window.tally, window.views, friends, window.recent, window.visitors
-        return p2pcf.Matrix(window.created, own, rater, post, ratings, *counts, ids, text)
+        rest = window.tally, window.views, friends, window.recent, window.visitors, window.ids, window.text
+        return p2pcf.Matrix(window.created, self._own(peer, window), rater, post, ratings, *rest)
 
     def _window(self, audiences: tuple[str, ...]) -> _Window:
         if audiences not in self._windows:
@@ -201,15 +183,22 @@ class Answers:
         )
         counts = np.array(self._tallies.of([post.id for post in posts]), dtype=np.float64).reshape(-1, 5)
         raters = {peer: number for number, peer in enumerate(dict.fromkeys(row[0] for row in triples))}
+        ids, seqs = [bytes.fromhex(post.id) for post in posts], sorted(index)
+        hexed = Strings(len(ids), lambda row: ids[row].hex())
+        counts.flags.writeable = False  # so that a ranker can keep what it works out from them
         return _Window(
-            posts=[bytes.fromhex(post.id) for post in posts],
-            index=index,
+            posts=ids,
+            seqs=np.array([*seqs, np.iinfo(np.int64).max]),
+            rows=np.array([index[seq] for seq in seqs], dtype=np.intp),
             first=first,
+            ids=hexed,
+            text=Strings(len(ids), lambda row: held.text if (held := self._archive.get(hexed[row])) else ""),
+            entries=Entries(ids, counts[:, 3], counts[:, 4]),
             created=np.array([post.date for post in posts]),
             tally=counts[:, 0].astype(np.int64),
             views=counts[:, 1].astype(np.int64) * sees_private,
-            recent=counts[:, 3].copy(),
-            visitors=counts[:, 4].copy(),
+            recent=counts[:, 3],
+            visitors=counts[:, 4],
             raters=raters,
             rater=np.array([raters[row[0]] for row in triples], dtype=np.intp),
             post=np.array([index[row[1]] for row in triples], dtype=np.intp),

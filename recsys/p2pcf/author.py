@@ -12,6 +12,7 @@ WINDOW = 300  # an author scores only their newest posts, so an answer's cost ha
 ANSWER_POSTS = 50
 MAX_POPULARITY = 1000
 RECENT_RATINGS = 50  # the size of the paper's RRp
+_TINY = 1e-300
 
 
 class Basis(IntEnum):
@@ -64,18 +65,15 @@ class Offer:
 
 def similarities(matrix: Matrix) -> Floats:
     """Formula 2: each rater's cosine with the asker, over the newest posts that the asker rated."""
-    recent = matrix.own.nonzero()[0][-RECENT_RATINGS:]
-    is_recent = np.zeros(len(matrix.own), dtype=bool)
-    is_recent[recent] = True
-    shared = is_recent.take(matrix.post).nonzero()[0]
-    if not len(shared):
-        return np.zeros(0)
-    rater, theirs, mine = matrix.rater[shared], matrix.rating[shared], matrix.own[recent]
-    dots = np.bincount(rater, theirs * matrix.own[matrix.post[shared]])
-    squares = np.bincount(rater, theirs * theirs)
-    # One spare zero at the end stands for every rater with a higher number.
-    cosines = np.zeros(len(dots) + 1)
-    cosines[rater] = dots[rater] / np.sqrt(squares[rater] * (mine @ mine))
+    own, rater, theirs = matrix.own, matrix.rater, matrix.rating
+    rated = own.nonzero()[0][-RECENT_RATINGS:]
+    recent, row = own.take(rated), np.zeros(len(own))
+    row[rated] = recent
+    mine = row.take(matrix.post)
+    dots = np.bincount(rater, theirs * mine)
+    norms = np.sqrt(np.bincount(rater, theirs * theirs * mine.astype(bool)) * recent.dot(recent))
+    # Someone with no post in common has a dot product of 0 too.
+    cosines: Floats = dots / np.maximum(norms, _TINY)
     return cosines
 
 
@@ -84,13 +82,13 @@ def similar_scores(matrix: Matrix, min_sim: float, min_similar: int) -> Floats |
     if not len(matrix.post):
         return None
     cosines = similarities(matrix)
-    similar = cosines > max(min_sim, 0.0)
-    if np.count_nonzero(similar) < max(min_similar, 1):
+    is_similar = cosines > max(min_sim, 0.0)
+    similar = cosines[is_similar]
+    if len(similar) < max(min_similar, 1):
         return None
-    votes = similar.take(matrix.rater, mode="clip").nonzero()[0]
-    weighted = cosines[matrix.rater[votes]] * matrix.rating[votes]
-    sums = np.bincount(matrix.post[votes], weighted, len(matrix.own))
-    scores: Floats = (sums / cosines[similar].sum()).clip(0.0, 1.0)
+    weights = (cosines * is_similar).take(matrix.rater)
+    sums = np.bincount(matrix.post, weights * matrix.rating, len(matrix.own))
+    scores: Floats = np.minimum(np.maximum(sums / np.add.reduce(similar), 0.0), 1.0)
     return scores
 
 
@@ -108,7 +106,7 @@ def rater_counts(matrix: Matrix) -> Ints:
 def open_popularity(matrix: Matrix) -> Ints:
     """Formula 5's sum on what an asker may know: open reactions counted exactly, plus the noisy tally."""
     counts = matrix.tally + rater_counts(matrix) if len(matrix.post) else matrix.tally
-    popularity: Ints = np.maximum(counts, 0).astype(np.int64)
+    popularity: Ints = np.maximum(counts, 0).astype(np.int64, copy=False)
     return popularity
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from recsys.p2pcf.arrays import Floats, Ints
+from recsys.p2pcf.arrays import Floats, Ints, Numbers
 from recsys.p2pcf.asker import Inbox, bounded
 from recsys.p2pcf.author import (
     MAX_POPULARITY,
@@ -38,6 +38,7 @@ class Private(Ranker):
     def __init__(self, fitted: Mapping[str, tuple[float, float]] = FITTED) -> None:
         self._weights, self._spreads = np.array([fitted[name] for name in FITTED]).T
         self._last: tuple[Inbox, float, Floats] | None = None
+        self._last_rates: tuple[Numbers, Numbers, Floats] | None = None
 
     def answer(self, matrix: Matrix, limit: int, now: float, rng: np.random.Generator) -> Offer:
         popularity = open_popularity(matrix)
@@ -49,8 +50,7 @@ class Private(Ranker):
             basis[score > 0] = Basis.SIMILAR
         priority = None
         if len(score) > limit:
-            rate = log_rate(bounded(matrix.recent, MAX_POPULARITY), matrix.visitors)
-            priority = (1 + popularity) ** 0.25 * (1 + score) * np.exp(rate)
+            priority = (1.0 + popularity) ** 0.25 * (1.0 + score) * self._rates(matrix)
             priority[(matrix.own == 0).nonzero()[0][::-1][: min(self.newest, (limit + 1) // 2)]] = np.inf
         return best_offer(matrix, limit, score, popularity, basis, priority)
 
@@ -80,6 +80,15 @@ class Private(Ranker):
         return reasons(
             inbox, rows, now, self._weights + Taste.unpack(state).shift, self._features(inbox, now)
         )
+
+    def _rates(self, matrix: Matrix) -> Floats:
+        """These are the same for every asker, so they are kept while their inputs cannot have changed."""
+        recent, visitors = matrix.recent, matrix.visitors
+        last = self._last_rates
+        if not (last and last[0] is recent and last[1] is visitors):
+            last = recent, visitors, np.exp(log_rate(bounded(recent, MAX_POPULARITY), visitors))
+            self._last_rates = None if recent.flags.writeable or visitors.flags.writeable else last
+        return last[2]
 
     def _features(self, inbox: Inbox, now: float) -> Floats:
         """A page is scored and then explained, from the same features."""
