@@ -2,21 +2,20 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from inspect import isawaitable
 from typing import Any
 
 from google.protobuf.message import Message
 
 from overlay.delivery.context import Context
-from overlay.delivery.envelopes import Envelopes
+from overlay.delivery.envelopes import Opener, Replier
 from overlay.delivery.record import Record
 from overlay.delivery.rosters import Rosters
 from overlay.wire import limits
-from overlay.wire.envelope import device_of
+from overlay.wire.envelope import address, device_of, seal, unseal
 from overlay.wire.errors import Code, Violation, Withheld
 from overlay.wire.records import M, parse
 from overlay.wire.rules import ANYONE, EVERYONE, TABLE, Role, Rule
-from overlay.wire.schema.core_pb2 import Ack, Letter
+from overlay.wire.schema.core_pb2 import Ack, Frame, Letter
 
 # Returns the rule's reply; None stands for a plain Ack. Raises `Violation` to refuse.
 Handler = Callable[[str, M], Message | Awaitable[Message | None] | None]
@@ -39,7 +38,7 @@ class Gate:
 
     def __init__(self, context: Context, rosters: Rosters, is_blocked: Callable[[str], bool]) -> None:
         self._rosters = rosters
-        self._context, self._envelopes, self.is_blocked = context, Envelopes(context.identity), is_blocked
+        self._identity, self.is_blocked = context.identity, is_blocked
         self._roles: dict[Role, Callable[[str, Any], bool]] = dict.fromkeys(
             (ANYONE, EVERYONE), lambda *_: True
         )
@@ -71,23 +70,28 @@ class Gate:
             raise Withheld(Code.FORBIDDEN, f"{rule.kind} goes only to {rule.recipient.meaning}.")
         return rule
 
-    def seal_request(self, peer: str, key: bytes, message: Message, card: bytes, token: bytes) -> bytes:
-        self.check_outbound(peer, message)
-        letter = Letter(reply_key=self._context.identity.box_public, card=card, token=token)
-        return self._seal(peer, key, message, letter)
+    def seal_mail(self, peer: str, key: bytes, message: Message, card: bytes, token: bytes) -> bytes:
+        """An envelope that needs no stream."""
+        letter = self._letter(peer, message, card, token)
+        letter.reply_key = self._identity.box_public
+        envelope = seal(self._identity, letter, key)
+        self._note_sent(peer, message, len(envelope))
+        return envelope
 
-    def open_reply(self, peer: str, device: str, request: Message, envelope: bytes) -> Message:
-        letter = self._envelopes.open(envelope, device)
+    def open_mail(self, envelope: bytes) -> Letter:
+        return unseal(self._identity, envelope)
+
+    def seal_request(self, peer: str, end: Opener, message: Message, card: bytes, token: bytes) -> Frame:
+        frame = end.seal(self._letter(peer, message, card, token))
+        self._note_sent(peer, message, _size(frame))
+        return frame
+
+    def open_reply(self, peer: str, end: Opener, request: Message, frame: Frame) -> Message:
         rule = self.check_outbound(peer, request)  # the friendship may have ended while we waited
-        if letter.kind != rule.reply.__name__:
-            raise Violation(Code.MALFORMED, f"the reply to {rule.kind} is {rule.reply.__name__}")
-        reply = parse(rule.reply, letter.body)
-        self._tap(False, peer, reply, len(envelope))
+        reply = parse(rule.reply, end.open(frame, rule.reply.__name__))
+        if self.taps:
+            self._tap(False, peer, reply, _size(frame))
         return reply
-
-    def open_request(self, envelope: bytes, peer: str | None) -> Letter:
-        """`peer` is the connection's peer, or None for collected mail."""
-        return self._envelopes.open(envelope, peer)
 
     def check_device(self, letter: Letter) -> None:
         if not self._rosters.acts_for(device_of(letter), letter.sender):
@@ -115,7 +119,7 @@ class Gate:
             raise Violation(Code.UNAVAILABLE, "this peer was restored, and has not caught up")
         self._check_inbound(peer, rule, message)
         reply = self._handlers[rule.kind](peer, device_of(letter), message)
-        if isawaitable(reply):
+        if not (reply is None or isinstance(reply, Message)):
             reply = await reply
         if reply is None:
             reply = Ack()
@@ -123,26 +127,32 @@ class Gate:
             raise TypeError(f"the table allows only {rule.reply.__name__} in reply to {rule.kind}")
         return reply
 
-    async def answer(self, letter: Letter, protocol: str) -> bytes:
+    async def answer(self, letter: Letter, protocol: str, end: Replier) -> Frame:
         """`admit`, with the reply sealed for a live stream."""
-        if len(letter.reply_key) != 32:
-            raise Violation(Code.MALFORMED, "a request needs a 32-byte reply key")
-        return self._seal(letter.sender, letter.reply_key, await self.admit(letter, protocol), Letter())
+        reply = await self.admit(letter, protocol)
+        frame = end.seal(letter.sender, type(reply).__name__, reply.SerializeToString())
+        self._note_sent(letter.sender, reply, _size(frame))
+        return frame
 
     def _check_inbound(self, peer: str, rule: Rule, message: Message) -> None:
         if not self.holds(peer, rule.sender, message):
             raise Violation(Code.FORBIDDEN, f"{rule.kind} is taken only from: {rule.sender.name}")
 
-    def _seal(self, peer: str, key: bytes, message: Message, letter: Letter) -> bytes:
-        letter.sender, letter.recipient = self._context.me, peer
-        if self._context.device != self._context.me:
-            letter.device = self._context.identity.public
-        letter.kind, letter.body = type(message).__name__, message.SerializeToString()
-        envelope = self._envelopes.seal(letter, key)
-        self.record.add(peer, letter.kind, len(envelope))
-        self._tap(True, peer, message, len(envelope))
-        return envelope
+    def _letter(self, peer: str, message: Message, card: bytes, token: bytes) -> Letter:
+        rule = self.check_outbound(peer, message)
+        letter = address(self._identity, peer, rule.kind, message.SerializeToString())
+        if card:
+            letter.card, letter.token = card, token
+        return letter
+
+    def _note_sent(self, peer: str, message: Message, size: int) -> None:
+        self.record.add(peer, type(message).__name__, size)
+        self._tap(True, peer, message, size)
 
     def _tap(self, outbound: bool, peer: str, message: Message, size: int) -> None:
         for tap in self.taps:
             tap(Passage(outbound, peer, message, size))
+
+
+def _size(frame: Frame) -> int:
+    return len(frame.keyed or frame.envelope)

@@ -13,6 +13,7 @@ import trio
 from overlay.delivery.callers import Caller, Callers, Crowd
 from overlay.delivery.context import Context
 from overlay.delivery.directory import Directory
+from overlay.delivery.envelopes import Replier
 from overlay.delivery.gate import Gate
 from overlay.delivery.rosters import Rosters
 from overlay.store.database import StorageError
@@ -88,6 +89,7 @@ class Listener:
         if caller.streams >= limits.MAX_PEER_STREAMS:
             return Error(code=Code.RATE_LIMITED, reason="too many streams")
         peer, splitter, crowd = stream.peer, Splitter(), caller.crowd
+        end = Replier(self._context.identity, peer)
         caller.streams += 1
         patience: float = limits.IDLE_SECONDS  # only the time spent waiting for the other peer counts
         try:
@@ -110,11 +112,12 @@ class Listener:
                         await self._take_turn(caller)
                     must_wait, caller.latest = True, scope
                     await trio.lowlevel.checkpoint_if_cancelled()  # the peer may have closed meanwhile
-                    reply = await self._reply(protocol, peer, body, caller)
-                    crowd.hold(peer, scope, len(splitter) + len(reply))
+                    reply = await self._reply(protocol, end, body, caller)
                     del body
-                    scope.deadline = trio.current_time() + limits.FRAME_SECONDS
-                    await stream.send(reply)
+                    if not stream.try_send(reply):
+                        crowd.hold(peer, scope, len(splitter) + len(reply))
+                        scope.deadline = trio.current_time() + limits.FRAME_SECONDS
+                        await stream.send(reply)
                     del reply  # or each idle stream would keep its last frames
                     patience = limits.FRAME_SECONDS
                 crowd.hold(peer, scope, len(splitter))
@@ -139,11 +142,11 @@ class Listener:
                 async with self._strangers_turn:
                     pass
 
-    async def _reply(self, protocol: str, peer: str, body: bytes, caller: Caller) -> bytes:
+    async def _reply(self, protocol: str, end: Replier, body: bytes, caller: Caller) -> bytes:
         began, request, junk = trio.current_time(), Frame(), False
         try:
             request = parse(Frame, body)
-            reply = encode(await self._answer(protocol, peer, request))
+            reply = encode(await self._answer(protocol, end, request))
         except Violation as error:
             reply = encode(Frame(id=request.id, error=describe(error)))
             junk = error.code in _JUNK
@@ -159,15 +162,16 @@ class Listener:
         caller.work.charge(cost + _JUNK_COST if junk else min(cost, _HIGHEST_COST))
         return reply
 
-    async def _answer(self, protocol: str, device: str, request: Frame) -> Frame:
+    async def _answer(self, protocol: str, end: Replier, request: Frame) -> Frame:
+        device = end.device
         if request.HasField("card"):
             return self._greet(device, request)
-        letter = self._gate.open_request(request.envelope, device)
+        letter = end.open(request)
         peer = letter.sender
         if letter.card:
             self._directory.learn(letter.card, device)
         try:
-            envelope = await self._gate.answer(letter, protocol)
+            reply = await self._gate.answer(letter, protocol, end)
         except Violation as error:
             if error.code != Code.UNKNOWN_DEVICE:
                 raise
@@ -179,7 +183,8 @@ class Listener:
         if self._rosters.acts_for(device, peer):
             self._directory.heard(peer)
             self._heard_from(peer)
-        return Frame(id=request.id, envelope=envelope)
+        reply.id = request.id
+        return reply
 
     def _greet(self, device: str, request: Frame) -> Frame:
         reply = Frame(id=request.id, card=self._directory.signed)

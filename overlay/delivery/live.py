@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 
 from overlay.delivery.context import Context
 from overlay.delivery.directory import Directory
+from overlay.delivery.envelopes import Opener
 from overlay.delivery.events import Happened
 from overlay.delivery.gate import Gate
 from overlay.delivery.link import Link
@@ -129,19 +130,17 @@ class Live:
     async def _exchange(
         self, link: Link, peer: str, device: str, rule: Rule, message: Message, seconds: float
     ) -> Message:
-        with trio.move_on_after(seconds):
-            if link.shown != self._roster_to_show(rule.protocol):
-                await self._greet(link, device, rule.protocol)
-            frame = await link.exchange(Frame(envelope=self.seal(peer, link.key, rule, message)))
-            self._directory.heard(peer)
-            if frame.HasField("error"):
-                self._learn_own(frame)
-                if frame.error.code == Code.UNKNOWN_DEVICE:
-                    link.shown = b""
-                raise Refused(frame.error.code, frame.error.reason[: limits.MAX_REASON])
-            return self._gate.open_reply(peer, device, message, frame.envelope)
-        link.close()  # opening a new stream will show whether the whole connection is dead
-        raise Unreachable("No reply came in time.")
+        if link.shown != self._roster_to_show(rule.protocol):
+            await self._greet(link, device, rule.protocol, seconds)
+        request = self._gate.seal_request(peer, link.end, message, *self._return_address(peer, rule))
+        frame = await link.exchange(request, seconds)
+        self._directory.heard(peer)
+        if frame.HasField("error"):
+            self._learn_own(frame)
+            if frame.error.code == Code.UNKNOWN_DEVICE:
+                link.shown = b""
+            raise Refused(frame.error.code, frame.error.reason[: limits.MAX_REASON])
+        return self._gate.open_reply(peer, link.end, message, frame)
 
     def _roster_to_show(self, protocol: str) -> bytes:
         """Our roster of devices, or nothing if the other peer would assume just what it says.
@@ -152,11 +151,11 @@ class Live:
         simple = self._rosters.own.simple and protocol not in (HISTORY, MAIL)
         return b"" if simple else self._directory.own.devices
 
-    async def _greet(self, link: Link, device: str, protocol: str) -> None:
+    async def _greet(self, link: Link, device: str, protocol: str, seconds: float) -> None:
         """Swap cards. Ours shows for whom this device acts, and which of that person's others are revoked."""
         shown = self._roster_to_show(protocol)
-        reply = await link.exchange(Frame(card=self._directory.signed if shown else b""))
-        link.key, link.shown = self._directory.learn(reply.card, device).box_key, shown
+        reply = await link.exchange(Frame(card=self._directory.signed if shown else b""), seconds)
+        link.end.box_key, link.shown = self._directory.learn(reply.card, device).box_key, shown
         self._learn_own(reply)
 
     def _learn_own(self, reply: Frame) -> None:
@@ -166,19 +165,22 @@ class Live:
 
     async def _ask_self(self, peer: str, rule: Rule, message: Message) -> Message:
         """A server is sometimes the mailbox of its own friend, and a coordinator polls its own pool."""
-        me = self._context.device
         envelope = self.seal(peer, self._context.identity.box_public, rule, message)
         try:
-            return await self._gate.admit(self._gate.open_request(envelope, me), rule.protocol)
+            return await self._gate.admit(self._gate.open_mail(envelope), rule.protocol)
         except Violation as error:
             raise Refused(error.code, str(error)) from None
 
     def seal(self, peer: str, key: bytes, rule: Rule, message: Message) -> bytes:
-        """A durable message carries what its recipient needs to acknowledge it by mail."""
-        card = self._directory.signed if rule.durable else b""
+        """An envelope for mail."""
+        return self._gate.seal_mail(peer, key, message, *self._return_address(peer, rule))
+
+    def _return_address(self, peer: str, rule: Rule) -> tuple[bytes, bytes]:
+        """Our card and a token, which the recipient of a durable message needs to acknowledge it by mail."""
+        if not rule.durable:
+            return b"", b""
         # A receipt gets no answer. It also goes to strangers, who must not gain a token in their own name.
-        token = self._directory.token_for(peer) if rule.durable and rule.kind != "Receipt" else b""
-        return self._gate.seal_request(peer, key, message, card, token)
+        return self._directory.signed, b"" if rule.kind == "Receipt" else self._directory.token_for(peer)
 
     async def _connect(self, peer: str, protocol: str, via: str) -> Link:
         began = trio.current_time()
@@ -250,19 +252,19 @@ class Live:
     async def ask_for_card(self, person: str) -> Card:
         """Learn a present card of a person's from themselves. Raises `Unreachable` or `Violation`."""
         device = await self._first_to_answer(self._rosters.of(person).active, SOCIAL)
-        with trio.move_on_after(limits.FRAME_SECONDS):
-            if device and (link := self._links.get((device, SOCIAL))):
-                return self._directory.learn((await link.exchange(Frame(card=b""))).card, device)
+        if device and (link := self._links.get((device, SOCIAL))):
+            reply = await link.exchange(Frame(card=b""), limits.FRAME_SECONDS)
+            return self._directory.learn(reply.card, device)
         raise Unreachable(_AWAY)
 
     async def _start_link(self, device: str, protocol: str, stream: Stream) -> Link:
-        link = Link(stream)
+        link = Link(stream, Opener(self._context.identity, device))
         self._context.spawn(self._keep, (device, protocol), link)
         try:
             if (card := self._directory.device_card(device)) is None:
-                await self._greet(link, device, protocol)
+                await self._greet(link, device, protocol, _CONNECT_SECONDS)
             else:
-                link.key = card.box_key
+                link.end.box_key = card.box_key
         except BaseException:
             link.close()
             raise

@@ -203,7 +203,7 @@ class MailClient:
     async def _take(self, envelope: bytes, early: list[bytes] | None = None) -> bool:
         """Read one letter. Returns False if its sender is blocked, whose token should then stop working."""
         try:
-            letter = self._gate.open_request(envelope, None)
+            letter = self._gate.open_mail(envelope)
             if self._gate.is_blocked(letter.sender):
                 return False
             mailable = letter.kind in TABLE and TABLE[letter.kind].mailable

@@ -10,6 +10,7 @@ from overlay.wire.transport import Stream, Transport
 class PersonStream:
     def __init__(self, stream: Stream, person: str) -> None:
         self.peer, self.send, self.receive, self.close = person, stream.send, stream.receive, stream.close
+        self.try_send, self.pump = stream.try_send, stream.pump
 
 
 class AppTransport:

@@ -12,7 +12,6 @@ import trio
 from cryptography.exceptions import InvalidTag
 from libp2p.security.noise.io import MAX_PLAINTEXT_LENGTH, NoiseTransportReadWriter
 from libp2p.stream_muxer.exceptions import MuxedStreamEOF, MuxedStreamReset
-from noise.exceptions import NoiseInvalidMessage
 
 from overlay.net.buffers import Buffers, Unfinished
 
@@ -44,6 +43,10 @@ class Pipe(ABC):
     @abstractmethod
     def abort(self) -> None:
         """Break the pipe at once, and wake its reader and writers."""
+
+    def is_clear(self) -> bool:
+        """True only if the pipe is whole, and nothing is queued."""
+        return False
 
     async def receive(self) -> bytes:
         if self._unread:
@@ -90,6 +93,9 @@ class SocketPipe(Pipe):
         elif self._open and (sent := self._send(data)) < len(data) and self._open:
             self._queue(data[sent:])
             self._nursery.start_soon(self._flush)
+
+    def is_clear(self) -> bool:
+        return self._open and not self._queued
 
     async def drain(self) -> bool:
         while self._queued:
@@ -149,16 +155,20 @@ class NoisePipe(Pipe):
 
     def __init__(self, below: Pipe, ciphers: NoiseTransportReadWriter, buffers: Buffers) -> None:
         self._below = below
-        self._encrypt = ciphers.noise_state.encrypt
-        self._decrypt = ciphers.noise_state.decrypt
+        agreed = ciphers.noise_state.noise_protocol
+        self._encrypt = agreed.cipher_state_encrypt.encrypt_with_ad
+        self._decrypt = agreed.cipher_state_decrypt.decrypt_with_ad
         self._buffers = buffers
         self._partial = Unfinished(buffers, self.abort)
         self._broken = False
 
     def push(self, data: bytes) -> None:
         for start in range(0, len(data), MAX_PLAINTEXT_LENGTH):
-            record = self._encrypt(data[start : start + MAX_PLAINTEXT_LENGTH])
+            record = self._encrypt(None, data[start : start + MAX_PLAINTEXT_LENGTH])
             self._below.push(len(record).to_bytes(2) + record)
+
+    def is_clear(self) -> bool:
+        return self._below.is_clear()
 
     async def drain(self) -> bool:
         return await self._below.drain()
@@ -183,8 +193,8 @@ class NoisePipe(Pipe):
         data, start, plain = self._partial.data + more, 0, []
         while (end := start + 2 + int.from_bytes(data[start : start + 2])) <= len(data):
             try:
-                plain.append(self._decrypt(data[start + 2 : end]))
-            except (NoiseInvalidMessage, InvalidTag):
+                plain.append(self._decrypt(None, data[start + 2 : end]))
+            except InvalidTag:
                 self.abort()
                 return None
             start = end

@@ -105,7 +105,7 @@ async def _open(options: Options, identity: Identity) -> AsyncIterator["Libp2pTr
         raise failure
 
 
-class _PeerStream:
+class _PeerStream(Stream):
     def __init__(self, stream: yamux.Stream, protocol: str) -> None:
         self._stream = stream
         # Our own protocols trust only whole frames, so to them every end is the same.
@@ -126,6 +126,16 @@ class _PeerStream:
 
     async def close(self) -> None:
         self._stream.release()
+
+    def try_send(self, data: bytes) -> bool:
+        return self._stream.try_send(data)
+
+    async def pump(self, take: Callable[[bytes], None]) -> None:
+        self._stream.taker = take  # so the loop below gets only what had arrived before, and the end
+        try:
+            await super().pump(take)
+        finally:
+            self._stream.taker = None
 
 
 class Libp2pTransport:

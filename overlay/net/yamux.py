@@ -53,6 +53,7 @@ class Connection(IMuxedConn):
         self.lost_streams = False  # the pipe ended while streams were open
         self.event_started = trio.Event()
         self.closed = trio.Event()
+        self._open = True
         self.last_heard = trio.current_time()
         self.streams: dict[int, Stream] = {}
         # Inbound streams whose handlers still run. A reset does not take one off, or a peer could start
@@ -121,6 +122,7 @@ class Connection(IMuxedConn):
     def abort(self, reason: int = NORMAL) -> None:
         if not self.is_closed:
             self.send_frame(GO_AWAY, 0, 0, reason)
+        self._open = False
         self.closed.set()
         self._reading.cancel()
         self.pipe.abort()
@@ -135,7 +137,7 @@ class Connection(IMuxedConn):
         self.event_started.set()
         try:
             with self._reading:
-                while not self.is_closed and (data := await self.pipe.receive()):
+                while self._open and (data := await self.pipe.receive()):
                     self.last_heard = trio.current_time()
                     frames = self._on_bytes(self._partial.data + data)
                     del data  # or each quiet connection would keep its last read
@@ -149,7 +151,7 @@ class Connection(IMuxedConn):
     def _on_bytes(self, data: bytes) -> int:
         """Act on each whole frame, and count them."""
         start = frames = 0
-        while len(data) - start >= HEADER.size and not self.is_closed:
+        while len(data) - start >= HEADER.size and self._open:
             version, kind, flags, number, length = HEADER.unpack_from(data, start)
             body = start + HEADER.size
             end = body + length if kind == DATA else body
@@ -164,7 +166,7 @@ class Connection(IMuxedConn):
             elif flags & SYN:
                 self._send_control_reply(PING, ACK, 0, length)
             start, frames = end, frames + 1
-        self._partial.keep(b"" if self.is_closed else data[start:])
+        self._partial.keep(data[start:] if self._open else b"")
         return frames
 
     def _on_go_away(self, reason: int) -> None:
@@ -221,7 +223,7 @@ class Connection(IMuxedConn):
 
     @property
     def is_closed(self) -> bool:
-        return self.closed.is_set()
+        return not self._open
 
     async def close(self) -> None:
         self.abort()

@@ -1,6 +1,7 @@
 """Yamux's frames, and one stream with its flow control. `yamux` has the connection that carries them."""
 
 import struct
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 import trio
@@ -34,6 +35,7 @@ class Stream(Pipe, IMuxedStream):
         self._credit = self._window = WINDOW  # the bytes that we may still send, and that the other end may
         self._sending = self._receiving = True
         self.cut = ""  # why the stream ended early. Empty while it is open, and after a clean end
+        self.taker: Callable[[bytes], None] | None = None  # gets new bytes at once, in place of a reader
         self._readers = trio.lowlevel.ParkingLot()
         self._writers = trio.lowlevel.ParkingLot()
 
@@ -41,6 +43,18 @@ class Stream(Pipe, IMuxedStream):
         if self._sending:
             self._queued += data
             self._spend_credit()
+
+    def try_send(self, data: bytes) -> bool:
+        """Send `data` as one frame, if nothing would have to wait."""
+        size = len(data)
+        if size > self._credit or size > _MAX_PAYLOAD or not (self._sending and self.is_clear()):
+            return False
+        self._credit -= size
+        self.connection.send_frame(DATA, 0, self.number, size, data)
+        return True
+
+    def is_clear(self) -> bool:
+        return not self._queued and self.connection.pipe.is_clear()
 
     async def drain(self) -> bool:
         while self._queued:
@@ -56,9 +70,7 @@ class Stream(Pipe, IMuxedStream):
         data = bytes(self._inbox[:most])
         del self._inbox[:most]
         self._account()
-        if (freed := WINDOW - self._window - len(self._inbox)) >= WINDOW // 2 and self._receiving:
-            self._window += freed
-            self.connection.send_frame(WINDOW_UPDATE, 0, self.number, freed)
+        self._renew_window()
         return data
 
     async def ended(self) -> bool:
@@ -115,9 +127,13 @@ class Stream(Pipe, IMuxedStream):
             self.connection.abort(PROTOCOL_ERROR)
         elif payload and self._receiving:
             self._window -= length
-            self._inbox += payload
-            self._account()
-            self._readers.unpark_all()
+            if self.taker and not self._inbox:
+                self.taker(payload)
+                self._renew_window()
+            else:
+                self._inbox += payload
+                self._account()
+                self._readers.unpark_all()
         if flags & RST:
             self.end(_RESET)
         elif flags & FIN and not self._sending:
@@ -125,6 +141,11 @@ class Stream(Pipe, IMuxedStream):
         elif flags & FIN:
             self._receiving = False
             self._readers.unpark_all()
+
+    def _renew_window(self) -> None:
+        if (freed := WINDOW - self._window - len(self._inbox)) >= WINDOW // 2 and self._receiving:
+            self._window += freed
+            self.connection.send_frame(WINDOW_UPDATE, 0, self.number, freed)
 
     def _spend_credit(self) -> None:
         while size := min(len(self._queued), self._credit, _MAX_PAYLOAD):

@@ -10,9 +10,7 @@ from overlay.wire.identity import Identity
 class Stream(Protocol):
     """Authenticated, ordered bytes. One task may send while another receives."""
 
-    @property
-    def peer(self) -> str:
-        """The other end's peer id, as the connection proved it."""
+    peer: str  # the other end's peer id, as the connection proved it
 
     async def send(self, data: bytes) -> None:
         """Raises `Unreachable` once the stream is broken. Cancelling spoils this stream alone."""
@@ -25,6 +23,17 @@ class Stream(Protocol):
 
     async def close(self) -> None:
         """Release the stream. Prompt, repeatable, never raises, and works in a cancelled task."""
+
+    # A transport can do the next two without the timers and task switches that `send` and `receive` cost.
+
+    def try_send(self, data: bytes) -> bool:
+        """Send all of `data` if that takes no waiting, and otherwise none."""
+        return False
+
+    async def pump(self, take: Callable[[bytes], None]) -> None:
+        """Give `take` all that arrives, until the stream ends. `take` must be quick, and must not raise."""
+        while data := await self.receive():
+            take(data)
 
 
 class Transport(Protocol):

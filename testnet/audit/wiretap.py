@@ -46,7 +46,7 @@ class Wiretap:
                 note(stream.peer, "data", len(data))
                 await plain_send(data)
 
-            stream.send = send
+            stream.send, stream.try_send = send, lambda data: False
             return stream
 
         async def dial(peer: str, addrs: Sequence[str], protocol: str) -> Any:

@@ -37,8 +37,7 @@ class _Author:
         self._peer, self._askers = peer, cycle(friends)
 
     async def answer(self) -> None:
-        """From the gate's check to the sealed reply, scored afresh for the next friend."""
+        """From the gate's check to the reply, scored afresh for the next friend."""
         peer, asker = self._peer, next(self._askers)
         peer.answers.forget(asker)
-        letter = Letter(sender=asker, kind="Ask", reply_key=peer.context.identity.box_public)
-        await peer.delivery.gate.answer(letter, RECOMMEND)
+        await peer.delivery.gate.admit(Letter(sender=asker, kind="Ask"), RECOMMEND)

@@ -4,18 +4,18 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from operator import truediv
+from functools import partial
 from random import Random
 from statistics import median
 
+import trio
+
 from overlay.delivery.gate import Passage
 from overlay.peer import Peer
-from overlay.wire.envelope import seal, unseal
-from overlay.wire.identity import Identity
-from overlay.wire.schema.core_pb2 import Answer, Ask, Letter
+from overlay.wire.schema.core_pb2 import Answer, Ask
 from recsys import p2pcf
 from recsys.errors import UserError
-from testnet.bench.js_libp2p import js_requests
+from testnet.bench.js_libp2p import Pattern, js_requests
 from testnet.bench.large_home import Rewindable
 from testnet.bench.prose import Prose
 from testnet.network import Testnet, open_testnet
@@ -23,6 +23,7 @@ from testnet.network import Testnet, open_testnet
 _POSTS = 300
 _FRIENDS = 50
 _LIKES, _REPLIES = 9, 1  # for each post. Replies are open, so only they count in the filtering
+_ARRIVAL_SECONDS = 300
 _ROUNDS = 9  # the two sides take turns, so that a busy moment on the machine hits both
 _PASSES = 6  # over all the friends, in a round
 
@@ -38,55 +39,47 @@ async def ask_rates() -> dict[str, float]:
     async with open_testnet(servers=1) as net:
         author, friends = await popular_author(net, _POSTS, _FRIENDS)
 
-        async def cached() -> None:
-            for friend in friends:
-                # No two asks are alike, so each is signed, sealed, opened and verified afresh.
-                await friend.delivery.request(author.peer_id, Ask(have=os.urandom(16)), Answer)
+        async def ask(friend: Peer) -> None:
+            # No two asks are alike, so each is signed and verified afresh.
+            await friend.delivery.request(author.peer_id, Ask(have=os.urandom(16)), Answer)
 
-        async def scored() -> None:
-            for friend in friends:
-                author.answers.forget(friend.peer_id)
-            await cached()
+        async def ask_anew(friend: Peer) -> None:
+            author.answers.forget(friend.peer_id)
+            await ask(friend)
 
-        request, reply = await _sizes(friends[0], scored)
-        sides = {"asks": scored, "cached_asks": cached, "envelopes_alone": _envelopes(request, reply)}
-        theirs, ours = [], defaultdict[str, list[float]](list)
-        async with js_requests(_FRIENDS, request, reply, at_once=False) as rival:
+        async def in_turn(ask: Callable[[Peer], Awaitable[None]]) -> None:
+            for friend in friends:
+                await ask(friend)
+
+        async def at_once() -> None:
+            async with trio.open_nursery() as nursery:
+                for friend in friends:
+                    nursery.start_soon(ask_anew, friend)
+
+        sides: dict[str, tuple[Pattern, Callable[[], Awaitable[None]]]] = {
+            "asks_in_turn": ("in-turn", partial(in_turn, ask_anew)),
+            "asks_at_once": ("at-once", at_once),
+            "cached_asks_in_turn": ("in-turn", partial(in_turn, ask)),
+        }
+        await at_once()
+        request, reply = await _sizes(friends[0], at_once)
+        rounds = defaultdict[str, list[tuple[float, float]]](list)
+        async with js_requests(_FRIENDS, request, reply, ["in-turn", "at-once"]) as rival:
             for _ in range(_ROUNDS):
-                theirs.append(await rival(_PASSES))
-                for name, work in sides.items():
-                    ours[name].append(await cpu_seconds(work, _PASSES))
-    figures = {
-        "request_bytes": request,
-        "reply_bytes": reply,
-        "js_libp2p_requests_per_cpu_second": _FRIENDS / median(theirs),
-    }
-    for name, seconds in ours.items():
-        figures[f"{name}_per_cpu_second"] = _FRIENDS / median(seconds)
-        figures[f"{name}_vs_js_libp2p"] = median(map(truediv, theirs, seconds))
+                for name, (pattern, work) in sides.items():
+                    rounds[name].append((await rival(pattern, _PASSES), await cpu_seconds(work, _PASSES)))
+    figures: dict[str, float] = {"request_bytes": request, "reply_bytes": reply}
+    for name, pairs in rounds.items():
+        figures[f"{name}_per_cpu_second"] = _FRIENDS / median(ours for _, ours in pairs)
+        figures[f"{name}_js_libp2p_per_cpu_second"] = _FRIENDS / median(theirs for theirs, _ in pairs)
+        figures[f"{name}_vs_js_libp2p"] = median(theirs / ours for theirs, ours in pairs)
     return figures
-
-
-def _envelopes(*sizes: int) -> Callable[[], Awaitable[None]]:
-    """Only the cryptography of a pass, which no faster transport or ranker would save."""
-    identity = Identity()
-    blank = Letter(sender=identity.peer_id, recipient=identity.peer_id)
-    overhead = len(seal(identity, blank, identity.box_public))
-    letters = [
-        Letter(sender=blank.sender, recipient=blank.recipient, body=bytes(size - overhead)) for size in sizes
-    ]
-
-    async def work() -> None:
-        for letter in letters * _FRIENDS:
-            unseal(identity, seal(identity, letter, identity.box_public))
-
-    return work
 
 
 async def popular_author(net: Testnet, posts: int, friends: int) -> tuple[Peer, list[Peer]]:
     """An author who has posted daily, and running friends who have liked those posts and replied to them."""
     clock, prose, rng = Rewindable(now := time.time()), Prose(), Random(0)
-    author = await net.start("author", clock=clock)
+    author = await net.start("author", clock=clock, cover=True)
     readers = await net.start_all([f"friend {number}" for number in range(friends)])
     await net.befriend((author, reader) for reader in readers)
     written = []
@@ -105,7 +98,10 @@ async def popular_author(net: Testnet, posts: int, friends: int) -> tuple[Peer, 
                     reader.reactions.add(post)
                 elif reader in people:
                     reader.replies.add(post, prose.text())
-    await net.settle()
+    with trio.move_on_after(_ARRIVAL_SECONDS):
+        await net.settle()
+        while len(author.ratings.matrix()) < posts * (_LIKES + _REPLIES):
+            await trio.sleep(1)
     if (held := len(author.ratings.matrix())) != posts * (_LIKES + _REPLIES):
         raise UserError(f"Only {held:,} reactions arrived, so the timing would be wrong. Run it again.")
     return author, readers
@@ -128,8 +124,10 @@ async def timeline_times() -> dict[str, float]:
 
         await warm()
         await net.settle()
-        async with js_requests(_FRIENDS, *await _sizes(reader, warm), at_once=True) as rival:
-            rounds = [(await rival(_PASSES), await cpu_seconds(warm, _PASSES)) for _ in range(_ROUNDS)]
+        async with js_requests(_FRIENDS, *await _sizes(reader, warm), ["outward"]) as rival:
+            rounds = [
+                (await rival("outward", _PASSES), await cpu_seconds(warm, _PASSES)) for _ in range(_ROUNDS)
+            ]
     return {
         "timeline_ms": 1000 * median(ours for _, ours in rounds),
         "js_libp2p_50_requests_ms": 1000 * median(theirs for theirs, _ in rounds),

@@ -13,7 +13,7 @@ from overlay.wire.identity import Identity
 from overlay.wire.transport import OpenTransport, Stream, Transport
 
 
-class MemoryStream:
+class MemoryStream(Stream):
     def __init__(self, stream: trio.StapledStream, peer: str, owner: "MemoryTransport") -> None:
         self._stream, self.peer, self._owner = stream, peer, owner
         owner.streams.add(self)

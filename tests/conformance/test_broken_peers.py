@@ -10,8 +10,8 @@ from overlay.conformance.control import LOOPBACK
 from overlay.conformance.runner import run_cases
 from overlay.net import libp2p_transport, records
 from overlay.social.friends import Friends
+from overlay.wire import envelope
 from overlay.wire.cards import Card, open_card
-from overlay.wire.envelope import INFO
 from overlay.wire.errors import Code, Violation
 from overlay.wire.frames import Splitter, encode
 from overlay.wire.identity import verify
@@ -26,8 +26,10 @@ breaks = Faults()
 
 
 def careless_opening(peer, patch, skipped):
-    def open_request(envelope, sender):
-        signed = parse(Signed, peer.context.identity.box.open(envelope, INFO))
+    def read(identity, data, sender, verified=b""):
+        if identity is not peer.context.identity:
+            return careful(identity, data, sender, verified)
+        signed = parse(Signed, data)
         letter = parse(Letter, signed.body)
         if skipped != "signature":
             verify(letter.sender, "letter", signed.body, signed.signature)
@@ -36,7 +38,8 @@ def careless_opening(peer, patch, skipped):
             raise Violation(Code.BAD_SIGNATURE, "misaddressed")
         return letter
 
-    patch.setattr(peer.delivery.gate, "open_request", open_request)
+    careful = envelope.read
+    patch.setattr(envelope, "read", read)
 
 
 def rewrite(peer, patch, sql, other):
@@ -61,6 +64,16 @@ def reads_letters_to_others(peer, patch):
 @breaks("5.4")
 def takes_relayed_letters(peer, patch):
     careless_opening(peer, patch, "sender")
+
+
+@breaks("5.7")
+def replies_under_the_wrong_label(peer, patch):
+    patch.setattr("overlay.delivery.envelopes.REPLY", envelope.REQUEST)
+
+
+@breaks("5.8")
+def trusts_whatever_is_under_the_key(peer, patch):
+    careless_opening(peer, patch, "signature")
 
 
 @breaks("3.3.1")

@@ -10,7 +10,7 @@ from overlay.conformance.keys import opened
 from overlay.conformance.replica import Replica
 from overlay.conformance.visitor import Target, Visitor
 from overlay.history.keys import decrypt, key_id
-from overlay.wire.envelope import unseal
+from overlay.wire.envelope import REQUEST, unlock, unseal
 from overlay.wire.errors import Code
 from overlay.wire.kinds import Kind
 from overlay.wire.primitives import Cipher
@@ -79,6 +79,8 @@ def test_every_case_is_distinct_and_checks_a_requirement():
 
 def test_the_envelope_vector_opens():
     assert unseal(vectors.ALICE, vectors.ENVELOPE, vectors.BOB.peer_id) == vectors.LETTER
+    values = vectors.values()
+    assert unlock(Cipher(vectors.BOB.seed), REQUEST, values["keyed"]) == values["letter"]
 
 
 def test_the_key_vectors_open():

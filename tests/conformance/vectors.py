@@ -8,7 +8,7 @@ from overlay.conformance.keys import Key
 from overlay.wire import spaces
 from overlay.wire.cards import Card, sign_card, sign_token
 from overlay.wire.circles import circle_id
-from overlay.wire.envelope import digest
+from overlay.wire.envelope import REQUEST, digest
 from overlay.wire.frames import encode
 from overlay.wire.identity import Identity, public_key
 from overlay.wire.invites import write_invite
@@ -66,6 +66,7 @@ def values():
     card = sign_card(ALICE, Card(version=1, addrs=["/ip4/192.0.2.1/tcp/4001"]))
     token, post = sign_token(ALICE, nonce=bytes(8)), POST.SerializeToString()
     circle = circle_id(ALICE.peer_id, f"{'0' * 32} Choir")
+    letter = sign_record(BOB, "letter", LETTER).SerializeToString()
     return {
         "alice.seed": ALICE.seed,
         "alice.public_key": public_key(ALICE.peer_id),
@@ -81,8 +82,9 @@ def values():
         "post.id": POST_ID,
         "react": REACT,
         "react.digest": digest("React", REACT),
-        "letter": sign_record(BOB, "letter", LETTER).SerializeToString(),
+        "letter": letter,
         "envelope": ENVELOPE,
+        "keyed": _NONCE + Cipher(BOB.seed).encrypt(_NONCE, letter, REQUEST),
         "frame.card_request": encode(Frame(id=1, card=b"")),
         "frame.error": encode(Frame(id=2, error=Error(code=4, reason="no"))),
         "picture": Cipher(bytes(range(32))).encrypt(bytes(12), b"RIFF", b""),

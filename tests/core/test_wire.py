@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from overlay.delivery.envelopes import Envelopes
 from overlay.wire import limits
 from overlay.wire.envelope import seal, unseal
 from overlay.wire.errors import Code, Violation
@@ -74,13 +73,3 @@ def test_an_invite_opens_a_private_network_only_if_it_has_no_wider_address():
     assert pointed_at([loopback, home, name]) == [name]
     assert pointed_at([loopback, home]) == [home]
     assert pointed_at([loopback]) == [loopback]
-
-
-def test_a_repeated_envelope_is_reused_but_only_for_the_same_letter_and_peer():
-    alice, bob = Envelopes(ALICE), Envelopes(BOB)
-    letters = [Letter(sender=ALICE.peer_id, recipient=BOB.peer_id, body=body) for body in (b"a", b"a", b"b")]
-    first, again, other = envelopes = [alice.seal(letter, BOB.box_public) for letter in letters]
-    assert first == again != other
-    assert [bob.open(envelope, ALICE.peer_id) for envelope in envelopes] == letters
-    with pytest.raises(Violation):
-        bob.open(other, MALLORY.peer_id)

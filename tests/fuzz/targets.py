@@ -12,13 +12,14 @@ from itertools import count
 import trio
 
 from overlay.conformance.line import framed
+from overlay.delivery.envelopes import Opener
 from overlay.delivery.link import Link
 from overlay.history.holders import read_pass
 from overlay.history.roster import read_change
 from overlay.wire import primitives
 from overlay.wire.cards import open_card, open_token
 from overlay.wire.discover import VECTOR_BYTES, open_listing, sign_listing
-from overlay.wire.envelope import INFO
+from overlay.wire.envelope import INFO, REQUEST, lock
 from overlay.wire.errors import Violation
 from overlay.wire.identity import Identity
 from overlay.wire.invites import encode_invite, read_invite
@@ -28,6 +29,7 @@ from overlay.wire.rules import TABLE
 from overlay.wire.schema.core_pb2 import Frame, Letter, Signed
 from overlay.wire.schema.discover_pb2 import Listing
 from overlay.wire.spaces import read_record
+from overlay.wire.transport import Stream
 from recsys.errors import UserError
 from tests.conformance.targets import run_in_memory
 from tests.fuzz.history import History
@@ -157,7 +159,10 @@ class Messages:
                 self.peer.timeline.page(order="newest")
 
 
-class Script:
+_STREAM_KEY = bytes(range(32))
+
+
+class Script(Stream):
     """A stream that brings the given bytes, `step` at a time."""
 
     def __init__(self, peer, data, step):
@@ -178,8 +183,8 @@ class Script:
 class Frames(Messages):
     """Frames, envelopes and letters, on a stream that another peer opened and on one of ours.
 
-    An input is a byte that sets the size of each read, then the stream. That is also tried as an envelope's
-    plaintext.
+    An input is a byte that sets the size of each read, then the stream. That is also tried as the plaintext
+    of an envelope, and of a request under the stream's key.
     """
 
     async def start(self, world):
@@ -193,8 +198,14 @@ class Frames(Messages):
             letter.card = self.peer.delivery.directory.signed_card(self.sender) or b""
             letter.token = self.peer.delivery.directory.token(self.sender) or b""
             plain.append(Signed(body=letter.SerializeToString(), signature=bytes(64)).SerializeToString())
+        letter.stream_key = _STREAM_KEY
+        signed = Signed(body=letter.SerializeToString(), signature=bytes(64))
+        self._naming_key = self._sealed(signed.SerializeToString())
         streams = [framed(Frame(id=1, card=b"")) * 2, *map(self._sealed, plain)]
         return [b"\x40" + data for data in plain + streams]
+
+    def _keyed(self, plain):
+        return framed(Frame(id=2, keyed=lock(primitives.Cipher(_STREAM_KEY), REQUEST, plain)))
 
     def _sealed(self, plain):
         return framed(
@@ -207,7 +218,8 @@ class Frames(Messages):
         serve = self.peer.transport.handlers[protocols[step % len(protocols)]]
         await serve(Script(self.sender, data, step))
         await serve(Script(self.sender, self._sealed(data), 2**16))
-        await Link(Script(self.sender, data, step)).read_replies()
+        await serve(Script(self.sender, self._naming_key + self._keyed(data), 2**16))
+        await Link(Script(self.sender, data, step), Opener(Identity(), self.sender)).read_replies()
         await trio.lowlevel.checkpoint()
 
 

@@ -38,6 +38,20 @@ async def test_bytes_arrive_whole_and_in_order(hosts, size):
     alice, bob = await hosts.start(), await hosts.start()
     stream, data = await alice.open(bob.id, bob.addrs, ECHO), os.urandom(size)
     assert await round_trip(stream, data) == data
+
+
+async def test_a_pump_gets_all_in_order_and_a_full_window_refuses_more(hosts, nursery):
+    alice, bob = await hosts.start(), await hosts.start()
+    stream, data, back = await alice.open(bob.id, bob.addrs, ECHO), os.urandom(3_000_000), bytearray()
+    sent = 0
+    while stream.try_send(data[sent : sent + 5000]):
+        sent += 5000
+    assert 0 < sent <= yamux.WINDOW
+    await trio.sleep(0.05)  # so that some has come back before the pump starts
+    nursery.start_soon(stream.pump, back.extend)
+    await stream.send(data[sent:])
+    await until(lambda: len(back) >= len(data))
+    assert back == data
     assert alice.health()["buffered_bytes"] == bob.health()["buffered_bytes"] == 0
 
 

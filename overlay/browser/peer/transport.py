@@ -23,7 +23,7 @@ from overlay.wire.transport import Stream
 _NEIGHBOURS = 4  # servers that we meet at a join, besides those that we were given
 
 
-class _Stream:
+class _Stream(Stream):
     def __init__(self, stream: Any) -> None:
         self._stream = stream
         self.peer: str = stream.peer

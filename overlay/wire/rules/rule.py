@@ -7,7 +7,7 @@ from google.protobuf.message import Message
 from overlay.wire.schema.core_pb2 import Ack
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Role:
     """What one peer is to another. The service that knows gives the gate its test."""
 

@@ -1,7 +1,6 @@
 // node requests.js PEERS REQUEST_BYTES REPLY_BYTES
 // One node is connected to PEERS others, all in this process. Each request is unsigned, and has a new stream.
-// For each line "in N" or "out N" on stdin, it prints the CPU seconds of N passes. In a pass "in", the others
-// ask the one in turn. In a pass "out", the one asks all the others at once.
+// For each line "PATTERN N" on stdin, it prints the CPU seconds of N passes. js_libp2p.py has the patterns.
 import { createInterface } from 'node:readline'
 import { noise } from '@chainsafe/libp2p-noise'
 import { yamux } from '@chainsafe/libp2p-yamux'
@@ -59,10 +58,11 @@ for (let count = 0; count < peers; count++) {
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const [direction, passes] = line.split(' ')
+  const [pattern, passes] = line.split(' ')
   const began = process.cpuUsage()
   for (let pass = 0; pass < Number(passes); pass++) {
-    if (direction === 'out') await Promise.all(outward.map(ask))
+    if (pattern === 'outward') await Promise.all(outward.map(ask))
+    else if (pattern === 'at-once') await Promise.all(inward.map(ask))
     else for (const connection of inward) await ask(connection)
   }
   const { user, system } = process.cpuUsage(began)
