@@ -83,8 +83,12 @@ class Ledger:
         """
         sql = "SELECT n, peer, item FROM slot_items WHERE slot = ?"
         placed = [] if number == WAITING else self._db.rows(sql, number)
-        order = "peer = '', n DESC" if number == WAITING else "peer = '', n"
-        waiting = self._db.rows(f"{sql} ORDER BY {order} LIMIT ?", WAITING, _CANDIDATES)
+        # Ratings go before marks. One query for both would have to sort all that waits, and that can be
+        # years of reactions once the last slot is full.
+        order, waiting = "n DESC" if number == WAITING else "n", list[tuple[int, str, bytes]]()
+        for kind in ("peer != ''", "peer = ''"):
+            wanted = _CANDIDATES - len(waiting)
+            waiting += self._db.rows(f"{sql} AND {kind} ORDER BY {order} LIMIT ?", WAITING, wanted)
         room, peers, taken = limits.SLOT_BYTES - LENGTH_BYTES - slot.ByteSize(), set[str](), []
         for n, peer, item in placed + waiting:
             if (size := len(item) - _KEY_BYTES * (peer in peers)) <= room:
