@@ -63,11 +63,13 @@ class Threads:
         history.orders.hidden.listen(self._hide)
         history.disowned.listen(self._hide)
 
-    def under(self, post: HeldPost, hidden: Collection[str] = (), latest: int = -1) -> list[HeldReply]:
-        """In the order of the conversation. With `latest`, only so many from its end."""
-        order = "ORDER BY turn DESC, created DESC, id DESC LIMIT ?"
+    def under(
+        self, post: HeldPost, hidden: Collection[str] = (), latest: int = -1, skip: int = 0
+    ) -> list[HeldReply]:
+        """In the order of the conversation. With `latest`, only so many, which end `skip` before its end."""
+        order = "ORDER BY turn DESC, created DESC, id DESC LIMIT ? OFFSET ?"
         return self._select(
-            f"{_SHOWN} {order}", post.id, post.author, post.audience, json.dumps(list(hidden)), latest
+            f"{_SHOWN} {order}", post.id, post.author, post.audience, json.dumps(list(hidden)), latest, skip
         )[::-1]
 
     def count(self, post: HeldPost, hidden: Collection[str] = ()) -> int:

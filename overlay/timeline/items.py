@@ -110,11 +110,13 @@ class Items:
             people.known.blocked(),
             held.author == self._context.me,
         )
-        replies = self._threads.under(held, blocked, -1 if whole else _LATEST_REPLIES)
-        count = (
-            len(replies) if whole or len(replies) < _LATEST_REPLIES else self._threads.count(held, blocked)
-        )
-        replies = replies[first:][:limit]
+        if whole:
+            count = self._threads.count(held, blocked)
+            part = range(count)[first:][:limit]
+            replies = self._threads.under(held, blocked, len(part), skip=count - part.stop)
+        else:
+            replies = self._threads.under(held, blocked, _LATEST_REPLIES)
+            count = len(replies) if len(replies) < _LATEST_REPLIES else self._threads.count(held, blocked)
         if matching and matching not in replies:
             replies.insert(0, matching)
         choices, poll = self._polls.of(held) if has_poll(post) else ([], None)

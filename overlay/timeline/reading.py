@@ -104,8 +104,10 @@ class Reading:
             return None
         if first is not None:
             return self._items.of(post, whole=True, first=first, limit=limit)
-        replies = self._threads.under(post, self._people.known.blocked(), -1) if matching else []
-        return self._items.of(post, matching=next((each for each in replies if each.id == matching), None))
+        for reply in self._threads.starting(matching) if matching else ():
+            if reply.id == matching and reply.is_under(post) and not self._people.is_blocked(reply.writer):
+                return self._items.of(post, matching=reply)
+        return self._items.of(post)
 
     def find(self, words: str, *, circle: str | None = None, limit: int = 20) -> list[Item]:
         """Posts whose text, or one of whose replies, holds all the words, by the newest match.
