@@ -9,6 +9,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from overlay.pools.charter import Charter
+from overlay.pools.results import Model
 from overlay.wire.primitives import SIGNATURE_BYTES
 from overlay.wire.records import M, check_count, parse
 from overlay.wire.schema import pools_pb2 as pb
@@ -93,6 +94,12 @@ def write_model(sums: Sums, with_products: bool = True) -> bytes:
     ).SerializeToString()
 
 
+def read_model_size(data: bytes) -> Model:
+    """Of a model that `read_model` has accepted before. This leaves its millions of products packed."""
+    model = parse(pb.PoolModel, data)
+    return Model(model.contributions, sum(raters > 0 for raters in model.raters), len(model.paired))
+
+
 def read_model(charter: Charter, data: bytes, with_products: bool = True) -> Sums:
     """Refuses a model that the pool's members cannot have made. A summary's products read as zeros."""
     model = parse(pb.PoolModel, data)
@@ -100,7 +107,8 @@ def read_model(charter: Charter, data: bytes, with_products: bool = True) -> Sum
     if not size <= len(model.raters) == len(model.totals) == charter.items or len(model.products) > size**2:
         raise Refusal("the model does not fit the catalogue")
     raters, totals, paired, products = (
-        np.array(part, np.int64) for part in (model.raters, model.totals, model.paired, model.products)
+        np.fromiter(part, np.int64, len(part))
+        for part in (model.raters, model.totals, model.paired, model.products)
     )
     triangle = products if with_products else np.zeros(size * (size + 1) // 2, np.int64)
     sums = Sums.from_triangle(model.contributions, raters, totals, paired, triangle)

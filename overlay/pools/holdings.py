@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import trio
 
 from overlay.pools.charter import Charter
-from overlay.pools.documents import read_model
+from overlay.pools.documents import read_model, read_model_size
+from overlay.pools.results import Model
 from overlay.store.database import Database
 from recsys.pooling.sums import Sums
 
@@ -20,6 +21,7 @@ class Holdings:
     def __init__(self, db: Database, charter: Charter) -> None:
         self.charter, self._db, self._pool = charter, db, charter.id
         self._sums = Sums.empty(charter.items)
+        self._size = Model(0, 0, 0)
 
     def ratings(self) -> dict[int, int]:
         """In steps, by item number."""
@@ -60,6 +62,12 @@ class Holdings:
         if self._sums.contributions != self.edition:
             self._sums = await trio.to_thread.run_sync(read_model, self.charter, self.stored_model())
         return self._sums
+
+    async def model_size(self) -> Model:
+        """A list of pools shows this, and need not load each model for it."""
+        if self._size.contributions != self.edition:
+            self._size = await trio.to_thread.run_sync(read_model_size, self.stored_model())
+        return self._size
 
     def keep_model(self, sums: Sums, data: bytes) -> None:
         if sums.contributions > self.edition:

@@ -26,8 +26,7 @@ async def describe(membership: Membership, me: str) -> Status:
         waiting_for = "you to accept its floors" if membership.warning else "the coordinator to admit you"
         known = membership.id, membership.name, membership.coordinator
         return Status(*known, "pending", waiting_for, membership.problem, caution=membership.warning)
-    floors, sums = membership.holdings.charter.floors, await membership.holdings.model()
-    model = Model(sums.contributions, int((sums.raters > 0).sum()), len(sums.paired))
+    floors, model = membership.holdings.charter.floors, await membership.holdings.model_size()
     status = standing(membership, me, model, floors.contributors, _STAGES)
     return replace(status, floors=asdict(floors), **asdict(by_invite(floors)))
 
