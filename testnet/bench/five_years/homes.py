@@ -1,6 +1,7 @@
 """Building a home with its server, keeping the two, and running a copy of them."""
 
 import json
+import os
 import shutil
 import time
 from collections.abc import AsyncIterator
@@ -58,9 +59,15 @@ async def open_copy(folder: Path) -> AsyncIterator[tuple[Testnet, Facts]]:
     """Its server is running, and `net.start(OWNER)` starts the home."""
     async with open_testnet(servers=0, cover=True) as net:
         # A testnet numbers homes in the order of their first start, which is the same as in the building.
-        shutil.copytree(folder, net.folder, dirs_exist_ok=True)
+        shutil.copytree(folder, net.folder, copy_function=_copy_to_disk, dirs_exist_ok=True)
         await net.start(SERVER, server=True, listen=(facts := _facts(folder)).listen)
         yield net, facts
+
+
+def _copy_to_disk(source: str, target: str) -> None:
+    """Otherwise the peer's first commit would pay for writing the whole copy."""
+    with Path(shutil.copy2(source, target)).open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def _facts(folder: Path) -> Facts:
