@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import trio
 
 from overlay.peer import Peer
+from overlay.wire.identity import Identity
 from testnet.bench.five_years.circles import CIRCLE
-from testnet.bench.five_years.habits import FILE_BYTES, photo
+from testnet.bench.five_years.habits import FILE_BYTES, link_device, photo
 from testnet.bench.five_years.homes import OWNER, SERVER, Facts
 from testnet.bench.prose import Prose
 from testnet.network import Testnet
@@ -92,6 +93,14 @@ class Scene:
     def words(self) -> str:
         """The recovery words, which the home forgets once their saving is confirmed."""
         return str(self.ask("GET /words")["words"])
+
+    @cached_property
+    def revoked(self) -> tuple[Identity, bytes]:
+        """A device of ours that is out, and the roster of devices from when it was in."""
+        device = self.run(link_device, self.ask("POST /devices")["code"], "lost")
+        roster = self.peer.delivery.rosters.own.data
+        self.ask("POST /devices/revoke", {"device": "lost"})
+        return device, roster
 
     @cached_property
     def photo(self) -> Path:

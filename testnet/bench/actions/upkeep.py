@@ -29,9 +29,8 @@ def _linked(scene: Scene) -> str:
 
 def _set_aside(scene: Scene) -> str:
     """A friend hands on a post that a device wrote before it was revoked."""
-    peer, device = scene.peer, scene.run(link_device, scene.ask("POST /devices")["code"], scene.fresh)
-    news = DeviceNews(roster=peer.delivery.rosters.own.data).SerializeToString()
-    scene.ask("POST /devices/revoke", {"device": "{fresh}"})
+    peer, (device, roster) = scene.peer, scene.revoked
+    news = DeviceNews(roster=roster).SerializeToString()
     space, created = peer.history.public, round(peer.context.clock() * 1000)
     post = Post(author=peer.peer_id, nonce=os.urandom(16), created=created, text="Hello", public=True)
     marks = [thread_mark(peer.peer_id, content_id(body := post.SerializeToString()))]

@@ -13,6 +13,7 @@ from PIL import Image as Pixels
 from overlay.devices.enrolling import Enrolling
 from overlay.net import libp2p_transport
 from overlay.peer import Peer
+from overlay.restoring import mark_restored
 from overlay.social.images import prepare_picture
 from overlay.wire import limits
 from overlay.wire.identity import Identity
@@ -92,7 +93,7 @@ async def link_device(code: str, name: str) -> Identity:
     """One that is put away before it has fetched anything."""
     with tempfile.TemporaryDirectory(prefix="overlay-testnet-") as folder:
         transport = libp2p_transport(listen=[LOOPBACK], server=False)
-        enrolling = Enrolling(Path(folder, "home"), name, (), transport, time.time)
+        enrolling = Enrolling(Path(folder, "home"), name, (), transport, time.time, mark_restored)
         await enrolling.run(code, None)
     return enrolling.identity
 
