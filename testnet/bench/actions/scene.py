@@ -30,6 +30,7 @@ class Action(NamedTuple):
     command: str = ""
     before: Callable[["Scene"], object] | None = None  # not timed. Its result becomes `Scene.it`
     after: Callable[["Scene"], object] | None = None  # not timed
+    awaited: bool = True  # whether the work that it sets off may finish before `after`
     on_server: bool = False  # it is the home's server that acts
     in_browser: bool = True  # not if it needs an HTTP server, or `before` needs the peer's object
 

@@ -33,7 +33,7 @@ class Times(NamedTuple):
 
     waited: float
     cpu: float
-    then: float = 0  # CPU for the work that it set off, once it had returned
+    then: float = 0  # CPU for the work that it set off, once it had returned. 0 if that was not awaited
 
 
 def chosen(match: str | None) -> dict[str, Action]:
@@ -68,10 +68,10 @@ async def time_actions(
         await trio.to_thread.run_sync(scene.begin, action)
         await rest()
         times = await measure(lambda: face.act(scene, action), face.cpu_seconds)
-        then = await measure(rest, face.cpu_seconds)
+        then = (await measure(rest, face.cpu_seconds)).cpu if action.awaited else 0
         if action.after:
             await trio.to_thread.run_sync(action.after, scene)
-        return times._replace(then=then.cpu)
+        return times._replace(then=then)
 
     figures = {}
     with progress(label, len(actions)) as advance:
@@ -98,6 +98,6 @@ def side_by_side(homes: Mapping[str, Mapping[str, Times]]) -> dict[str, dict[str
     for home, timed in homes.items():
         for name, times in timed.items():
             figures.setdefault(name, {}).update(
-                {f"{home}_{key}_ms": ms for key, ms in times._asdict().items()}
+                {f"{home}_{key}_ms": ms for key, ms in times._asdict().items() if ms or key != "then"}
             )
     return figures

@@ -122,7 +122,9 @@ ACTIONS = {
         lambda p, s: p.devices.confirm_words(), "POST /words/saved", command="words --saved",
         before=lambda s: s.words,
     ),
+    # The download that follows is the same as after linking, and takes minutes for the old home.
     "recover": Action(
         lambda p, s: s.net.start(s.fresh, words=s.it), before=lambda s: s.words, after=_stop_device,
+        awaited=False,
     ),
 }  # fmt: skip
