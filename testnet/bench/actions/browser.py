@@ -18,7 +18,7 @@ from playwright.sync_api import sync_playwright
 from recsys.errors import UserError
 from testnet.bench.actions.computer import rest
 from testnet.bench.actions.scene import Action, Scene
-from testnet.bench.actions.timing import Face, NotOffered, Times, time_actions
+from testnet.bench.actions.timing import Face, NotOffered, Times, time_actions, while_working
 from testnet.bench.five_years.homes import OWNER, SERVER, open_copy
 from testnet.drivers.phone import Phone
 from testnet.drivers.static import serve_folder
@@ -133,8 +133,8 @@ def _is_offered(action: Action) -> bool:
 
 async def _rest(net: Testnet, tab: Tab) -> None:
     await rest(net)
-    while await tab.holds("peer.history.busy or peer.delivery.outbox.sending"):
-        await trio.sleep(0.05)
+    busy = partial(tab.holds, "peer.history.busy or peer.delivery.outbox.sending")
+    await while_working(busy, tab.cpu_seconds, 0.1)
 
 
 @asynccontextmanager

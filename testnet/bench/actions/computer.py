@@ -22,7 +22,7 @@ from overlay.peer import Peer
 from overlay.web.server import serve
 from recsys.errors import UserError
 from testnet.bench.actions.scene import Action, Scene
-from testnet.bench.actions.timing import Face, Times, measure, time_actions
+from testnet.bench.actions.timing import Face, Times, measure, time_actions, while_working
 from testnet.bench.actions.upkeep import PASSPHRASE
 from testnet.bench.five_years.homes import OWNER, open_copy
 from testnet.network import Testnet
@@ -45,9 +45,12 @@ async def _first_page(peer: Peer) -> None:
 
 async def rest(net: Testnet) -> None:
     """`Testnet.settle` would wait for ever for those who are away."""
+
+    async def busy() -> bool:
+        return any(each.history.busy or each.delivery.outbox.sending for each in net.peers.values())
+
     await trio.sleep(0.005)
-    while any(each.history.busy or each.delivery.outbox.sending for each in net.peers.values()):
-        await trio.sleep(0.02)
+    await while_working(busy, time.process_time, 0.02)
 
 
 def _actor(scene: Scene, action: Action) -> Peer:

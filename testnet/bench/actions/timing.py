@@ -14,6 +14,7 @@ from testnet.bench.actions.scene import Action, Scene
 from testnet.progress import progress
 
 _ENOUGH_SECONDS = 1.0  # spent on one action through one interface, after which it is not repeated
+_IDLE_SHARE = 0.06  # of a core. Asking whether a peer is busy takes some
 
 
 class NotOffered(Exception):
@@ -52,6 +53,19 @@ async def measure(work: Callable[[], Awaitable[object]], cpu_seconds: Callable[[
     own = await work()
     waited = own if isinstance(own, float) else 1000 * (time.perf_counter() - began)
     return Times(waited, 1000 * (cpu_seconds() - cpu))
+
+
+async def while_working(
+    busy: Callable[[], Awaitable[bool]], cpu_seconds: Callable[[], float], step: float
+) -> None:
+    """A peer also counts as busy while it only waits to retry, so an idle second ends the wait too."""
+    since, spent = trio.current_time(), cpu_seconds()
+    while await busy():
+        await trio.sleep(step)
+        if trio.current_time() - since > 1:
+            if cpu_seconds() - spent < _IDLE_SHARE:
+                return
+            since, spent = trio.current_time(), cpu_seconds()
 
 
 async def time_actions(
