@@ -97,6 +97,7 @@ stand_in("multiaddr.exceptions", Error=ValueError)
 stand_in("overlay.net", __path__=[str(Path(__file__).parents[2] / "net")])
 stand_in("overlay.discover.service", Discover=_LeftOut)
 stand_in("overlay.pools.service", Pools=_LeftOut)
+stand_in("overlay.pools.holdings", spend_all_ratings=lambda db: None)  # a browser holds no pool's ratings
 primitives = sys.modules["overlay.wire.primitives"] = importlib.import_module(
     "overlay.browser.peer.primitives"
 )
