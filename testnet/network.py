@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import trio
+from trio.testing import wait_all_tasks_blocked
 
 from overlay.net.tcp import raise_descriptor_limit
 from overlay.opening import open_peer
@@ -26,6 +27,7 @@ _BATCH = 32
 _FILES_PER_PEER = 5  # a listener, a lock and SQLite's three
 _SPARE_FILES = 100
 _FRIEND_SOCKETS = 2000
+_CLOSING_SECONDS = 30
 _CROWD = 250  # peers, above which memory matters more than speed
 
 
@@ -182,7 +184,10 @@ class Testnet:
         for peer in list(self.peers.values()):
             for friend in peer.people.members():
                 await peer.delivery.live.hang_up(friend)
-        await trio.sleep(0.5)  # for the other ends to notice, and for py-libp2p to let go
+        with trio.move_on_after(_CLOSING_SECONDS):
+            await wait_all_tasks_blocked()  # the other ends have noticed
+            await trio.sleep(0.2)  # py-libp2p holds a closed connection for a tenth of a second
+            await wait_all_tasks_blocked()
         gc.collect()  # a closed connection is a cycle of references, and full collections are rare here
 
 
