@@ -100,6 +100,10 @@ class Directory:
     def signed_card(self, peer: str) -> bytes | None:
         return self.signed if peer == self._context.me else self._held(peer)
 
+    def remembers(self, peer: str) -> bool:
+        """Whether anything about them outlasts a restart."""
+        return bool(self._db.value("SELECT 1 FROM cards WHERE peer = ?", peer))
+
     def kept(self) -> list[Card]:
         """The cards that outlast a restart."""
         return [_unwrap(signed) for signed in self._db.column("SELECT card FROM cards WHERE card NOT NULL")]

@@ -238,7 +238,7 @@ class MailClient:
     def _acknowledge(self, letter: Letter, receipt: Receipt) -> None:
         peer = letter.sender
         # Anyone with a copy of an invite can mail us under any number of ids, so none of those gets a row.
-        if not self._context.db.value("SELECT 1 FROM cards WHERE peer = ?", peer):
+        if not self._directory.remembers(peer):
             return self._outbox.send_once(peer, receipt, letter.token[: limits.MAX_CARD])
         if not self._gate.holds(peer, CONTACT) and len(self._outbox) > 10_000:
             return
