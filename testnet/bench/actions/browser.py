@@ -115,10 +115,12 @@ async def time_in_browser(
         home = (await net.start(OWNER, bootstrap=net.servers[SERVER].addrs)).home
         await net.stop(OWNER)
         async with _open_tab(home, site, net.folder / "profile") as tab:
-            figures = {"start/browser": await trio.to_thread.run_sync(tab.open)}
-            with trio.fail_after(120):
+            start = await trio.to_thread.run_sync(tab.open)
+            with trio.fail_after(300):
                 while not await tab.holds("peer.delivery.servers.live"):
                     await trio.sleep(0.2)
+            await _rest(net, tab)
+            figures = {"start/browser": start._replace(then=1000 * tab.cpu_seconds() - start.cpu)}
             face = Face(_is_offered, tab.act, tab.cpu_seconds)
             with socket.create_server(("127.0.0.1", 0)) as listener:
                 scene, label = Scene(net, facts, tab.ask, listener), f"Timing {folder.name} in Chromium"

@@ -30,9 +30,10 @@ from testnet.network import Testnet
 
 async def time_on_computer(folder: Path, actions: Mapping[str, Action], rounds: int) -> dict[str, Times]:
     async with open_copy(folder) as (net, facts):
-        figures = {"start/python": await measure(partial(net.start, OWNER), cpu_seconds)}
+        start = await measure(partial(net.start, OWNER), cpu_seconds)
         peer, (server,) = net.peers[OWNER], net.servers.values()
-        figures["first page after a start/python"] = await measure(partial(_first_page, peer), cpu_seconds)
+        figures = {"first page after a start/python": await measure(partial(_first_page, peer), cpu_seconds)}
+        figures["start/python"] = start._replace(then=(await measure(partial(rest, net), cpu_seconds)).cpu)
         with socket.create_server(("127.0.0.1", 0)) as listener:
             async with serve(peer), serve(server):
                 scene, label = Scene(net, facts, partial(_request, peer), listener), f"Timing {folder.name}"

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from statistics import median
 from typing import NamedTuple
 
+import click
 import trio
 
 from recsys.errors import UserError
@@ -98,7 +99,10 @@ async def time_actions(
                     except NotOffered:
                         break
                     except UserError as error:
-                        raise UserError(f"'{name}' failed through {interface}: {error}") from None
+                        # The other figures are worth having. The coverage report lists this as not timed.
+                        click.echo(f"'{name}' failed through {interface}: {error}", err=True)
+                        samples.clear()
+                        break
                     if face.cpu_seconds() - began > _ENOUGH_SECONDS:
                         break
                 if samples:
