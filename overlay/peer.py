@@ -221,7 +221,7 @@ class Peer:
         self.candidate_sets = candidate_sets = CandidateSets(
             context, history, people, archive, threads, shares, reactions, 0.5 * ranker.sees_private
         )
-        self._boards = boards = Boards(context, people, candidate_sets, reactions)
+        self._boards = boards = Boards(context, people, archive, candidate_sets, reactions)
         self.asking = asking = Asking(
             context,
             delivery,

@@ -207,6 +207,11 @@ class Archive:
             audience, since, after, json.dumps(list(hidden)), limit,
         )  # fmt: skip
 
+    def newest_seen(self, limit: int) -> list[tuple[str, str, float]]:
+        """The id, author and date of others' posts that we were shown."""
+        sql = "SELECT id, author, date FROM posts WHERE seen > 0 AND author != ? ORDER BY date DESC LIMIT ?"
+        return self._db.rows(sql, self._context.me, limit)
+
     def latest(self, audience: str) -> tuple[int, float]:
         """The number of the last record that we hold, and the date of an audience's newest post."""
         date = self._db.value("SELECT max(date) FROM posts WHERE audience = ?", audience)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from overlay.delivery.context import Context
 from overlay.delivery.events import Happened
+from overlay.social.archive import Archive
 from overlay.social.own_ratings import AuthorRatings
 from overlay.social.people import People
 from overlay.social.reactions import Reactions
@@ -65,11 +66,16 @@ class Boards:
     """Keeps the board until something on it changes."""
 
     def __init__(
-        self, context: Context, people: People, candidate_sets: CandidateSets, reactions: Reactions
+        self,
+        context: Context,
+        people: People,
+        archive: Archive,
+        candidate_sets: CandidateSets,
+        reactions: Reactions,
     ) -> None:
         self._known, self._revisions = people.known, (-1, -1)
         self._context, self._db, self._candidate_sets = context, context.db, candidate_sets
-        self._reactions = reactions
+        self._archive, self._reactions = archive, reactions
         self._board: Board | None = None
         self._asked: dict[str, float] = dict(self._db.rows("SELECT peer, at FROM asked"))
         self._unsaved: set[str] = set()
@@ -86,7 +92,7 @@ class Boards:
         """The current board, with our past in its inbox. That changes with every page, so it is not kept."""
         board = self.current()
         past = recall(
-            self._context, self._reactions.own, self._candidate_sets.wording, board.sources, without
+            self._archive, self._reactions.own, self._candidate_sets.wording, board.sources, without
         )
         return replace(board, inbox=replace(board.inbox, past=past))
 

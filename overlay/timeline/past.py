@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from overlay.delivery.context import Context
+from overlay.social.archive import Archive
 from overlay.social.own_ratings import OwnRatings
 from overlay.timeline.wording import Wording
 from recsys import p2pcf
@@ -12,13 +12,10 @@ from recsys.p2pcf.asker import REMEMBERED
 
 
 def recall(
-    context: Context, own: OwnRatings, wording: Wording, sources: list[str], without: str = ""
+    archive: Archive, own: OwnRatings, wording: Wording, sources: list[str], without: str = ""
 ) -> p2pcf.Past:
     """`without` names a post that is being liked, and so was not passed over."""
-    shown = context.db.rows(
-        "SELECT id, author, date, ? FROM posts WHERE seen > 0 AND author != ? ORDER BY date DESC LIMIT ?",
-        math.inf, context.me, REMEMBERED,
-    )  # fmt: skip
+    shown = [(*row, math.inf) for row in archive.newest_seen(REMEMBERED)]
     by_post = {row[0]: row for row in (*shown, *own.newest_favoured(REMEMBERED))}
     by_post.pop(without, None)
     rows = sorted(by_post.values(), key=lambda row: row[2])[-REMEMBERED:]

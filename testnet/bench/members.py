@@ -57,9 +57,9 @@ class Script:
     def introduce(self, member: Member, mailboxes: Sequence[str] = ()) -> None:
         """A key, a profile and a contact, as everyone writes first. Only running peers get the key."""
         note = KeyNote(roster=[head.id for head in self._holders[0].history.roster(self.space).heads])
-        self._write(member, Header(kind=Kind.KEY, topic=os.urandom(16)), note)
-        self._write(member, Header(kind=Kind.PROFILE, version=1), Profile(edition=1, name=member.name))
-        self._write(member, Header(kind=Kind.CONTACT, version=1), member.contact(mailboxes))
+        self.write(member, Header(kind=Kind.KEY, topic=os.urandom(16)), note)
+        self.write(member, Header(kind=Kind.PROFILE, version=1), Profile(edition=1, name=member.name))
+        self.write(member, Header(kind=Kind.CONTACT, version=1), member.contact(mailboxes))
         copies = KeyCopies(key=member.key)
         for reader in (peer.peer_id for peer in self._holders if not peer.server):
             box_key = primitives.box_key_of(public_key(reader)) or b""
@@ -71,7 +71,7 @@ class Script:
         author, circle = member.peer_id, self.space.nonce.hex()
         post = Post(author=author, nonce=os.urandom(16), created=int(date * 1000), text=text, circle=circle)
         id = content_id(post.SerializeToString())
-        self._write(member, Header(kind=Kind.POST, marks=[thread_mark(author, id)]), post)
+        self.write(member, Header(kind=Kind.POST, marks=[thread_mark(author, id)]), post)
         return id
 
     def reply(self, member: Member, author: str, post: str, turn: int, text: str, date: float) -> None:
@@ -80,7 +80,7 @@ class Script:
             nonce=os.urandom(8), turn=turn,
         ).SerializeToString()  # fmt: skip
         marks = reply_marks(author, post, member.peer_id, content_id(remark))
-        self._write(member, Header(kind=Kind.REPLY, marks=marks), Reply(remark=remark, author=author))
+        self.write(member, Header(kind=Kind.REPLY, marks=marks), Reply(remark=remark, author=author))
 
     async def hand_over(self) -> None:
         """Give each holder what has been written, in exchanges of the size that a member would send."""
@@ -104,7 +104,7 @@ class Script:
                 )
         self._records, self._copies = [], []
 
-    def _write(self, member: Member, header: Header, message: Message) -> None:
+    def write(self, member: Member, header: Header, message: Message) -> None:
         chained = merge_of(header.kind) is not Merge.REPLACES
         header.space, header.step, header.key = self.space.id, self._step, member.key
         header.previous = member.last if chained else b""

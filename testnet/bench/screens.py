@@ -60,10 +60,10 @@ async def _fill_circle(peer: Peer, count: int) -> str:
             post.files.append(Attachment(name="Score.pdf", size=9000, key=os.urandom(32), pieces=piece))
         id = content_id(post.SerializeToString())
         header.marks.append(thread := thread_mark(member.peer_id, id))
-        script._write(member, header, post)
+        script.write(member, header, post)
         for turn, voter in enumerate(members * post.HasField("poll")):
             header = Header(kind=Kind.VOTE, marks=[thread], topic=bytes.fromhex(id), version=1)
-            script._write(voter, header, Vote(choices=1 << turn % 3, voted=date, nonce=os.urandom(8)))
+            script.write(voter, header, Vote(choices=1 << turn % 3, voted=date, nonce=os.urandom(8)))
     await script.hand_over()
     return id
 

@@ -19,14 +19,14 @@ class Talk(Script):
         post.author, post.nonce, post.circle = member.peer_id, os.urandom(16), self.space.nonce.hex()
         id = content_id(post.SerializeToString())
         header = Header(kind=Kind.POST, marks=[thread_mark(post.author, id)], files=files_of(post))
-        self._write(member, header, post)
+        self.write(member, header, post)
         return id
 
     def vote(self, member: Member, author: str, post: str, choice: int, date: float) -> None:
         header = Header(
             kind=Kind.VOTE, topic=bytes.fromhex(post), marks=[thread_mark(author, post)], version=1
         )
-        self._write(member, header, Vote(choices=1 << choice, voted=int(date * 1000), nonce=os.urandom(8)))
+        self.write(member, header, Vote(choices=1 << choice, voted=int(date * 1000), nonce=os.urandom(8)))
 
     def open_conversation(self, member: Member, other: str) -> None:
         added = RosterChange(person=public_key(other)).SerializeToString()
@@ -37,4 +37,4 @@ class Talk(Script):
         created = int(date * 1000)
         message = DirectMessage(nonce=os.urandom(16), created=created, turn=created, text=text)
         id = bytes.fromhex(content_id(message.SerializeToString()))
-        self._write(member, Header(kind=Kind.MESSAGE, marks=[mark(member.peer_id, id)]), message)
+        self.write(member, Header(kind=Kind.MESSAGE, marks=[mark(member.peer_id, id)]), message)
