@@ -83,9 +83,11 @@ class Visits:
         async with standing.turn:
             if self._tools.uploads.was_interrupted(held, self._peer):
                 standing.settled, standing.outcome.needs = None, 0
-            unsent, unsettlings = self._unsent(held), standing.unsettlings
+            unsettlings = standing.unsettlings
             if look := look or standing.state is None or not self._token:
                 await self.watch()
+            # Only now that the holder has answered, or a long list would be read for each one who is away.
+            unsent = self._unsent(held)
             state = standing.state = standing.state or SpaceState()
             if not self._is_settled(held, standing, state):
                 behind = look and state.root != held.root

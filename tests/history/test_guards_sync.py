@@ -114,3 +114,16 @@ async def test_a_member_who_drags_out_a_sync_holds_up_no_other(world):
     await world.settle(5)
     assert "last" in held(bob)
     assert alice.history.root(space) == bob.history.root(space)
+
+
+async def test_records_that_wait_are_not_listed_for_each_friend_who_is_away(world):
+    alice, *friends = await world.star("alice", *(f"friend {number}" for number in range(20)))
+    await world.stop(*friends)
+    with alice.context.db.transaction():
+        for number in range(1000):
+            alice.posts.publish(f"Post {number}")
+    await world.settle(60)
+    assert alice.history.waiting() >= 1000
+    work = database_work(alice)
+    await alice.history.sync()
+    assert len(work) < 60
