@@ -2,6 +2,7 @@
 
 Two such peers sit behind masquerading routers in network namespaces, which needs root (`testnet.internet`).
 One's friends stay online. The other's have all left, and a post waits for each. Every friend has 50 posts.
+Reading the timeline begins a visit, with its cover, so that is measured apart from the idle time after it.
 Bytes are whole Ethernet frames on the peer's own interface, in both directions.
 """
 
@@ -16,13 +17,14 @@ from typing import Any
 import psutil
 import trio
 
+from overlay.social.notes.visits import VISIT_SECONDS
 from testnet.internet.namespaces import SERVER_IP, Internet, internet
 from testnet.network import open_testnet
 from testnet.process import run
 
 FRIENDS = 100
 POSTS = 50
-WARM_UP_SECONDS = 30
+_LAST_ROUND_SECONDS = 30  # for the notes that end a visit
 PEER = (sys.executable, "-c", "from overlay.cli import main; main()", "--json")
 
 
@@ -95,13 +97,13 @@ def resting_costs(seconds: float = 600) -> dict[str, dict[str, float]]:
             assert subject.command("status")["friends"] == FRIENDS
             assert len(subject.command("timeline")) > 0
             subject.command("post", "A synthetic post")
-        time.sleep(WARM_UP_SECONDS)
-        starts = [subject.sample() for subject in subjects]
-        time.sleep(seconds)
-        return {
-            f"resting_friends_{subject.name}": subject.report(start)
-            for subject, start in zip(subjects, starts, strict=True)
-        }
+        figures = {}
+        for phase, length in (("visit", VISIT_SECONDS + _LAST_ROUND_SECONDS), ("resting", seconds)):
+            starts = [subject.sample() for subject in subjects]
+            time.sleep(length)
+            for subject, start in zip(subjects, starts, strict=True):
+                figures[f"{phase}_friends_{subject.name}"] = subject.report(start)
+        return figures
 
 
 if __name__ == "__main__":
