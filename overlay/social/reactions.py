@@ -136,11 +136,8 @@ class Reactions:
     def resend(self, author: str) -> None:
         """For an author who was restored from a backup."""
         for state in self._states("author = ?", author):
-            if not (
-                self._archive.is_deleted(author, state.react.post)
-                or self.queue.holds(author, state.react.post)
-            ):
-                self.queue.put(author, state.react, resent=True)
+            if not self._archive.is_deleted(author, state.react.post):
+                self.queue.repeat(author, state.react)
 
     def adopt(self, state: RatingState) -> None:
         """What we did on another device, unless we have changed our mind since."""

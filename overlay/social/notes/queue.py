@@ -53,8 +53,14 @@ class Queue:
         )
         self.added(author)
 
-    def holds(self, author: str, post: str) -> bool:
-        return bool(self._db.value("SELECT 1 FROM note_queue WHERE author = ? AND post = ?", author, post))
+    def repeat(self, author: str, react: React) -> None:
+        """Send `react` afresh, even if it still waits: the author has lost whatever of it has left."""
+        where, key = "author = ? AND post = ?", (author, react.post)
+        if self._db.value(f"SELECT 1 FROM note_queue WHERE {where} AND NOT brief", *key):
+            self._db.write(f"UPDATE note_queue SET sent = 0, passes = 0 WHERE {where}", *key)
+            self.added(author)
+        else:
+            self.put(author, react, resent=True)
 
     def cancel(self, author: str, post: str) -> None:
         self._db.write("DELETE FROM note_queue WHERE author = ? AND post = ?", author, post)
@@ -96,7 +102,8 @@ class Queue:
     def settle(self, author: str, verdicts: Verdicts) -> None:
         """Drop the entries that the author has acknowledged or refused."""
         sql = "DELETE FROM note_queue WHERE author = ? AND tag = ?"
-        self._db.write_many(sql, [(author, tag) for tag in verdicts.taken])
+        # Until some of an entry has left, a verdict on it may be an old one, from a home that was lost since.
+        self._db.write_many(f"{sql} AND (passes OR sent)", [(author, tag) for tag in verdicts.taken])
         for objection in verdicts.objections:
             rows = self._db.rows(
                 f"{sql} RETURNING post, version, data, brief OR resent", author, objection.tag
