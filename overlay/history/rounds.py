@@ -182,6 +182,8 @@ class Rounds:
     def _is_restored(self, held: Held, outcomes: Outcomes) -> bool:
         """Whether a circle from a backup now has the present roster."""
         roster = self._store.roster(held)
+        if self._me in roster.ended_by and any(each and each.dismissed for each in outcomes.values()):
+            return True  # signed records show that we are out, so no other holder would give us more
         stocked = {peer for peer, outcome in outcomes.items() if outcome and outcome.stocked}
         if not stocked:  # a backup that names no holder may be older than every member
             return bool(outcomes) and all(outcomes.values())

@@ -151,3 +151,23 @@ async def test_members_get_a_restored_peers_first_public_post(world, server):
     bob.posts.publish("for everyone", public=True)
     await world.settle(5)
     assert held(alice) == ["for everyone"]
+
+
+@pytest.mark.parametrize("back", ["from a backup", "from the words"])
+@pytest.mark.parametrize("out", ["removed", "left"])
+async def test_a_former_member_catches_up_although_one_of_the_circles_servers_is_gone(
+    world, server, out, back
+):
+    spare = await world.start("spare", server=True)
+    alice, bob = await world.club("alice", "bob")
+    await world.settle(400)
+    backup, words = world.copy_home(bob, "backup"), bob.devices.words()
+    alice.circles.remove("Choir", "bob") if out == "removed" else bob.circles.leave("Choir")
+    await world.settle(5)
+    await world.stop(spare, bob)
+    if back == "from a backup":
+        world.restore(backup, "bob")
+    bob = await (world.start("bob") if back == "from a backup" else world.recover(words, "phone"))
+    await world.settle(120)
+    assert bob.history.behind() == []
+    assert bob.circles.all() == []
