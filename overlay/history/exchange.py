@@ -22,6 +22,7 @@ from overlay.wire.schema.history_pb2 import Exchange, Exchanged, KeyCopies, Need
 from overlay.wire.spaces import END, FIRST_POSITION, ID_BYTES, Parsed
 
 _ROUNDS = 256  # requests that bring no record, after which we give up. A large space is allowed more
+_COMPARISONS = 4  # of the whole space in one sync, since each may make us send all of it
 _NEWS = 8  # our latest DEVICES records, sent along with a thread since they belong to none
 _PARTS = 32  # into which a holder may split one range
 _QUEUED_ITEMS = 250_000  # listed by the holder, and not yet fetched
@@ -96,7 +97,8 @@ class Reconciliation:
     async def _run(self, fresh: Sequence[tuple[int, bytes]], behind: bool) -> Outcome:
         self._gifts += [(at, at + 1, set()) for at, _ in fresh]
         self._ranges += self._view.tails() if behind else []
-        compared = proven = long = False
+        proven = long = False
+        compared: set[bytes] = set()  # the digest of our roster and DEVICES records at each comparison
         rounds = _ROUNDS + self._held.count // 8
         request: Exchange | None = self._request() or self._blank()
         while request is not None:
@@ -120,9 +122,12 @@ class Reconciliation:
             if reply.root == self._view.root():
                 for queue in (self._ranges, self._fetch, self._gifts):
                     queue.clear()
-            elif not (compared or self._ranges or self._fetch or self._gifts):
-                compared = True
-                self._compare_all(reply.root)
+            elif len(compared) < _COMPARISONS and not (self._ranges or self._fetch or self._gifts):
+                # A record is dropped if it comes before the one that admits its writer or its device. So
+                # when more of those have come, another comparison may bring what the last one could not.
+                if (roster := self._view.describe(0, FIRST_POSITION).digest) not in compared:
+                    compared.add(roster)
+                    self._compare_all(reply.root)
             request = self._request() or (self._blank() if len(reply.needs) >= limits.MAX_KEYS else None)
         return self._outcome
 
