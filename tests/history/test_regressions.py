@@ -171,3 +171,62 @@ async def test_a_former_member_catches_up_although_one_of_the_circles_servers_is
     await world.settle(120)
     assert bob.history.behind() == []
     assert bob.circles.all() == []
+
+
+@pytest.mark.parametrize("changes", [0, 40], ids=["short roster", "long roster"])
+async def test_posts_arrive_with_the_news_of_the_device_that_wrote_them(world, server, changes):
+    alice, bob = await world.club("alice", "bob")
+    for number in range(changes):
+        (alice.circles.demote if number % 2 else alice.circles.promote)("Choir", "bob")
+        await world.settle()
+    phone = await world.link(alice, "phone")
+    # Bob then holds one DEVICES record. The next has the same step, so only a comparison finds it.
+    phone.posts.publish("first", circle="Choir")
+    await world.settle(5)
+    await world.stop(bob)
+    tablet = await world.link(alice, "tablet")
+    for number in range(300):
+        tablet.posts.publish(f"from the tablet, {number}", circle="Choir")
+    await world.settle(30)
+    await world.stop(alice, phone, tablet)
+    bob = await world.start("bob")
+    await world.settle(5)
+    assert len(held(bob)) == 301
+
+
+async def test_the_first_public_post_arrives_from_a_device_linked_after_a_revocation(world, server):
+    alice, bob = await world.star("alice", "bob")
+    phone = await world.link(alice, "phone")
+    await phone.devices.revoke("alice")
+    await world.settle(30)
+    await world.stop(alice, bob)
+    tablet = await world.link(phone, "tablet")
+    tablet.posts.publish("hello", public=True)
+    await world.settle(30)
+    await world.stop(phone, tablet)
+    bob = await world.start("bob")
+    await world.settle(5)
+    assert held(bob) == ["hello"]
+
+
+@pytest.mark.parametrize("where", ["here", "on another device"])
+@pytest.mark.parametrize("ending", ["taken back", "refused"])
+async def test_someone_who_never_got_in_hears_that_their_post_reached_nobody(world, server, ending, where):
+    [alice], bob = await world.club("alice"), await world.start("bob")
+    invite = alice.circles.invite("Choir")
+    phone = await world.link(bob, "phone")
+    if ending == "refused":
+        alice.circles.revoke("Choir")
+    await world.settle(5)
+    await world.stop(alice)
+    await bob.friends.accept(invite)
+    await world.settle(5)
+    writer = bob if where == "here" else phone
+    writer.posts.publish("hello", circle="Choir")
+    if ending == "refused":
+        await world.start("alice")
+    else:
+        bob.circles.leave("Choir")
+    await world.settle(400)
+    assert told(writer).count("has reached nobody") == 1
+    assert "has reached nobody" not in told(phone if writer is bob else bob)

@@ -152,8 +152,6 @@ class Joining:
         elif join.secret.hex() == entry.secret:
             self._circle_list.save(entry, stage="refused", problem=_reason(refusal))
             text = f"The invite to {entry.name} was refused: {_reason(refusal)}. Ask for a new one."
-            if self._history.stranded(entry.space):
-                text += " What you wrote for it has reached nobody, and waits until you are in."
             self._notifications.add("circle", peer, text=text)
 
 

@@ -50,6 +50,9 @@ class Membership:
         else:
             self._history.unfollow(entry.space)
         self._settle(entry, self._history.roster(entry.space))
+        if entry.stage in ("withdrawn", "refused") and self._history.stranded(entry.space):
+            text = f"What you wrote for {entry.name} has reached nobody, and waits until you are in."
+            self._notifications.add("circle", entry.inviter or entry.founder, text=text)
 
     def _regroup(self, space: Space, before: Roster, after: Roster) -> None:
         """A circle's roster has changed: update our friends, and tell the user who came or went."""
