@@ -122,10 +122,11 @@ class Reconciliation:
             if reply.root == self._view.root():
                 for queue in (self._ranges, self._fetch, self._gifts):
                     queue.clear()
-            elif len(compared) < _COMPARISONS and not (self._ranges or self._fetch or self._gifts):
+            elif not (self._ranges or self._fetch or self._gifts):
                 # A record is dropped if it comes before the one that admits its writer or its device. So
                 # when more of those have come, another comparison may bring what the last one could not.
-                if (roster := self._view.describe(0, FIRST_POSITION).digest) not in compared:
+                roster = self._view.describe(0, FIRST_POSITION).digest
+                if roster not in compared and len(compared) < _COMPARISONS:
                     compared.add(roster)
                     self._compare_all(reply.root)
             request = self._request() or (self._blank() if len(reply.needs) >= limits.MAX_KEYS else None)

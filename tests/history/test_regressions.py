@@ -230,3 +230,18 @@ async def test_someone_who_never_got_in_hears_that_their_post_reached_nobody(wor
     await world.settle(400)
     assert told(writer).count("has reached nobody") == 1
     assert "has reached nobody" not in told(phone if writer is bob else bob)
+
+
+@pytest.mark.parametrize("removed", [True, False])
+async def test_someone_who_leaves_offline_hears_if_a_removal_cut_off_their_last_post(world, server, removed):
+    alice, bob = await world.club("alice", "bob")
+    world.network.silent = {bob.peer_id}
+    if removed:
+        alice.circles.remove("Choir", "bob")
+    bob.posts.publish("goodbye", circle="Choir")
+    bob.circles.leave("Choir")
+    await world.settle(60)
+    world.network.silent = set()
+    await world.settle(700)
+    assert held(alice) == ([] if removed else ["goodbye"])
+    assert told(bob).count("do not see") == removed

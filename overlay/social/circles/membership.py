@@ -75,8 +75,11 @@ class Membership:
                 self._notifications.announce_leaving(entry.name, left)
             if me in before.members and (me in after.organisers) != (me in before.organisers):
                 self._note_role(entry, after)
-        elif was_in and me in after.known and entry.stage != "withdrawn":
-            self._note_end(entry, after)
+        elif me in after.known and entry.stage != "withdrawn":
+            # We had left by a draft, but a removal may have come first, and cut off what we wrote meanwhile.
+            overtaken = _is_leaving(me, before) and not _is_leaving(me, after)
+            if was_in or (overtaken and self._history.stranded(space)):
+                self._note_end(entry, after)
 
     def _settle(self, entry: Entry, roster: Roster) -> None:
         """Make the circle's audience match its roster, and act on an answer to our request to join."""
@@ -137,6 +140,10 @@ class Membership:
                 if introduction.person != self._me and (statement.writer, introduction.person) in admitted:
                     self._people.hear_name(introduction.person, introduction.name)
                     self._profile.learn_contact(introduction.person, introduction.contact)
+
+
+def _is_leaving(person: str, roster: Roster) -> bool:
+    return bool((ending := roster.ended_by.get(person)) and ending.draft)
 
 
 def _things(count: int) -> str:
