@@ -74,7 +74,9 @@ def restore(session: Session, file: Path) -> None:
     lines = [
         f"Restored {done.name} into {done.home}, as of {made}.",
         f"Posts: {done.posts:,}. Friends: {done.friends:,}.",
-        "Start it with 'overlay-peer'. If the old device is lost, run 'overlay-peer device revoke'.",
+        "It is a server. Start it with the command that ran the old one."
+        if done.server
+        else "Start it with 'overlay-peer'. If the old device is lost, run 'overlay-peer device revoke'.",
     ]
     session.show(asdict(done), lines)
 

@@ -85,7 +85,9 @@ async def _dht(peer: Peer) -> Finding:
 def _reachability(peer: Peer) -> Finding:
     check, state = "reachability", peer.transport.health()["reachability"]
     if state == "local":
-        fix = "To let other machines in, restart with --listen /ip4/0.0.0.0/tcp/0."
+        fix = (
+            "To let other machines in, restart with --listen /ip4/0.0.0.0/tcp/0, or run 'host' with a domain."
+        )
         return Finding(check, "warning", "This peer listens on loopback alone.", fix)
     if peer.server and state in ("relayed", "unreachable"):
         return Finding(check, "failed", "Another server could not dial this one.", _OPEN_PORT)
