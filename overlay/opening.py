@@ -47,6 +47,7 @@ async def open_peer(
     link: str | None = None,
     words: str | None = None,
     device_name: str | None = None,
+    keep_unsent: bool = False,
     scoring: str | p2pcf.Ranker = "private",
     kinds: Mapping[str, float] | None = None,
     transport: OpenTransport | None = None,
@@ -74,7 +75,8 @@ async def open_peer(
 
     With `link`, a code from `devices.add`, or with the recovery `words` and `bootstrap`, a new home becomes
     another device of that person. `device_name` is what their devices call it. There `name` does that too,
-    and leaves the person's name as it is.
+    and leaves the person's name as it is. A revoked home can join again too. If things that were done in it
+    never left it, `keep_unsent` must say that they are the person's own.
     """
     try:
         trio.lowlevel.current_task()
@@ -93,7 +95,8 @@ async def open_peer(
         joining = link is not None or words is not None
         device_name = device_name or (joining and name) or platform.node()
         if joining:
-            await Enrolling(folder, device_name, bootstrap, visiting, clock, mark_restored).run(link, words)
+            enrolling = Enrolling(folder, device_name, bootstrap, visiting, clock, mark_restored)
+            await enrolling.run(link, words, keep_unsent)
         with open_home(folder, frugal) as (identity, db):
             emptied = repair_caches(db)
             identity = await settle_key(folder, identity, db, server, visiting)

@@ -49,6 +49,11 @@ _COMMANDS = {
     "It needs --bootstrap ADDR, and revokes all your other devices.",
 )
 @click.option(
+    "--keep-unsent",
+    is_flag=True,
+    help="With --link or --recover in a revoked home: what never left it is yours, and is to be sent.",
+)
+@click.option(
     "--device-name", metavar="NAME", help="What a new device is called. Default: this machine's name."
 )
 @click.option(

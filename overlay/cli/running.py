@@ -46,6 +46,7 @@ class Settings:
     upnp: bool = False
     link: str | None = None
     recover: bool = False
+    keep_unsent: bool = False
     device_name: str | None = None
     scoring: str = "private"
     kinds: tuple[str, ...] = ()
@@ -131,6 +132,7 @@ async def _run(
         link=settings.link,
         words=_ask_words() if settings.recover else None,
         device_name=settings.device_name,
+        keep_unsent=settings.keep_unsent,
         listen=settings.listen or None,
         bootstrap=[address.strip() for address in settings.bootstrap if address],
         server=server,

@@ -62,6 +62,10 @@ def stop_reissuing(db: Database) -> None:
     db.write("UPDATE outbox SET reissues = 0, mailed = NULL")
 
 
+def has_unsent_mail(db: Database) -> bool:
+    return bool(db.value("SELECT 1 FROM outbox WHERE mailed IS NULL"))
+
+
 class Outbox:
     def __init__(self, context: Context, gate: Gate, directory: Directory, live: Live) -> None:
         self._context, self._db = context, context.db

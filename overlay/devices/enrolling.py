@@ -14,10 +14,13 @@ import trio
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.delivery.directory import hold_card
+from overlay.delivery.outbox import has_unsent_mail
 from overlay.delivery.rosters import saved_roster
 from overlay.delivery.servers import remember_servers
 from overlay.devices import words as recovery_words
 from overlay.devices.keys import become, finish_change, name_device
+from overlay.history.waiting import has_unsent_deeds
+from overlay.social.notes.queue import Queue
 from overlay.social.read_marks import mark_new_device
 from overlay.store import home as homes
 from overlay.store.database import Database
@@ -57,12 +60,12 @@ class Enrolling:
     mark_restored: Callable[[Database, bool], None]  # the flag says whether friends must resend reactions
     identity: Identity = field(default_factory=Identity)
 
-    async def run(self, code: str | None, words: str | None) -> None:
+    async def run(self, code: str | None, words: str | None, keep_unsent: bool = False) -> None:
         """`home` must be new, or hold a device of the same person that has been revoked or just restored."""
         if code is not None and words is not None:
             raise UserError("A device joins by a code or by the recovery words. Give one of them.")
         with homes.locked(self.home):
-            before = None if homes.is_new(self.home) else self._revoked_device()
+            before = None if homes.is_new(self.home) else self._revoked_device(keep_unsent)
             enrolment = await (
                 self._recover(words or "", before) if code is None else self._link(code, before)
             )
@@ -89,15 +92,22 @@ class Enrolling:
             if enrolment.card:
                 hold_card(db, enrolment.card)
 
-    def _revoked_device(self) -> Identity:
+    def _revoked_device(self, keep_unsent: bool) -> Identity:
         identity = homes.load_identity(self.home)
         homes.check_database(self.home)
         with closing(Database(self.home / homes.DATABASE)) as db:
             join_saved(identity, db)
+            revoked = identity.peer_id not in saved_roster(db, identity.person).active
             # A backup that has never run cannot know whether its device was revoked since.
-            if identity.peer_id in saved_roster(db, identity.person).active and not db.setting(NEW_KEY):
+            if not (revoked or db.setting(NEW_KEY)):
                 raise UserError(
                     f"{self.home} is in use by a device already. Start it as it is, or choose a new home."
+                )
+            # They would go out under the new key, so only the person can keep a thief's from counting.
+            if revoked and not keep_unsent and _has_unsent(db):
+                raise UserError(
+                    "Things that were done on this revoked device never left it, and could go out as yours. "
+                    "If nobody else has used it, add --keep-unsent. Otherwise choose a new home."
                 )
         return identity
 
@@ -189,6 +199,10 @@ class Enrolling:
                 finally:
                     delivery.close()
                     nursery.cancel_scope.cancel()
+
+
+def _has_unsent(db: Database) -> bool:
+    return has_unsent_deeds(db) or has_unsent_mail(db) or Queue(db).unsent() > 0
 
 
 async def _recall(

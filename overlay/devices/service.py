@@ -40,6 +40,7 @@ from recsys.errors import UserError
 _SYNC_SECONDS = 20
 _KEPT_CODES = 16  # the latest are remembered, so that an error can say that one has been used
 _UNNAMED = "Unnamed device"
+_REVOKED = "revoked"  # the subject of the notification that this device is out
 
 WordsState = Literal["here", "saved", "elsewhere", "none"]
 
@@ -167,7 +168,7 @@ class OwnDevices:
         if found := self._kept_words():
             return found
         if (state := self.words_state) == "saved":
-            raise UserError("You confirmed that you had saved your recovery words, so no device keeps them.")
+            raise UserError("You have saved or used your recovery words, so this device does not keep them.")
         if state == "none":
             raise UserError("You have no recovery words yet. This device gets them once it has caught up.")
         raise UserError("Your recovery words are only on the device that made them. Look for them there.")
@@ -192,6 +193,7 @@ class OwnDevices:
             return
         self._make_words()
         with self._db.transaction():
+            self._notifications.withdraw_about("device", "", _REVOKED)
             if former_identity(self._db):
                 keep_former(self._db, None)
                 self._db.after_commit(self._db.scrub)
@@ -326,7 +328,7 @@ class OwnDevices:
             text = (
                 f"{how}, so it gets nothing new and cannot write. Link it again, or use your recovery words."
             )
-            self._notifications.add("device", after.person, text=text)
+            self._notifications.add("device", after.person, text=text, subject=_REVOKED)
 
     def _second_words(self, event: Event) -> None:
         if event.peer == self._context.me:

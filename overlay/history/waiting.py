@@ -3,8 +3,21 @@
 from overlay.history.holders import Holders
 from overlay.history.store import Held, State, Store
 from overlay.history.writing import Writing
+from overlay.store.database import Database
 from overlay.wire.kinds import Kind
 from overlay.wire.spaces import Space
+
+# What a peer writes by itself, with nobody at it.
+_ROUTINE = Kind.DEVICES, Kind.KEY, Kind.CONTACT, Kind.TALLIES, Kind.DELIVERED, Kind.POOL_MODEL
+
+
+def has_unsent_deeds(db: Database) -> bool:
+    """Whether someone has done anything in this home that no other holder has taken."""
+    kinds = db.column(
+        """SELECT kind FROM records WHERE state = 0 AND state < 3
+           UNION SELECT kind FROM unsent JOIN records ON n = record"""
+    )
+    return any(kind not in _ROUTINE for kind in kinds)
 
 
 class Waiting:

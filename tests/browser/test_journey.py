@@ -239,6 +239,7 @@ def test_a_phone_links_to_a_computer_by_its_code_and_comes_back_after_it_is_revo
     press(page, "Come back")
     press(page, "Link to my other device")
     page.get_by_label("Code").fill(choir.do(alice.devices.add).code)
+    page.get_by_label("Send what is waiting").check()
     press(page, "Link")
     phone.wait_for_peer()
     assert not phone.get("/status")["revoked"] and len(choir.do(alice.devices.all)) == 2

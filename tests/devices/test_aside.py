@@ -250,7 +250,7 @@ async def test_what_she_wrote_as_a_thief_revoked_her_comes_back_with_her_words(w
     await world.settle(600)
     assert alice.devices.revoked
     await world.stop(alice)
-    alice = await world.recover(words, "alice")
+    alice = await world.recover(words, "alice", keep_unsent=True)
     await world.settle(30)
     bob = await world.start("bob")
     await world.settle(30)

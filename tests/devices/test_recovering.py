@@ -77,7 +77,7 @@ async def test_the_words_stay_only_until_they_are_saved(world, choir):
     await world.settle(30)
     assert words.encode() not in stored_bytes(alice)
     assert alice.devices.words_state == phone.devices.words_state == "saved"
-    with pytest.raises(UserError, match="no device keeps them"):
+    with pytest.raises(UserError, match="this device does not keep them"):
         alice.devices.words()
 
 

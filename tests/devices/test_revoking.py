@@ -140,12 +140,53 @@ async def test_a_revoked_home_is_linked_again_with_its_history(world, choir):
     await phone.devices.revoke("alice")
     phone.posts.publish("meanwhile")
     await world.settle(30)
+    assert "was revoked" in told(alice)
     await world.stop(alice)
     alice = await world.link(phone, "alice")
     await world.settle(30)
+    assert "was revoked" not in told(alice)
     alice.posts.publish("back again")
     await world.settle(30)
     assert {"meanwhile", "back again", "alice, to friends"} <= set(held(alice)) & set(held(bob))
+
+
+_DEEDS = {
+    "post": lambda thief: thief.posts.publish("forged"),
+    "message": lambda thief: thief.messages.send("bob", "forged"),
+    "removal": lambda thief: thief.circles.remove("Choir", "carol"),
+    "block": lambda thief: thief.friends.block("bob"),
+    "comment": lambda thief: thief.reactions.add(thief.timeline.page().items[0].id, "comment", "forged"),
+}
+
+
+@pytest.mark.parametrize("deed", _DEEDS)
+@pytest.mark.parametrize("by_words", [False, True])
+async def test_what_never_left_a_revoked_home_goes_out_only_if_its_person_says_so(
+    world, choir, deed, by_words
+):
+    alice, bob, _ = choir
+    words, laptop = alice.devices.words(), await world.link(alice, "laptop")
+    await world.settle(30)
+    await world.stop(laptop)
+    await alice.devices.revoke("laptop")
+    world.network.silent = {laptop.context.device}
+    laptop = await world.start("laptop")
+    _DEEDS[deed](laptop)
+    await world.stop(laptop)
+    world.network.silent = set()
+    laptop = await world.start("laptop")
+    await world.settle(600)
+    assert laptop.devices.revoked
+    await world.stop(laptop)
+    how = {"words": words} if by_words else {"link": alice.devices.add().code}
+    with pytest.raises(UserError, match="never left it, and could go out as yours"):
+        await world.start("laptop", **how)
+    await world.settle(30)
+    assert [each.name for each in alice.devices.all()] == ["alice"]
+    assert "forged" not in held(bob)
+    laptop = await world.start("laptop", keep_unsent=True, **how)
+    await world.settle(30)
+    assert not laptop.devices.revoked and ("forged" in held(bob)) == (deed == "post")
 
 
 async def test_a_wrong_name_gets_one_line(world, choir):

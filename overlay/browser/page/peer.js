@@ -46,7 +46,7 @@ export async function startPeer(onEnd) {
 
   return {
     hasHome: await home.promise,
-    /** `how` is empty, or makes a new home: `{name}`, `{link}` or `{words, invite}`. */
+    /** `how` is empty, or makes a new home: `{name}`, `{link, mine}` or `{words, invite, mine}`. */
     async open(how) {
       opening = Promise.withResolvers();
       worker.postMessage({ open: { ...how, site: new URL(".", location).href } });

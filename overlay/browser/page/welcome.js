@@ -13,6 +13,11 @@ const AGAIN = "link again";
 const invited = () => (/p2pcf1(:|%3A)/i.test(location.hash) ? location.href : "");
 const choices = (...buttons) => h("div", { class: "choices" }, buttons);
 
+function mine() {
+  const label = h("span", {}, h("b", {}, "Send what is waiting"), h("small", {}, "Only if nobody else has used this device."));
+  return h("label", { class: "toggle" }, label, h("input", { type: "checkbox", role: "switch", name: "mine" }));
+}
+
 /**
  * Safari erases a site's storage after a week away, unless it is installed. And the installed app starts empty.
  * Resolves if the visitor stays in the browser all the same.
@@ -59,14 +64,14 @@ export function welcome(open, again) {
   }
 
   const step = (title, text, submit, onsubmit, ...fields) =>
-    showScreen(title, h("p", {}, text), form({ submit, onsubmit, aside: button("Back", ask) }, fields), status, progress);
+    showScreen(title, h("p", {}, text), form({ submit, onsubmit, aside: button("Back", ask) }, fields, again && mine()), status, progress);
 
   const link = () =>
     step(
       "Link this device",
       "On a device where you are a member, open Settings and choose to add a device. It shows a code.",
       "Link",
-      ({ link }) => make({ link }, "Linking. Keep your other device open…"),
+      ({ link, mine }) => make({ link, mine }, "Linking. Keep your other device open…"),
       field("Code", h("textarea", { ...PLAIN, name: "link" }, invited())),
     );
 
@@ -75,7 +80,7 @@ export function welcome(open, again) {
       "Come back with your words",
       "They bring back your name, friends, circles and posts.",
       "Recover",
-      ({ words, invite = invited() }) => make({ words, invite }, "Looking for your account…"),
+      ({ words, invite = invited(), mine }) => make({ words, invite, mine }, "Looking for your account…"),
       field("Recovery words", h("textarea", { ...PLAIN, name: "words", autocomplete: "off" })),
       !invited() && field("A link from your club", { name: "invite" }, "Only if its server is not at this site’s address. Any invite will do."),
     );

@@ -25,11 +25,13 @@ async def options_for(
     link: str | None = None,
     words: str | None = None,
     invite: str = "",
+    mine: str = "",
 ) -> dict[str, Any]:
+    joining = {"device_name": device, "keep_unsent": bool(mine)}
     if link is not None:
-        return {"device_name": device, "link": link}
+        return {**joining, "link": link}
     if words is not None:
-        return {"device_name": device, "words": words, "bootstrap": await _servers(site, invite)}
+        return {**joining, "words": words, "bootstrap": await _servers(site, invite)}
     if invite and read_invite(invite)[0].link:
         raise UserError(
             "That is a code for adding a device, not an invite. Choose “Link to my other device”."

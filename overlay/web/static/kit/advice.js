@@ -8,6 +8,7 @@ const ON_THE_PAGE = [
   [/with 'discover on'/, "under Settings"],
   [/Run 'overlay-peer doctor'/, "Run the health check under Settings, Connection"],
   [/Run 'overlay-peer backup FILE'/, "Make a backup under Settings"],
+  [/add --keep-unsent\. Otherwise choose a new home/, "turn on “Send what is waiting”. Otherwise clear this site’s data, and start again"],
   [/Upgrade overlay-peer/, "Upgrade Overlay"],
   [/ into a new --home| and --bootstrap| in --announce/, ""],
   [/no mailbox/, "no server to keep your mail"],

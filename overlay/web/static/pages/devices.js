@@ -10,7 +10,7 @@ import { setAside } from "../parts/set-aside.js";
 
 const WORDS = {
   here: "Twelve words bring you back if you lose every device. Save them now.",
-  saved: "You have saved them, so no device keeps them. They can shut out any device.",
+  saved: "You have saved or used them, so this device does not keep them. They can shut out any device.",
   elsewhere: "Not saved yet. They are on the device that you began with.",
   none: "You get them once this device has caught up.",
 };
