@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 import trio
 from trio.testing import MockClock
@@ -9,6 +11,12 @@ from tests.kit.world import World
 def world(tmp_path, nursery):
     """Peers on an in-memory network. Time is virtual: it jumps whenever every task waits."""
     return World(tmp_path, nursery)
+
+
+def pytest_collection_finish():
+    # Each worker imports every test and library. The collector need not search those again and again.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
 
 
 def _run_in_virtual_time(test, clock, instruments):
