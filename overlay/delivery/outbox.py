@@ -62,8 +62,8 @@ def stop_reissuing(db: Database) -> None:
     db.write("UPDATE outbox SET reissues = 0, mailed = NULL")
 
 
-def has_unsent_mail(db: Database) -> bool:
-    return bool(db.value("SELECT 1 FROM outbox WHERE mailed IS NULL"))
+def unsent_mail(db: Database) -> int:
+    return int(db.value("SELECT count(*) FROM outbox WHERE mailed IS NULL"))
 
 
 class Outbox:
@@ -139,7 +139,7 @@ class Outbox:
 
     def untaken(self) -> int:
         """Messages that neither their recipient nor a mailbox has taken."""
-        return int(self._db.value("SELECT count(*) FROM outbox WHERE mailed IS NULL"))
+        return unsent_mail(self._db)
 
     def __len__(self) -> int:
         """Messages that their recipient has not acknowledged."""

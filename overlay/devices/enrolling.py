@@ -14,7 +14,7 @@ import trio
 from overlay.delivery.context import Context
 from overlay.delivery.delivery import Delivery
 from overlay.delivery.directory import hold_card
-from overlay.delivery.outbox import has_unsent_mail
+from overlay.delivery.outbox import unsent_mail
 from overlay.delivery.rosters import saved_roster
 from overlay.delivery.servers import remember_servers
 from overlay.devices import words as recovery_words
@@ -202,7 +202,7 @@ class Enrolling:
 
 
 def _has_unsent(db: Database) -> bool:
-    return has_unsent_deeds(db) or has_unsent_mail(db) or Queue(db).unsent() > 0
+    return has_unsent_deeds(db) or unsent_mail(db) > 0 or Queue(db).unsent() > 0
 
 
 async def _recall(

@@ -1,7 +1,7 @@
 // The first screens of an empty home. A browser can erase a home, and keeps one for each address, so whoever comes
 // here may be a member already.
 import { forThePage } from "../../web/static/kit/advice.js";
-import { button, field, form, note } from "../../web/static/kit/controls.js";
+import { button, field, form, note, toggle } from "../../web/static/kit/controls.js";
 import { h } from "../../web/static/kit/dom.js";
 import { progress } from "./installing.js";
 import { copyLink, showScreen } from "./screens.js";
@@ -13,9 +13,10 @@ const AGAIN = "link again";
 const invited = () => (/p2pcf1(:|%3A)/i.test(location.hash) ? location.href : "");
 const choices = (...buttons) => h("div", { class: "choices" }, buttons);
 
-function mine() {
-  const label = h("span", {}, h("b", {}, "Send what is waiting"), h("small", {}, "Only if nobody else has used this device."));
-  return h("label", { class: "toggle" }, label, h("input", { type: "checkbox", role: "switch", name: "mine" }));
+function unsentSwitch() {
+  const element = toggle("Send what is waiting", false, () => {}, "Only if nobody else has used this device.");
+  element.control.name = "mine"; // so that its form sends it
+  return element;
 }
 
 /**
@@ -64,7 +65,7 @@ export function welcome(open, again) {
   }
 
   const step = (title, text, submit, onsubmit, ...fields) =>
-    showScreen(title, h("p", {}, text), form({ submit, onsubmit, aside: button("Back", ask) }, fields, again && mine()), status, progress);
+    showScreen(title, h("p", {}, text), form({ submit, onsubmit, aside: button("Back", ask) }, fields, again && unsentSwitch()), status, progress);
 
   const link = () =>
     step(
