@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from tests.model.accidents import YEAR
 from tests.model.bridge import Bridge
-from tests.model.club import YEAR
 from tests.model.stage import PEOPLE
 
 WHO, WHICH = st.sampled_from(PEOPLE), st.integers(0, 5)

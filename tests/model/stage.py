@@ -16,6 +16,7 @@ from overlay.wire.kinds import Kind, Sort
 from overlay.wire.schema.core_pb2 import Answer, React
 from overlay.wire.schema.history_pb2 import RosterChange
 from overlay.wire.schema.notes_pb2 import Note
+from recsys.errors import UserError
 from tests.kit.thief import deafen
 from tests.kit.world import World
 from tests.model.evidence import Evidence, Holding
@@ -25,6 +26,13 @@ from tests.model.rosters import Change
 PEOPLE = "ann", "bob", "cat", "dan", "eve"
 CIRCLE = "Choir"
 _SLACK = 120  # seconds, after which a sync that began before some news has surely ended
+
+
+def pick(choices, number):
+    """Counting from the latest. With nothing to choose from, the step does not happen."""
+    if not (choices := list(choices)):
+        raise UserError("There is nothing to choose from.")
+    return choices[-1 - number % len(choices)]
 
 
 @dataclass(eq=False)
