@@ -70,12 +70,12 @@ async def test_the_words_stay_only_until_they_are_saved(world, choir):
     alice, _, _ = choir
     words = alice.devices.words()
     phone = await world.link(alice, "phone")
-    assert words.encode() in stored_bytes(alice)
-    assert words.encode() not in stored_bytes(phone)
+    assert words.encode() in stored_bytes(alice, words=True)
+    assert words.encode() not in stored_bytes(phone, words=True)
     assert (alice.devices.words_state, phone.devices.words_state) == ("here", "elsewhere")
     alice.devices.confirm_words()
     await world.settle(30)
-    assert words.encode() not in stored_bytes(alice)
+    assert words.encode() not in stored_bytes(alice, words=True)
     assert alice.devices.words_state == phone.devices.words_state == "saved"
     with pytest.raises(UserError, match="this device does not keep them"):
         alice.devices.words()

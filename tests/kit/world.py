@@ -9,7 +9,7 @@ import trio
 from overlay import open_peer
 from overlay.restoring import mark_restored
 from overlay.store.database import Database
-from overlay.store.home import DATABASE, KEY
+from overlay.store.home import DATABASE, KEY, WORDS
 from testnet.drivers.memory import MemoryNetwork
 
 EPOCH = 1_800_000_000
@@ -122,5 +122,7 @@ async def texts(peer, **options):
     return [item.text for item in await peer.timeline.fetch(**{"limit": 1000, **options})]
 
 
-def stored_bytes(peer):
-    return b"".join(path.read_bytes() for path in peer.home.iterdir() if path.is_file())
+def stored_bytes(peer, words=False):
+    """The recovery words are left out unless asked for: a random one may be the word that a test seeks."""
+    files = (path for path in peer.home.iterdir() if path.is_file() and (words or path.name != WORDS))
+    return b"".join(path.read_bytes() for path in files)
