@@ -81,11 +81,14 @@ class Syncing:
 
     def wanted(self) -> list[Held]:
         """Our own space comes first, since it says which others we want."""
-        return self._store.where(
+        wanted = self._store.where(
             """followed
                OR n IN (SELECT space FROM unsent) OR n IN (SELECT space FROM threads WHERE wanted > ?)""",
             self._context.clock() - _THREAD_SECONDS,
         )
+        # A reply must still leave if we stop following its post's author before it is sealed.
+        drafting = "NOT followed AND n IN (SELECT space FROM records WHERE state = 0 AND state < 3)"
+        return list(dict.fromkeys([*wanted, *filter(self._writing.may_write, self._store.where(drafting))]))
 
     def poke_all(self) -> None:
         for held in self.wanted():

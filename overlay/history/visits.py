@@ -95,11 +95,13 @@ class Visits:
                 fresh = (
                     [(at, record) for _, at, record in unsent[:_FRESH]] if standing.outcome.admitted else []
                 )
+                full = False
                 for thread in self._threads(held):
                     exchange = Reconciliation(
                         self._tools, held, thread, self._peer, self.via, server, standing.outcome.needs
                     )
                     standing.outcome = await exchange.run(fresh if state.root != held.root else [], behind)
+                    full = standing.outcome.full = full or standing.outcome.full
                 standing.settled = (state, held.root) if standing.unsettlings == unsettlings else None
                 if unsent and not standing.outcome.full:
                     self._mark_sent(unsent, standing.outcome.admitted or standing.outcome.dismissed)
@@ -125,7 +127,11 @@ class Visits:
         if held in self._tools.whole or self._tools.needs_whole(held):
             return [b""]
         sql = "SELECT mark FROM threads WHERE space = ? ORDER BY wanted DESC LIMIT ?"
-        return self._tools.store.db.column(sql, held.n, _THREADS) or [b""]
+        if not (wanted := self._tools.store.db.column(sql, held.n, _THREADS)):
+            return [b""]
+        # We may have written in others, while we still followed the whole space.
+        unsent = self._tools.store.select("n IN (SELECT record FROM unsent WHERE space = ?)", held.n)
+        return list(dict.fromkeys([*(mark for _, _, each in unsent for mark in each.marks[:1]), *wanted]))
 
     def _unsent(self, held: Held) -> list[tuple[int, int, bytes]]:
         return self._tools.store.db.rows(
