@@ -5,6 +5,7 @@ import pytest
 from overlay.wire import limits
 from overlay.wire.kinds import Kind
 from overlay.wire.spaces import Parsed
+from recsys.errors import UserError
 from tests.history.reading import held, later, names, told
 from tests.kit.world import stored_bytes
 
@@ -245,3 +246,58 @@ async def test_someone_who_leaves_offline_hears_if_a_removal_cut_off_their_last_
     await world.settle(700)
     assert held(alice) == ([] if removed else ["goodbye"])
     assert told(bob).count("do not see") == removed
+
+
+@pytest.mark.parametrize("device", ["linked", "recovered"])
+async def test_a_new_device_learns_that_its_person_was_admitted_by_someone_being_demoted(
+    world, server, device
+):
+    alice, bob = await world.club("alice", "bob")
+    alice.circles.promote("Choir", "bob")
+    eve = await world.start("eve")
+    await world.befriend(bob, eve)
+    await world.settle(5)
+    await world.stop(alice, server)
+    await eve.friends.accept(bob.circles.invite("Choir"))
+    await world.settle(400)
+    assert eve.circles.get("Choir").state == "member"
+    await world.stop(bob, eve)
+    await world.start("server", server=True)
+    (await world.start("alice")).circles.demote("Choir", "bob")
+    await world.settle(30)
+    eve = await world.start("eve")
+    await world.settle(30)
+    if device == "linked":
+        new = await world.link(eve, "phone")
+    else:
+        new = await world.recover(eve.devices.words(), "phone")
+    await world.settle(400)
+    assert new.circles.get("Choir").state == "removed"
+    assert told(new).count("You were removed from Choir") == 1
+    with pytest.raises(UserError, match="no longer in Choir"):
+        new.posts.publish("for nobody", circle="Choir")
+
+
+@pytest.mark.parametrize("parting", ["unfollow", "block"])
+@pytest.mark.parametrize("other_thread", [False, True])
+async def test_a_reply_written_offline_leaves_after_its_writer_stops_following(
+    world, server, parting, other_thread
+):
+    alice, bob = await world.start("alice"), await world.start("bob")
+    first, second = (alice.posts.publish(text, public=True) for text in ("first", "second"))
+    await world.settle(5)
+    await bob.reading.follow(alice.peer_id)
+    await world.settle(5)
+    world.network.silent = {bob.peer_id}
+    bob.replies.add(first, "well said")
+    (bob.reading.unfollow if parting == "unfollow" else bob.friends.block)(alice.peer_id)
+    if other_thread:
+        post = bob.archive.get(second)
+        bob.history.want_thread(bob.archive.space_of(post), post.thread)
+    await world.stop(bob)
+    world.network.silent = set()
+    bob = await world.start("bob")
+    await world.settle(400)
+    assert [reply.text for reply in alice.items.of(alice.archive.get(first), whole=True).replies] == [
+        "well said"
+    ]

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from overlay.history.roster import Roster
 from overlay.history.service import History
 from overlay.social.acquaintances import tidy_name
 from overlay.social.audiences import circle_space
@@ -11,6 +12,7 @@ from overlay.social.people import People
 from overlay.social.preferences import Preferences
 from overlay.wire import limits
 from overlay.wire.circles import circle_id, circle_name
+from overlay.wire.kinds import Kind
 from overlay.wire.records import check_size, check_text
 from overlay.wire.spaces import Space
 from recsys.errors import UserError
@@ -55,6 +57,19 @@ def read_entry(saved: dict[str, Any]) -> Entry:
     return Entry(**{name: value for name, value in saved.items() if name in Entry.__annotations__})
 
 
+def is_admission_void(me: str, entry: Entry, roster: Roster) -> bool:
+    """Whether we joined on another device, through an organiser who was losing that role just then.
+
+    Nobody passes on a void admission, so this device sees only the record that ended the role.
+    """
+    return (
+        entry.stage == "joined"
+        and me not in roster.known
+        and (entry.inviter or entry.founder) not in roster.organisers
+        and any(change.kind in (Kind.REMOVE, Kind.DEMOTE, Kind.CLOSE) for change in roster.valid)
+    )
+
+
 class CircleList:
     def __init__(
         self, me: str, history: History, preferences: Preferences, people: People, rulings: Rulings
@@ -89,6 +104,8 @@ class CircleList:
             return "pending"
         if not entry.was_member:
             return ""
+        if is_admission_void(self._me, entry, roster):
+            return "removed"
         if self._me not in roster.known:  # we hold too little of the roster, as after a restore or an upgrade
             return "member" if entry.stage == "joined" else entry.stage if entry.stage in PAST else "left"
         ending = roster.ended_by.get(self._me)

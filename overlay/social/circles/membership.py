@@ -9,7 +9,7 @@ from overlay.delivery.events import Happened
 from overlay.history.roster import Roster
 from overlay.history.service import History
 from overlay.history.statements import Statement
-from overlay.social.circles.circle_list import CircleList, Entry, read_entry
+from overlay.social.circles.circle_list import CircleList, Entry, is_admission_void, read_entry
 from overlay.social.notifications import Notifications
 from overlay.social.people import People
 from overlay.social.preferences import Preferences
@@ -80,12 +80,15 @@ class Membership:
             overtaken = _is_leaving(me, before) and not _is_leaving(me, after)
             if was_in or (overtaken and self._history.stranded(space)):
                 self._note_end(entry, after)
+        elif is_admission_void(me, entry, after) and not is_admission_void(me, entry, before):
+            self._note_end(entry, after)
 
     def _settle(self, entry: Entry, roster: Roster) -> None:
         """Make the circle's audience match its roster, and act on an answer to our request to join."""
         me, known = self._me, self._people.known
         self._context.emit(Happened.CIRCLE)
-        if entry.stage == "upgrading" or (me not in roster.known and entry.stage == "joined"):
+        awaited = me not in roster.known and entry.stage == "joined"
+        if entry.stage == "upgrading" or (awaited and not is_admission_void(me, entry, roster)):
             return
         inside = me in roster.members and entry.stage != "withdrawn"
         members, listed = dict.fromkeys(roster.members if inside else ()), set(known.listed(entry.id))
