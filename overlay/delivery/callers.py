@@ -15,8 +15,10 @@ class Crowd:
     friends out.
     """
 
-    def __init__(self, share: float) -> None:
+    def __init__(self, share: float, at_once: int = 0) -> None:
+        """With `at_once`, only so many of them are served in one pass of the scheduler."""
         self.share = share  # of our time, for each of them
+        self.turn = trio.Semaphore(at_once) if at_once else None
         self._held: dict[trio.CancelScope, tuple[str, int]] = {}
         self._total = 0
 
@@ -42,24 +44,30 @@ class Caller:
         self.requests = Allowance(limits.REQUESTS_PER_SECOND, limits.REQUEST_BURST)
         self.bytes = Allowance(limits.BYTES_PER_SECOND, limits.BYTE_BURST)
         self.join(crowd)
-        self.turn = trio.Lock()
+        self._turn = trio.Lock()
         self.streams = 0
         self.latest: trio.CancelScope | None = None  # the stream that was served last
 
     def join(self, crowd: Crowd) -> None:
         self.crowd, self.work = crowd, Allowance(crowd.share, limits.WORK_BURST)
 
-    def owes(self) -> bool:
-        """Whether the peer is over one of its rates, and so must wait."""
-        return self._paid_at() > trio.current_time()
+    @property
+    def paid_at(self) -> float:
+        """Until then, the peer is over one of its rates, and so must wait."""
+        return max(self.requests.paid_at, self.bytes.paid_at, self.work.paid_at)
 
     async def pay(self) -> None:
         """Wait until the peer is within all its rates. It yields only if it must wait."""
-        if self.owes():
-            await trio.sleep_until(self._paid_at())
+        if self.paid_at > trio.current_time():
+            await trio.sleep_until(self.paid_at)
 
-    def _paid_at(self) -> float:
-        return max(self.requests.paid_at, self.bytes.paid_at, self.work.paid_at)
+    async def take_turn(self) -> None:
+        """Yield to other tasks, so that a pass of the scheduler serves at most one request from this peer."""
+        async with self._turn:
+            await self.pay()
+            if self.crowd.turn:
+                async with self.crowd.turn:
+                    pass
 
 
 class Callers:

@@ -10,6 +10,7 @@ from typing import Any
 import structlog
 import trio
 
+from overlay.delivery.deadlines import Deadlines
 from overlay.delivery.events import Events, Happened
 from overlay.delivery.timers import Timers
 from overlay.store.database import Database, StorageError
@@ -34,6 +35,7 @@ class Context:
         self.me, self.device = self.identity.person, self.identity.peer_id
         self.events = Events(self.db)
         self._timers = Timers(self.nursery)
+        self.deadlines = Deadlines(self._timers)
         # Logs name peers, kinds of message and errors. They never hold a post, a reaction or a key.
         self.log: structlog.typing.FilteringBoundLogger = _logger(peer=self.me[-6:])
         self._saved: int = self.db.setting("version", 0)

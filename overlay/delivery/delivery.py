@@ -15,6 +15,7 @@ from overlay.delivery.mail import MailClient
 from overlay.delivery.mailbox import Mailbox
 from overlay.delivery.outbox import Outbox
 from overlay.delivery.outdated import turn_away_outdated
+from overlay.delivery.replies import Replies
 from overlay.delivery.rosters import Rosters
 from overlay.delivery.servers import Servers
 from overlay.delivery.site import Site
@@ -44,7 +45,8 @@ class Delivery:
         self.mailbox = Mailbox(context, self.gate, rosters) if server else None
         self.site = Site(context, self.gate, self.directory, self.live, self.servers, self._describe)
         self._stranded = Stranded(context, self.gate, self.live, self.servers)
-        self._listener = Listener(context, transport, self.gate, self.directory, rosters, self._heard_from)
+        replies = Replies(context, self.gate, self.directory, rosters, self._heard_from)
+        self._listener = Listener(context, transport, self.gate, self.directory, replies)
         turn_away_outdated(transport, self.directory)
 
         self._resumed = trio.Event()

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from google.protobuf.message import Message
 
@@ -17,10 +17,22 @@ from overlay.wire.records import M, parse
 from overlay.wire.rules import ANYONE, EVERYONE, TABLE, Role, Rule
 from overlay.wire.schema.core_pb2 import Ack, Frame, Letter
 
-# Returns the rule's reply; None stands for a plain Ack. Raises `Violation` to refuse.
-Handler = Callable[[str, M], Message | Awaitable[Message | None] | None]
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
+
+
+class Encoded(NamedTuple):
+    """A reply that its service has encoded already, so that it need not be parsed only to be sent."""
+
+    kind: type[Message]
+    data: bytes
+
+
+Reply = Message | Encoded | None  # None stands for a plain Ack
+# Returns the rule's reply, or raises `Violation` to refuse.
+Handler = Callable[[str, M], Reply | Awaitable[Reply]]
 # The same, for one that must know which of that person's devices asks.
-DeviceHandler = Callable[[str, str, M], Message | Awaitable[Message | None] | None]
+DeviceHandler = Callable[[str, str, M], Reply | Awaitable[Reply]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +71,9 @@ class Gate:
         self._handlers[TABLE[kind.__name__].kind] = handler
 
     def holds(self, peer: str, role: Role, message: Message | None = None) -> bool:
-        test = self._roles.get(role)
-        return bool(test and (role.despite_block or not self.is_blocked(peer)) and test(peer, message))
+        if role not in self._roles or (self.is_blocked(peer) and not role.despite_block):
+            return False
+        return self._roles[role](peer, message)
 
     def check_outbound(self, peer: str, message: Message) -> Rule:
         rule = TABLE.get(type(message).__name__)
@@ -93,24 +106,41 @@ class Gate:
             self._tap(False, peer, reply, _size(frame))
         return reply
 
-    def check_device(self, letter: Letter) -> None:
-        if not self._rosters.acts_for(device_of(letter), letter.sender):
+    def check_device(self, device: str, person: str) -> None:
+        if not self._rosters.acts_for(device, person):
             raise Violation(Code.UNKNOWN_DEVICE, "that device may not act for that person")
 
     async def admit(self, letter: Letter, protocol: str | None) -> Message:
         """Hand a letter to its service, and return the reply. `protocol` is None for collected mail."""
-        rule, peer = TABLE.get(letter.kind), letter.sender
+        reply = self.dispatch(letter, protocol)
+        reply = _allowed(letter, reply if is_ready(reply) else await reply)
+        return reply.kind.FromString(reply.data) if isinstance(reply, Encoded) else reply
+
+    def seal_reply(self, letter: Letter, end: Replier, reply: Reply) -> Frame:
+        """For a live stream. `reply` is what `dispatch` gave for that letter."""
+        reply, peer = _allowed(letter, reply), letter.sender
+        kind, data = reply if isinstance(reply, Encoded) else (type(reply), reply.SerializeToString())
+        frame = end.seal(peer, kind.__name__, data)
+        self.record.add(peer, kind.__name__, size := _size(frame))
+        if self.taps:
+            self._tap(True, peer, kind.FromString(data), size)
+        return frame
+
+    def dispatch(self, letter: Letter, protocol: str | None) -> Reply | Awaitable[Reply]:
+        """Check a letter against the table, and call its service's handler."""
+        rule, peer, device = TABLE.get(letter.kind), letter.sender, device_of(letter)
         if rule is None or not (
             rule.durable or rule.mailable if protocol is None else rule.protocol == protocol
         ):
             raise Violation(Code.UNKNOWN_MESSAGE, "no such message on this protocol")
         if rule.by_device:
-            peer = device_of(letter)
+            peer = device
         else:
-            self.check_device(letter)
+            self.check_device(device, peer)
         body = letter.body
         message = parse(rule.message, body)
-        self._tap(False, peer, message, len(body))
+        if self.taps:
+            self._tap(False, peer, message, len(body))
         if rule.kind not in self._handlers:
             raise Violation(Code.UNKNOWN_MESSAGE, "this peer does not offer that service")
         if rule.durable and getattr(message, "version", 0) > limits.MAX_VERSION:
@@ -118,21 +148,7 @@ class Gate:
         if self.restored and not rule.hosting:
             raise Violation(Code.UNAVAILABLE, "this peer was restored, and has not caught up")
         self._check_inbound(peer, rule, message)
-        reply = self._handlers[rule.kind](peer, device_of(letter), message)
-        if not (reply is None or isinstance(reply, Message)):
-            reply = await reply
-        if reply is None:
-            reply = Ack()
-        if not isinstance(reply, rule.reply):
-            raise TypeError(f"the table allows only {rule.reply.__name__} in reply to {rule.kind}")
-        return reply
-
-    async def answer(self, letter: Letter, protocol: str, end: Replier) -> Frame:
-        """`admit`, with the reply sealed for a live stream."""
-        reply = await self.admit(letter, protocol)
-        frame = end.seal(letter.sender, type(reply).__name__, reply.SerializeToString())
-        self._note_sent(letter.sender, reply, _size(frame))
-        return frame
+        return self._handlers[rule.kind](peer, device, message)
 
     def _check_inbound(self, peer: str, rule: Rule, message: Message) -> None:
         if not self.holds(peer, rule.sender, message):
@@ -147,11 +163,23 @@ class Gate:
 
     def _note_sent(self, peer: str, message: Message, size: int) -> None:
         self.record.add(peer, type(message).__name__, size)
-        self._tap(True, peer, message, size)
+        if self.taps:
+            self._tap(True, peer, message, size)
 
     def _tap(self, outbound: bool, peer: str, message: Message, size: int) -> None:
         for tap in self.taps:
             tap(Passage(outbound, peer, message, size))
+
+
+def is_ready(reply: Reply | Awaitable[Reply]) -> "TypeIs[Reply]":
+    return reply is None or isinstance(reply, (Encoded, Message))
+
+
+def _allowed(letter: Letter, reply: Reply) -> Message | Encoded:
+    rule, reply = TABLE[letter.kind], Ack() if reply is None else reply
+    if (reply.kind if isinstance(reply, Encoded) else type(reply)) is not rule.reply:
+        raise TypeError(f"the table allows only {rule.reply.__name__} in reply to {rule.kind}")
+    return reply
 
 
 def _size(frame: Frame) -> int:

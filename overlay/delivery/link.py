@@ -1,9 +1,10 @@
 """Our end of a long-lived stream that we opened: requests go out pipelined, and replies match by id."""
 
-import math
+from collections.abc import Awaitable
 
 import trio
 
+from overlay.delivery.deadlines import Deadlines
 from overlay.delivery.envelopes import Opener
 from overlay.wire.errors import Unreachable, Violation
 from overlay.wire.frames import Splitter, encode
@@ -13,16 +14,32 @@ from overlay.wire.transport import Stream
 
 
 class _Waiter:
-    __slots__ = ("deadline", "done", "reply")
+    """One task's wait for one reply. A `trio.Event` would do, at twice the cost."""
+
+    __slots__ = ("_task", "deadline", "reply")
 
     def __init__(self, deadline: float) -> None:
-        self.deadline, self.done = deadline, trio.Event()
+        self.deadline = deadline
         self.reply: Frame | None = None
+        self._task: trio.lowlevel.Task | None = None
+
+    def wait(self) -> Awaitable[None]:
+        self._task = trio.lowlevel.current_task()
+        return trio.lowlevel.wait_task_rescheduled(self._cancelled)
+
+    def wake(self) -> None:
+        if self._task:
+            trio.lowlevel.reschedule(self._task)
+            self._task = None
+
+    def _cancelled(self, _: object) -> trio.lowlevel.Abort:
+        self._task = None
+        return trio.lowlevel.Abort.SUCCEEDED
 
 
 class Link:
-    def __init__(self, stream: Stream, end: Opener) -> None:
-        self._stream, self.end = stream, end
+    def __init__(self, stream: Stream, end: Opener, deadlines: Deadlines) -> None:
+        self._stream, self.end, self._deadlines = stream, end, deadlines
         self._sent = self._replied = 0
         self._waiting: dict[int, _Waiter] = {}
         self._writing = trio.Lock()
@@ -38,20 +55,26 @@ class Link:
         number = frame.id = self._sent + 1
         data = encode(frame)
         self._sent, waiting = number, self._waiting
-        waiter = waiting[number] = _Waiter(trio.current_time() + seconds)
-        if waiter.deadline < self._reading.deadline:
-            self._reading.deadline = waiter.deadline
+        waiter = waiting[number] = _Waiter(self._deadlines.now() + seconds)
+        self._set_deadline()
         try:
             if self._writing.locked() or not self._stream.try_send(data):
                 await self._write(data, waiter.deadline)
-            await waiter.done.wait()
+            if waiter.reply is None and not self.closed:
+                await waiter.wait()
         finally:
             del waiting[number]
-            self._reading.deadline = min([each.deadline for each in waiting.values()], default=math.inf)
+            self._set_deadline()
         if waiter.reply is None:
             late = trio.current_time() >= waiter.deadline
             raise Unreachable("No reply came in time." if late else "The connection ended before the reply.")
         return waiter.reply
+
+    def _set_deadline(self) -> None:
+        if self._waiting:
+            self._deadlines.set(self._reading, min([each.deadline for each in self._waiting.values()]))
+        else:
+            self._deadlines.clear(self._reading)
 
     async def _write(self, data: bytes, deadline: float) -> None:
         with trio.move_on_at(deadline):
@@ -77,14 +100,14 @@ class Link:
             return
         self._splitter.feed(data)
         try:
-            while (body := self._splitter.next()) is not None:
+            while self._splitter.held and (body := self._splitter.next()) is not None:
                 frame = parse(Frame, body)
                 self._replied += 1
                 if self._replied > self._sent:
                     return self.close()
                 if waiter := self._waiting.get(frame.id):
                     waiter.reply = frame
-                    waiter.done.set()
+                    waiter.wake()
         except Violation:
             self.close()
 
@@ -92,4 +115,4 @@ class Link:
         self.closed = True
         self._reading.cancel()
         for waiter in self._waiting.values():
-            waiter.done.set()
+            waiter.wake()

@@ -3,9 +3,7 @@
 A peer past a rate waits and is not refused, because an honest one that is catching up looks the same.
 """
 
-import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Awaitable
 from functools import partial
 
 import trio
@@ -15,13 +13,10 @@ from overlay.delivery.context import Context
 from overlay.delivery.directory import Directory
 from overlay.delivery.envelopes import Replier
 from overlay.delivery.gate import Gate
-from overlay.delivery.rosters import Rosters
-from overlay.store.database import StorageError
+from overlay.delivery.replies import Replied, Replies
 from overlay.wire import limits
-from overlay.wire.cards import person_of
 from overlay.wire.errors import Code, Violation
 from overlay.wire.frames import Splitter, describe, encode
-from overlay.wire.records import parse
 from overlay.wire.rules import PROTOCOLS
 from overlay.wire.rules.core import FRIEND
 from overlay.wire.schema.core_pb2 import Error, Frame
@@ -30,7 +25,6 @@ from overlay.wire.transport import Stream, Transport
 # Seconds of work charged for a new stream, and for a frame that no correct peer sends.
 _STREAM_COST = 0.002
 _JUNK_COST = 0.02
-_JUNK = (Code.MALFORMED, Code.BAD_SIGNATURE, Code.TOO_LARGE)
 # The most that a valid request is charged. It may have taken longer only because it waited for a thread, or
 # because the process was paused.
 _HIGHEST_COST = 0.25
@@ -43,155 +37,152 @@ _STRANGERS_AT_ONCE = 16
 
 class Listener:
     def __init__(
-        self,
-        context: Context,
-        transport: Transport,
-        gate: Gate,
-        directory: Directory,
-        rosters: Rosters,
-        heard_from: Callable[[str], None],
+        self, context: Context, transport: Transport, gate: Gate, directory: Directory, replies: Replies
     ) -> None:
-        self._context, self._gate, self._directory, self._heard_from = context, gate, directory, heard_from
-        self._rosters, self._callers = rosters, Callers()
-        self._friends, self._strangers = Crowd(limits.FRIEND_SHARE), Crowd(limits.STRANGER_SHARE)
-        self._strangers_turn = trio.Semaphore(_STRANGERS_AT_ONCE)
-        self._serving: set[trio.CancelScope] | None = set()
+        self._context, self._gate, self._directory, self._replies = context, gate, directory, replies
+        self._callers = Callers()
+        self._friends = Crowd(limits.FRIEND_SHARE)
+        self._strangers = Crowd(limits.STRANGER_SHARE, at_once=_STRANGERS_AT_ONCE)
+        self._serving: set[trio.CancelScope] = set()
         for protocol in PROTOCOLS:
             transport.serve(protocol, partial(self._serve, protocol))
 
     def close(self) -> None:
-        for scope in self._serving or ():
+        self._replies.closed = True
+        for scope in self._serving:
             scope.cancel()
-        self._serving = None
 
     async def _serve(self, protocol: str, stream: Stream) -> None:
-        if (serving := self._serving) is None:
+        if self._replies.closed:
             return
         person = self._directory.owner(stream.peer)
         crowd = self._friends if self._gate.holds(person, FRIEND) else self._strangers
         caller = self._callers.get(stream.peer, crowd)
-        caller.work.charge(_STREAM_COST)
+        caller.work.charge(_STREAM_COST, trio.current_time())
         with self._context.contained("serving"), trio.CancelScope() as scope:
-            serving.add(scope)
+            self._serving.add(scope)
             try:
-                if error := await self._converse(protocol, stream, caller, scope):
-                    caller.work.charge(_JUNK_COST)
+                requests = _Requests(self._context, self._replies, protocol, stream, caller, scope)
+                if error := await requests.serve():
+                    caller.work.charge(_JUNK_COST, trio.current_time())
                     scope.deadline = trio.current_time() + limits.FRAME_SECONDS
                     await caller.pay()
                     await stream.send(encode(Frame(error=error)))
             finally:
-                serving.discard(scope)
+                self._serving.discard(scope)
 
-    async def _converse(
-        self, protocol: str, stream: Stream, caller: Caller, scope: trio.CancelScope
-    ) -> Error | None:
+
+class _Requests:
+    """Those on one stream. A friend's lone request is answered as it arrives, and the task does the rest."""
+
+    def __init__(
+        self,
+        context: Context,
+        replies: Replies,
+        protocol: str,
+        stream: Stream,
+        caller: Caller,
+        scope: trio.CancelScope,
+    ) -> None:
+        self._replies, self._deadlines, self._protocol = replies, context.deadlines, protocol
+        self._stream, self._caller, self._crowd, self._scope = stream, caller, caller.crowd, scope
+        self._end, self._splitter = Replier(context.identity, stream.peer), Splitter()
+        self._now = context.deadlines.now
+        # The seconds left for a frame that has begun. Only the time spent waiting for the other peer counts.
+        self._patience: float = limits.FRAME_SECONDS
+        self._waiting_since = 0.0
+        self._unfinished: Awaitable[None] | None = None  # of a request that was begun as it arrived
+
+    async def serve(self) -> Error | None:
         """Returns why the stream must end, unless the other peer ended it."""
-        if caller.streams >= limits.MAX_PEER_STREAMS:
+        if self._caller.streams >= limits.MAX_PEER_STREAMS:
             return Error(code=Code.RATE_LIMITED, reason="too many streams")
-        peer, splitter, crowd = stream.peer, Splitter(), caller.crowd
-        end = Replier(self._context.identity, peer)
-        caller.streams += 1
-        patience: float = limits.IDLE_SECONDS  # only the time spent waiting for the other peer counts
+        self._caller.streams += 1
         try:
-            while True:
-                deadline = scope.deadline = trio.current_time() + patience
-                if not (data := await stream.receive()):
-                    return None
-                patience = max(deadline - trio.current_time(), 0) if len(splitter) else limits.FRAME_SECONDS
-                splitter.feed(data)
-                caller.bytes.charge(len(data))
-                crowd.hold(peer, scope, len(splitter))
-                del data
-                # Before each request this task waits its turn, so that one peer cannot starve the others. The
-                # first request of a read need not, if it is a friend's and on the stream of theirs that we
-                # served last: `receive` has just yielded.
-                must_wait = caller.latest is not scope or caller.crowd is self._strangers
-                while (body := splitter.next()) is not None:
-                    if must_wait or caller.owes():
-                        scope.deadline = math.inf
-                        await self._take_turn(caller)
-                    must_wait, caller.latest = True, scope
-                    await trio.lowlevel.checkpoint_if_cancelled()  # the peer may have closed meanwhile
-                    reply = await self._reply(protocol, end, body, caller)
-                    del body
-                    if not stream.try_send(reply):
-                        crowd.hold(peer, scope, len(splitter) + len(reply))
-                        scope.deadline = trio.current_time() + limits.FRAME_SECONDS
-                        await stream.send(reply)
-                    del reply  # or each idle stream would keep its last frames
-                    patience = limits.FRAME_SECONDS
-                crowd.hold(peer, scope, len(splitter))
-                patience = patience if len(splitter) else limits.IDLE_SECONDS
-                if caller.owes():
-                    scope.deadline = math.inf
-                    await caller.pay()
+            self._expect_more(self._now())
+            while await self._stream.pump(self._take):
+                self._deadlines.clear(self._scope)
+                await self._work_off()
+                self._expect_more(self._now())
+            return None
         except Violation as error:
             return describe(error)
         finally:
-            caller.streams -= 1
-            crowd.hold(peer, scope, 0)
+            self._caller.streams -= 1
+            self._crowd.hold(self._stream.peer, self._scope, 0)
+            self._deadlines.clear(self._scope)
 
-    async def _take_turn(self, caller: Caller) -> None:
-        """Yield to other tasks, so that a pass of the scheduler serves at most one request from each peer.
+    def _expect_more(self, now: float) -> None:
+        self._waiting_since = now
+        seconds = self._patience if self._splitter.held else limits.IDLE_SECONDS
+        self._deadlines.set(self._scope, now + seconds)
 
-        Strangers also pass a semaphore, which lets only a few of them through in a pass.
-        """
-        async with caller.turn:
-            await caller.pay()
-            if caller.crowd is self._strangers:
-                async with self._strangers_turn:
-                    pass
-
-    async def _reply(self, protocol: str, end: Replier, body: bytes, caller: Caller) -> bytes:
-        began, request, junk = trio.current_time(), Frame(), False
+    def _take(self, data: bytes) -> bool:
+        """Says whether that leaves something for the task to do."""
+        caller, splitter, now = self._caller, self._splitter, self._now()
+        if begun := splitter.held:
+            self._patience -= now - self._waiting_since
+        else:
+            self._patience = limits.FRAME_SECONDS
+        splitter.feed(data)
+        caller.bytes.charge(len(data), now)
+        # Anyone else waits their turn, as does a friend who uses several streams at once.
+        lone = caller.latest is self._scope and caller.crowd.turn is None
+        if begun or not lone or caller.paid_at > now or self._replies.closed:
+            return True
         try:
-            request = parse(Frame, body)
-            reply = encode(await self._answer(protocol, end, request))
-        except Violation as error:
-            reply = encode(Frame(id=request.id, error=describe(error)))
-            junk = error.code in _JUNK
-        except StorageError:
-            self._context.log.warning("cannot write to the home folder; free some disk space")
-            reply = encode(
-                Frame(id=request.id, error=Error(code=Code.UNAVAILABLE, reason="cannot store it now"))
-            )
-        caller.requests.charge(1)
-        caller.bytes.charge(len(reply))
-        weight = 1 if not junk and len(body) <= _PIECE_FRAME else 1 + len(body) / _HEAVY_BYTES
-        cost = (trio.current_time() - began) * weight
-        caller.work.charge(cost + _JUNK_COST if junk else min(cost, _HIGHEST_COST))
-        return reply
+            if (body := splitter.next()) is not None:
+                self._unfinished = self._answer(body, now)
+        except Exception as error:
+            self._unfinished = _raise(error)
+        if self._unfinished or splitter.held or caller.paid_at > now:
+            return True
+        self._expect_more(now)
+        return False
 
-    async def _answer(self, protocol: str, end: Replier, request: Frame) -> Frame:
-        device = end.device
-        if request.HasField("card"):
-            return self._greet(device, request)
-        letter = end.open(request)
-        peer = letter.sender
-        if letter.card:
-            self._directory.learn(letter.card, device)
-        try:
-            reply = await self._gate.answer(letter, protocol, end)
-        except Violation as error:
-            if error.code != Code.UNKNOWN_DEVICE:
-                raise
-            # With the signed roster, since a mere refusal must not make a device believe that it is revoked.
-            return Frame(id=request.id, error=describe(error), devices=self._rosters.of(peer).data)
-        if letter.token and self._gate.holds(peer, FRIEND):
-            with suppress(Violation):  # the message has taken effect, so an error would be untrue
-                self._directory.keep(peer, letter.token)
-        if self._rosters.acts_for(device, peer):
-            self._directory.heard(peer)
-            self._heard_from(peer)
-        reply.id = request.id
-        return reply
+    async def _work_off(self) -> None:
+        self._hold()
+        if unfinished := self._unfinished:
+            self._unfinished = None
+            await unfinished
+        while (body := self._splitter.next()) is not None:
+            await self._caller.take_turn()
+            self._caller.latest, self._patience = self._scope, limits.FRAME_SECONDS
+            await trio.lowlevel.checkpoint_if_cancelled()  # the peer may have closed meanwhile
+            if unfinished := self._answer(body, self._now()):
+                await unfinished
+        self._hold()
+        await self._caller.pay()
 
-    def _greet(self, device: str, request: Frame) -> Frame:
-        reply = Frame(id=request.id, card=self._directory.signed)
-        if request.card:
-            card = self._directory.learn(request.card, device)
-            with suppress(Violation):
-                self._rosters.learn(person_of(card), card.devices)
-            if (known := self._rosters.of(person_of(card)).data) != card.devices:
-                reply.devices = known
-        return reply
+    def _answer(self, body: bytes, began: float) -> Awaitable[None] | None:
+        """Do as much as needs no waiting, and return the rest."""
+        replied = self._replies.to(body, self._protocol, self._end)
+        if isinstance(replied, tuple):
+            return self._send(replied, len(body), began)
+        return self._send_when_ready(replied, len(body), began)
+
+    async def _send_when_ready(self, replied: Awaitable[Replied], asked: int, began: float) -> None:
+        if unfinished := self._send(await replied, asked, began):
+            await unfinished
+
+    def _send(self, replied: Replied, asked: int, began: float) -> Awaitable[None] | None:
+        """`asked` is the request's size."""
+        (reply, junk), caller, now = replied, self._caller, self._now()
+        caller.requests.charge(1, now)
+        caller.bytes.charge(len(reply), now)
+        cost = (now - began) * (1 if not junk and asked <= _PIECE_FRAME else 1 + asked / _HEAVY_BYTES)
+        caller.work.charge(cost + _JUNK_COST if junk else min(cost, _HIGHEST_COST), now)
+        return None if self._stream.try_send(reply) else self._send_slowly(reply)
+
+    async def _send_slowly(self, reply: bytes) -> None:
+        self._hold(len(reply))
+        self._deadlines.set(self._scope, self._now() + limits.FRAME_SECONDS)
+        await self._stream.send(reply)
+        self._deadlines.clear(self._scope)
+
+    def _hold(self, unsent: int = 0) -> None:
+        self._crowd.hold(self._stream.peer, self._scope, self._splitter.held + unsent)
+
+
+async def _raise(error: Exception) -> None:
+    raise error

@@ -74,7 +74,7 @@ class Live:
 
     async def _ask_person(self, person: str, rule: Rule, message: Message, seconds: float) -> Message:
         tried: set[str] = set()
-        failure: Exception = Unreachable(_AWAY)
+        failure: Exception | None = None
         # Looking for one device can bring news of others.
         while left := [each for each in self._rosters.of(person).active if each not in tried]:
             device = left[0] if len(left) == 1 else await self._first_to_answer(left, rule.protocol)
@@ -93,7 +93,7 @@ class Live:
             if person not in tried and tried.issuperset(self._rosters.of(person).active):
                 tried.add(person)
                 await self.look_up(person)
-        raise failure
+        raise failure or Unreachable(_AWAY)
 
     async def _first_to_answer(self, devices: Sequence[str], protocol: str) -> str:
         """Empty if none does."""
@@ -258,7 +258,7 @@ class Live:
         raise Unreachable(_AWAY)
 
     async def _start_link(self, device: str, protocol: str, stream: Stream) -> Link:
-        link = Link(stream, Opener(self._context.identity, device))
+        link = Link(stream, Opener(self._context.identity, device), self._context.deadlines)
         self._context.spawn(self._keep, (device, protocol), link)
         try:
             if (card := self._directory.device_card(device)) is None:

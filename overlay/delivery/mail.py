@@ -18,7 +18,7 @@ from overlay.delivery.unread import UnreadMail
 from overlay.store.database import StorageError
 from overlay.wire import limits
 from overlay.wire.cards import split_address
-from overlay.wire.envelope import digest
+from overlay.wire.envelope import device_of, digest
 from overlay.wire.errors import Code, Refused, Unreachable, Violation
 from overlay.wire.frames import describe
 from overlay.wire.rules import TABLE
@@ -209,7 +209,7 @@ class MailClient:
             mailable = letter.kind in TABLE and TABLE[letter.kind].mailable
             if not mailable:
                 self._directory.learn(letter.card, letter.sender)
-            self._gate.check_device(letter)
+            self._gate.check_device(device_of(letter), letter.sender)
         except Violation:
             return True
         if letter.kind not in TABLE and self._unread.keep(letter, envelope):

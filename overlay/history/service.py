@@ -268,6 +268,10 @@ class History:
             await self._syncing.running(self._store.where(drafting))
 
     @property
+    def syncing(self) -> bool:
+        return self._syncing.busy
+
+    @property
     def busy(self) -> bool:
         return self._syncing.busy or self._watchers.busy or self._statements.busy or self.uploads.busy
 

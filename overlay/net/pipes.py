@@ -5,17 +5,21 @@ cancelling a writer cannot cut a Noise record in half.
 """
 
 import socket
+import struct
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 
 import trio
 from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from libp2p.security.noise.io import MAX_PLAINTEXT_LENGTH, NoiseTransportReadWriter
 from libp2p.stream_muxer.exceptions import MuxedStreamEOF, MuxedStreamReset
 
 from overlay.net.buffers import Buffers, Unfinished
 
 _READ_BYTES = 65536
+_NONCE = struct.Struct("<4xQ")  # a record's number, as section 12.3 of the Noise specification has it
 # Ordinary traffic has fewer records, or frames, than this in one read.
 MANY_FRAMES = 256
 
@@ -53,6 +57,16 @@ class Pipe(ABC):
             data, self._unread = self._unread, b""
             return data
         return await self.pull()
+
+    async def read_into(self, take: Callable[[bytes], int]) -> None:
+        """Give `take` all that arrives, until the end. It returns how many records or frames that held."""
+        data = await self.receive()
+        while data:
+            frames = take(data)
+            del data  # or each quiet connection would keep its last read
+            if frames > MANY_FRAMES:
+                await pace(frames)
+            data = await self.pull()
 
     # `read` and `write` are what py-libp2p's own protocols call.
 
@@ -155,16 +169,19 @@ class NoisePipe(Pipe):
 
     def __init__(self, below: Pipe, ciphers: NoiseTransportReadWriter, buffers: Buffers) -> None:
         self._below = below
+        # The Noise library spends as long on its own layers as on a short record, so we keep only its keys.
         agreed = ciphers.noise_state.noise_protocol
-        self._encrypt = agreed.cipher_state_encrypt.encrypt_with_ad
-        self._decrypt = agreed.cipher_state_decrypt.decrypt_with_ad
+        sending, receiving = agreed.cipher_state_encrypt, agreed.cipher_state_decrypt
+        self._encrypt, self._sent = ChaCha20Poly1305(sending.k).encrypt, sending.n
+        self._decrypt, self._received = ChaCha20Poly1305(receiving.k).decrypt, receiving.n
         self._buffers = buffers
         self._partial = Unfinished(buffers, self.abort)
         self._broken = False
 
     def push(self, data: bytes) -> None:
         for start in range(0, len(data), MAX_PLAINTEXT_LENGTH):
-            record = self._encrypt(None, data[start : start + MAX_PLAINTEXT_LENGTH])
+            record = self._encrypt(_NONCE.pack(self._sent), data[start : start + MAX_PLAINTEXT_LENGTH], None)
+            self._sent += 1
             self._below.push(len(record).to_bytes(2) + record)
 
     def is_clear(self) -> bool:
@@ -181,6 +198,15 @@ class NoisePipe(Pipe):
                 return joined
         return b""
 
+    async def read_into(self, take: Callable[[bytes], int]) -> None:
+        def take_records(more: bytes) -> int:
+            plain = self._open_records(more)
+            return len(plain) + take(b"".join(plain)) if plain else 0
+
+        if self._unread:
+            take(await self.receive())
+        await self._below.read_into(take_records)
+
     def abort(self) -> None:
         self._broken = True
         self._partial.keep(b"")
@@ -191,13 +217,16 @@ class NoisePipe(Pipe):
         if not more or self._broken:
             return None
         data, start, plain = self._partial.data + more, 0, []
-        while (end := start + 2 + int.from_bytes(data[start : start + 2])) <= len(data):
+        size = len(data)
+        while size - start > 1 and (end := start + 2 + (data[start] << 8 | data[start + 1])) <= size:
             try:
-                plain.append(self._decrypt(None, data[start + 2 : end]))
+                plain.append(self._decrypt(_NONCE.pack(self._received), data[start + 2 : end], None))
             except InvalidTag:
                 self.abort()
                 return None
             start = end
-        self._partial.keep(data[start:])
-        self._buffers.shed()
+            self._received += 1
+        if start < size or self._partial.data:
+            self._partial.keep(data[start:])
+            self._buffers.shed()
         return plain

@@ -130,12 +130,13 @@ class _PeerStream(Stream):
     def try_send(self, data: bytes) -> bool:
         return self._stream.try_send(data)
 
-    async def pump(self, take: Callable[[bytes], None]) -> None:
-        self._stream.taker = take  # so the loop below gets only what had arrived before, and the end
-        try:
-            await super().pump(take)
-        finally:
-            self._stream.taker = None
+    async def pump(self, take: Callable[[bytes], bool | None]) -> bool:
+        while not await self._stream.hand_over(take):
+            if not (data := await self.receive()):
+                return False
+            if take(data):
+                break
+        return True
 
 
 class Libp2pTransport:

@@ -17,7 +17,7 @@ from multiaddr import Multiaddr
 from overlay.net.addresses import Address
 from overlay.net.buffers import Buffers, Unfinished
 from overlay.net.limits import BURST, IDLE_SECONDS, PER_SECOND
-from overlay.net.pipes import MANY_FRAMES, Pipe, pace
+from overlay.net.pipes import Pipe
 from overlay.net.yamux_stream import (
     ACK,
     DATA,
@@ -54,6 +54,7 @@ class Connection(IMuxedConn):
         self.event_started = trio.Event()
         self.closed = trio.Event()
         self._open = True
+        self._clock = trio.lowlevel.current_clock()
         self.last_heard = trio.current_time()
         self.streams: dict[int, Stream] = {}
         # Inbound streams whose handlers still run. A reset does not take one off, or a peer could start
@@ -137,20 +138,15 @@ class Connection(IMuxedConn):
         self.event_started.set()
         try:
             with self._reading:
-                while self._open and (data := await self.pipe.receive()):
-                    self.last_heard = trio.current_time()
-                    frames = self._on_bytes(self._partial.data + data)
-                    del data  # or each quiet connection would keep its last read
-                    self._buffers.shed()
-                    if frames > MANY_FRAMES:
-                        await pace(frames)
+                await self.pipe.read_into(self._on_bytes)
                 self.lost_streams = bool(self.streams)
         finally:
             self.abort()
 
-    def _on_bytes(self, data: bytes) -> int:
+    def _on_bytes(self, more: bytes) -> int:
         """Act on each whole frame, and count them."""
-        start = frames = 0
+        self.last_heard = self._clock.current_time()
+        data, start, frames = self._partial.data + more, 0, 0
         while len(data) - start >= HEADER.size and self._open:
             version, kind, flags, number, length = HEADER.unpack_from(data, start)
             body = start + HEADER.size
@@ -162,11 +158,13 @@ class Connection(IMuxedConn):
             elif kind == GO_AWAY:
                 self._on_go_away(length)
             elif kind != PING:
-                self._on_stream_frame(kind, flags, number, length, data[body:end])
+                self._on_stream_frame(kind, flags, number, length, data[body:end], not frames)
             elif flags & SYN:
                 self._send_control_reply(PING, ACK, 0, length)
             start, frames = end, frames + 1
-        self._partial.keep(data[start:] if self._open else b"")
+        if start < len(data) or self._partial.data:
+            self._partial.keep(data[start:] if self._open else b"")
+        self._buffers.shed()
         return frames
 
     def _on_go_away(self, reason: int) -> None:
@@ -176,7 +174,9 @@ class Connection(IMuxedConn):
         if reason != NORMAL:
             self.abort()
 
-    def _on_stream_frame(self, kind: int, flags: int, number: int, length: int, payload: bytes) -> None:
+    def _on_stream_frame(
+        self, kind: int, flags: int, number: int, length: int, payload: bytes, first: bool
+    ) -> None:
         stream = self.streams.get(number)
         if flags & SYN:
             if stream or not number or number % 2 == self.dialled:
@@ -188,7 +188,7 @@ class Connection(IMuxedConn):
             self._arrivals.append(stream)
             self._acceptors.unpark_all()
         if stream:
-            stream.on_frame(kind, flags, length, payload)
+            stream.on_frame(kind, flags, length, payload, first)
         elif payload:
             self._send_control_reply(WINDOW_UPDATE, RST, number, 0)
 

@@ -35,7 +35,7 @@ class Stream(Pipe, IMuxedStream):
         self._credit = self._window = WINDOW  # the bytes that we may still send, and that the other end may
         self._sending = self._receiving = True
         self.cut = ""  # why the stream ended early. Empty while it is open, and after a clean end
-        self.taker: Callable[[bytes], None] | None = None  # gets new bytes at once, in place of a reader
+        self._taker: Callable[[bytes], bool | None] | None = None
         self._readers = trio.lowlevel.ParkingLot()
         self._writers = trio.lowlevel.ParkingLot()
 
@@ -72,6 +72,20 @@ class Stream(Pipe, IMuxedStream):
         self._account()
         self._renew_window()
         return data
+
+    async def hand_over(self, take: Callable[[bytes], bool | None]) -> bool:
+        """Give bytes to `take` as they arrive, which saves waking a reader for each.
+
+        Returns True once `take` does, and False when `pull` has something to say instead.
+        """
+        if self._inbox or not self._receiving:
+            return False
+        self._taker = take
+        try:
+            await self._readers.park()
+            return self._taker is None
+        finally:
+            self._taker = None
 
     async def ended(self) -> bool:
         """Wait until there is more to read, or never will be."""
@@ -119,7 +133,8 @@ class Stream(Pipe, IMuxedStream):
         self._inbox.clear()
         self._account()
 
-    def on_frame(self, kind: int, flags: int, length: int, payload: bytes) -> None:
+    def on_frame(self, kind: int, flags: int, length: int, payload: bytes, first: bool) -> None:
+        """Only the `first` frame of a read is handed over, so that a burst cannot starve other tasks."""
         if kind == WINDOW_UPDATE:
             self._credit += length
             self._spend_credit()
@@ -127,8 +142,10 @@ class Stream(Pipe, IMuxedStream):
             self.connection.abort(PROTOCOL_ERROR)
         elif payload and self._receiving:
             self._window -= length
-            if self.taker and not self._inbox:
-                self.taker(payload)
+            if self._taker and first and self._readers:  # its task is neither woken nor cancelled
+                if self._taker(payload):
+                    self._taker = None
+                    self._readers.unpark_all()
                 self._renew_window()
             else:
                 self._inbox += payload

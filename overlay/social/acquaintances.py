@@ -32,7 +32,7 @@ class Acquaintances:
 
     def __init__(self, context: Context) -> None:
         self._context, self._db = context, context.db
-        self._audiences: dict[str, tuple[str, ...]] = {}
+        self._audiences: dict[str, tuple[str, ...]] = {}  # only of friends, who are never blocked
         self._flagged: dict[str, frozenset[str]] = {}
         self._members: dict[str, list[str]] = {}
         self.revision = 0  # rises with every change, so that others know when what they worked out is stale
@@ -52,7 +52,7 @@ class Acquaintances:
         return self.having("blocked")
 
     def is_blocked(self, peer: str) -> bool:
-        return peer in self.having("blocked")
+        return peer not in self._audiences and peer in self.having("blocked")
 
     def is_friend(self, peer: str) -> bool:
         check_text("peer id", peer)
@@ -66,9 +66,9 @@ class Acquaintances:
 
     def audiences(self, peer: str) -> tuple[str, ...]:
         """The audiences whose posts `peer` may read."""
-        if self.is_blocked(peer):
-            return ()
         if (audiences := self._audiences.get(peer)) is None:
+            if self.is_blocked(peer):
+                return ()
             audiences = PUBLIC, *self._db.column("SELECT audience FROM members WHERE peer = ?", peer)
             if len(audiences) > 1:  # ids cost nothing, so strangers take no memory
                 self._audiences[peer] = audiences

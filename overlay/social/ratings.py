@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,12 +31,16 @@ _NEWS_SECONDS = 7 * 86400  # an older reaction that comes from another of our de
 _CACHED_ROWS = 1024
 
 
-class _Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     """One peer's ratings of our posts, from number `since` on."""
 
     since: int
     posts: Ints
     ratings: Floats
+    # The last list of posts that they were laid out for, and the rating of each. That list changes far less
+    # often than the tallies and others' ratings do.
+    laid_out: tuple[bytes, Floats] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +73,7 @@ class Ratings:
             kinds,
         )
         self._quota = Quota(context.db, people)
-        self._rows: dict[str, _Row] = {}  # of those who asked last, since each new answer needs its asker's
+        self._rows: dict[str, Row] = {}  # of those who asked last, since each new answer needs its asker's
         context.db.on_rollback(self._rows.clear)
         # With the peer whose rating changed, or with None if the change is one that every friend may know of.
         self.changed: Signal[str | None] = Signal()
@@ -103,16 +106,16 @@ class Ratings:
             for reaction in React.FromString(reactions).reactions
         )
 
-    def row_of(self, peer: str, since: int) -> tuple[Ints, Floats]:
-        """One peer's own ratings, and the numbers of their posts: all from `since` on, and perhaps more."""
+    def row_of(self, peer: str, since: int) -> Row:
+        """It may begin before `since`."""
         row = self._rows.get(peer)
         if row is None or since < row.since:
             sql = "SELECT post, rating FROM ratings WHERE peer = ? AND post >= ?"
             found = np.array(self._db.rows(sql, peer, since), dtype=[("post", "i8"), ("rating", "f8")])
             if len(self._rows) >= _CACHED_ROWS:
                 del self._rows[next(iter(self._rows))]
-            row = self._rows[peer] = _Row(since, found["post"].copy(), found["rating"].copy())
-        return row.posts, row.ratings
+            row = self._rows[peer] = Row(since, found["post"].copy(), found["rating"].copy())
+        return row
 
     def matrix(self, since: int = 0, private: bool = True) -> list[tuple[str, int, float]]:
         """Friends' ratings as (peer, post number, rating). Without `private`, only what is open anyway."""

@@ -13,8 +13,8 @@ from recsys import p2pcf
 from recsys.p2pcf.arrays import Floats
 
 _NUMBERS = {"score": "<f4", "popularity": "<f4", "basis": "<u4", "recent": "<f4", "visitors": "<f4"}
-BLANK = dict.fromkeys(_NUMBERS, 0)
-_ENCODED = Answer(entries=[Entry(post=bytes(16), **BLANK)]).SerializeToString()
+_BLANK = dict.fromkeys(_NUMBERS, 0)
+_ENCODED = Answer(entries=[Entry(post=bytes(16), **_BLANK)]).SerializeToString()
 # The bytes that stand before each value are protobuf's tags and lengths.
 _LAYOUT = np.dtype(
     [("head", "V4"), ("post", "V16")]
@@ -29,13 +29,14 @@ class Entries:
         self._rows = rows = np.frombuffer(bytearray(_ENCODED * len(posts)), _LAYOUT)
         rows["post"] = np.frombuffer(b"".join(posts), "V16")
         rows["recent"], rows["visitors"] = recent, visitors
-        self._score, self._popularity, self._basis = rows["score"], rows["popularity"], rows["basis"]
 
     def encode(self, offer: p2pcf.Offer, limit: int) -> bytes:
-        """An `Answer` with the offered posts, newest first. The last asker's numbers are all overwritten."""
-        post = offer.post[:limit].copy()
-        self._score[post] = offer.score[:limit]
-        self._popularity[post] = offer.popularity[:limit]
-        self._basis[post] = offer.basis[:limit]
-        post.sort()
-        return self._rows.take(post[::-1]).tobytes()
+        """An `Answer` with the first `limit` of the offered posts, newest first."""
+        rows = self._rows.take(offer.post)
+        rows["score"], rows["popularity"], rows["basis"] = offer.score, offer.popularity, offer.basis
+        return rows.take(offer.post[:limit].argsort()[::-1]).tobytes()
+
+
+def blank_entries(posts: Sequence[bytes]) -> bytes:
+    """An `Answer` that names these posts, and says nothing of them."""
+    return Answer(entries=[Entry(post=post, **_BLANK) for post in posts]).SerializeToString()

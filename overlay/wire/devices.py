@@ -62,7 +62,7 @@ class Devices:
         """Rises with each revocation, so that a peer can tell whether another has heard of as many."""
         return self.era * limits.MAX_DEVICE_CHANGES + len(self.endings)
 
-    @property
+    @cached_property
     def simple(self) -> bool:
         """Whether someone who has never seen this roster would assume just what it says."""
         return self.active == (self.person,) and not self.endings

@@ -30,10 +30,15 @@ class Stream(Protocol):
         """Send all of `data` if that takes no waiting, and otherwise none."""
         return False
 
-    async def pump(self, take: Callable[[bytes], None]) -> None:
-        """Give `take` all that arrives, until the stream ends. `take` must be quick, and must not raise."""
+    async def pump(self, take: Callable[[bytes], bool | None]) -> bool:
+        """Give `take` what arrives, until it returns True or the stream ends. Returns False at the end.
+
+        `take` may run in the task that reads the connection, so it must not raise.
+        """
         while data := await self.receive():
-            take(data)
+            if take(data):
+                return True
+        return False
 
 
 class Transport(Protocol):

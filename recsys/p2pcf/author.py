@@ -24,7 +24,7 @@ class Basis(IntEnum):
     NEW = 3
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Matrix:
     """What an author knows when one friend asks: n posts, oldest first, and m ratings by other friends.
 
@@ -45,14 +45,18 @@ class Matrix:
     visitors: Numbers = field(default_factory=lambda: np.zeros(0))
     ids: Sequence[str] = ()  # [n]
     text: Sequence[str] = ()  # [n]
+    # The matrix for a friend who has rated nothing, if the caller has one. It is the same object for every
+    # asker until a post, tally or rating in it changes, so a ranker can keep what it works out from it.
+    common: "Matrix | None" = None
 
     def __post_init__(self) -> None:
-        for name in ("recent", "visitors"):
-            if not len(getattr(self, name)):
-                object.__setattr__(self, name, np.zeros(len(self.created)))
+        if not len(self.recent):
+            self.recent = np.zeros(len(self.created))
+        if not len(self.visitors):
+            self.visitors = np.zeros(len(self.created))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Offer:
     """An answer: k posts that the asker has not rated. Nothing else about ratings leaves the author."""
 
@@ -65,13 +69,14 @@ class Offer:
 
 def similarities(matrix: Matrix) -> Floats:
     """Formula 2: each rater's cosine with the asker, over the newest posts that the asker rated."""
-    own, rater, theirs = matrix.own, matrix.rater, matrix.rating
-    rated = own.nonzero()[0][-RECENT_RATINGS:]
-    recent, row = own.take(rated), np.zeros(len(own))
-    row[rated] = recent
-    mine = row.take(matrix.post)
+    row, rater, theirs = matrix.own, matrix.rater, matrix.rating
+    if len(rated := row.astype(bool).nonzero()[0]) > RECENT_RATINGS:
+        row = row.copy()
+        row[: rated[-RECENT_RATINGS]] = 0
+    mine = row[matrix.post]
     dots = np.bincount(rater, theirs * mine)
-    norms = np.sqrt(np.bincount(rater, theirs * theirs * mine.astype(bool)) * recent.dot(recent))
+    shared = theirs * np.sign(mine)
+    norms = np.sqrt(np.bincount(rater, shared * shared) * row.dot(row))
     # Someone with no post in common has a dot product of 0 too.
     cosines: Floats = dots / np.maximum(norms, _TINY)
     return cosines
@@ -81,14 +86,14 @@ def similar_scores(matrix: Matrix, min_sim: float, min_similar: int) -> Floats |
     """Formula 3: each post's mean rating among similar friends, or None if too few are similar."""
     if not len(matrix.post):
         return None
-    cosines = similarities(matrix)
-    is_similar = cosines > max(min_sim, 0.0)
-    similar = cosines[is_similar]
-    if len(similar) < max(min_similar, 1):
+    weights = similarities(matrix)
+    weights[weights <= max(min_sim, 0.0)] = 0.0
+    # There are few, and numpy takes longer to start on them than Python does to finish.
+    listed = weights.tolist()
+    if len(listed) - listed.count(0.0) < max(min_similar, 1):
         return None
-    weights = (cosines * is_similar).take(matrix.rater)
-    sums = np.bincount(matrix.post, weights * matrix.rating, len(matrix.own))
-    scores: Floats = np.minimum(np.maximum(sums / np.add.reduce(similar), 0.0), 1.0)
+    sums = np.bincount(matrix.post, weights[matrix.rater] * matrix.rating, len(matrix.own))
+    scores: Floats = (sums / sum(listed)).clip(0.0, 1.0)
     return scores
 
 
@@ -117,18 +122,24 @@ def best_offer(
     popularity: Numbers,
     basis: Ints | Basis,
     priority: Numbers | None = None,
+    newest: int = 0,
 ) -> Offer:
-    """The `limit` unrated posts of highest `priority` (by default, score). Newer posts win ties."""
-    post = np.logical_not(matrix.own).nonzero()[0]
-    if len(post) > limit:
-        order = (score if priority is None else priority)[post].argsort(kind="stable")
-        post = post[order[len(post) - limit :]]
+    """The `limit` unrated posts of highest `priority` (by default, score). Newer posts win ties.
+
+    The `newest` unrated posts are among them, whatever their priority.
+    """
+    own = matrix.own
+    post = np.logical_not(own).nonzero()[0]
+    if (extra := len(post) - limit) > 0:
+        older = post[: len(post) - min(newest, limit)]
+        older[:] = older[(score if priority is None else priority)[older].argsort(kind="stable")]
+        post = post[extra:]
         post.sort()
-    rated = (matrix.own > 0).nonzero()[0]
+    rated = (own > 0).nonzero()[0]
     return Offer(
         post,
         score[post],
         np.minimum(np.maximum(popularity[post], 0), MAX_POPULARITY),
         np.full(len(post), int(basis)) if isinstance(basis, Basis) else basis[post],
-        len(matrix.own) - 1 - int(rated[0]) if len(rated) else 0,
+        len(own) - 1 - int(rated[0]) if len(rated) else 0,
     )

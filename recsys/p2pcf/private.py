@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from recsys.p2pcf.arrays import Floats, Ints, Numbers
+from recsys.p2pcf.arrays import Floats, Ints
 from recsys.p2pcf.asker import Inbox, bounded
 from recsys.p2pcf.author import (
     MAX_POPULARITY,
@@ -23,6 +24,22 @@ from recsys.p2pcf.reasons import reasons
 from recsys.p2pcf.taste import Taste, scores
 from recsys.p2pcf.weights import FITTED
 
+_SIMILAR = int(Basis.SIMILAR)
+
+
+class _Standing:
+    """How each of an author's posts stands with their friends, whoever asks."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix, self.popularity = matrix, open_popularity(matrix)
+        self.basis = (self.popularity > 0) * int(Basis.POPULAR)
+
+    @cached_property
+    def appeal(self) -> Floats:
+        rates = np.exp(log_rate(bounded(self.matrix.recent, MAX_POPULARITY), self.matrix.visitors))
+        appeal: Floats = (1.0 + self.popularity) ** 0.25 * rates
+        return appeal
+
 
 class Private(Ranker):
     """An answer is a function of the asker's own row, the open reactions and the noisy tallies."""
@@ -38,21 +55,19 @@ class Private(Ranker):
     def __init__(self, fitted: Mapping[str, tuple[float, float]] = FITTED) -> None:
         self._weights, self._spreads = np.array([fitted[name] for name in FITTED]).T
         self._last: tuple[Inbox, float, Floats] | None = None
-        self._last_rates: tuple[Numbers, Numbers, Floats] | None = None
+        self._standing: _Standing | None = None
 
     def answer(self, matrix: Matrix, limit: int, now: float, rng: np.random.Generator) -> Offer:
-        popularity = open_popularity(matrix)
-        score = similar_scores(matrix, self.min_sim, self.min_similar)
-        basis = (popularity > 0) * int(Basis.POPULAR)
-        if score is None:
-            score = np.zeros(len(popularity))
-        else:
-            basis[score > 0] = Basis.SIMILAR
-        priority = None
-        if len(score) > limit:
-            priority = (1.0 + popularity) ** 0.25 * (1.0 + score) * self._rates(matrix)
-            priority[(matrix.own == 0).nonzero()[0][::-1][: min(self.newest, (limit + 1) // 2)]] = np.inf
-        return best_offer(matrix, limit, score, popularity, basis, priority)
+        standing, common = self._standing, matrix.common or matrix
+        if standing is None or standing.matrix is not matrix.common:
+            standing = self._standing = _Standing(common)
+        if (score := similar_scores(matrix, self.min_sim, self.min_similar)) is None:
+            score = np.zeros(len(matrix.own))
+        priority = standing.appeal * (1.0 + score) if len(score) > limit else None
+        newest = min(self.newest, (limit + 1) // 2)
+        offer = best_offer(matrix, limit, score, standing.popularity, standing.basis, priority, newest)
+        offer.basis[offer.score.nonzero()] = _SIMILAR
+        return offer
 
     def merge(self, inbox: Inbox, now: float, state: Floats) -> Floats:
         """Formula 4 in logarithms, with age added, under weights that have adapted to this asker."""
@@ -80,15 +95,6 @@ class Private(Ranker):
         return reasons(
             inbox, rows, now, self._weights + Taste.unpack(state).shift, self._features(inbox, now)
         )
-
-    def _rates(self, matrix: Matrix) -> Floats:
-        """These are the same for every asker, so they are kept while their inputs cannot have changed."""
-        recent, visitors = matrix.recent, matrix.visitors
-        last = self._last_rates
-        if not (last and last[0] is recent and last[1] is visitors):
-            last = recent, visitors, np.exp(log_rate(bounded(recent, MAX_POPULARITY), visitors))
-            self._last_rates = None if recent.flags.writeable or visitors.flags.writeable else last
-        return last[2]
 
     def _features(self, inbox: Inbox, now: float) -> Floats:
         """A page is scored and then explained, from the same features."""

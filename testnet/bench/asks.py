@@ -24,7 +24,7 @@ _POSTS = 300
 _FRIENDS = 50
 _LIKES, _REPLIES = 9, 1  # for each post. Replies are open, so only they count in the filtering
 _ARRIVAL_SECONDS = 300
-_ROUNDS = 9  # the two sides take turns, so that a busy moment on the machine hits both
+_ROUNDS = 41  # the two sides take turns, so that a busy moment on the machine hits both
 _PASSES = 6  # over all the friends, in a round
 
 
@@ -87,6 +87,7 @@ async def popular_author(net: Testnet, posts: int, friends: int) -> tuple[Peer, 
         for age in range(posts, 0, -1):
             clock.now = now - age * 86400
             written.append(author.posts.publish(prose.text()))
+    author.context.clock = time.time
     clock.now = now
     await net.settle()
     await net.each(readers, lambda reader: reader.timeline.fetch())

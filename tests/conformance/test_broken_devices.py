@@ -15,7 +15,7 @@ breaks = Faults()
 
 @breaks("23.2")
 def believes_any_device(peer, patch):
-    patch.setattr(peer.delivery.gate, "check_device", lambda letter: None)
+    patch.setattr(peer.delivery.gate, "check_device", lambda device, person: None)
 
 
 @breaks("23.3")

@@ -1,6 +1,7 @@
 """Each peer here breaks one rule, and the case for that rule must fail on it. All pass on ours."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,7 +19,7 @@ from overlay.wire.identity import verify
 from overlay.wire.records import parse
 from overlay.wire.rules import ANYONE, TABLE
 from overlay.wire.rules.core import AUDIENCE, AUTHOR, DEPOSITOR, INVITEE
-from overlay.wire.schema.core_pb2 import Letter, Signed
+from overlay.wire.schema.core_pb2 import Ask, Letter, Signed
 from overlay.wire.schema.history_pb2 import RosterChange
 from tests.conformance.faults import Faults, expect_caught, nothing
 
@@ -87,21 +88,22 @@ def cuts_ids_to_32_bits(peer, patch):
         frame.id %= 2**32
         return encode(frame)
 
-    patch.setattr("overlay.delivery.listener.encode", cut)
+    patch.setattr("overlay.delivery.replies.encode", cut)
 
 
 @breaks("4.3")
 def expects_a_frame_per_read(peer, patch):
     class Forgetful(Splitter):
         def feed(self, data):
-            self._buffer = bytearray(data)
+            self.held = 0
+            super().feed(data)
 
     patch.setattr("overlay.delivery.listener.Splitter", Forgetful)
 
 
 @breaks("4.6.2")
 def waits_for_any_length(peer, patch):
-    patch.setattr("overlay.wire.frames._check", lambda size: size)
+    patch.setattr("overlay.wire.frames.limits", SimpleNamespace(MAX_FRAME=2**32))
 
 
 @breaks("6.1")
@@ -180,16 +182,14 @@ def shows_the_first_edit(peer, patch):
 
 @breaks("9.12")
 def leaks_comments(peer, patch):
-    compose = peer.answers.compose
-
-    def with_comments(*arguments, **options):
-        leaky = compose(*arguments, **options)
+    def with_comments(asker, ask):
+        leaky = peer.answers.compose(asker)
         for entry in list(leaky.entries):
             for reaction in peer.ratings.of(entry.post.hex()):
                 leaky.entries.add(post=reaction.text.encode())
         return leaky
 
-    patch.setattr(peer.answers, "compose", with_comments)
+    peer.delivery.handle(Ask, with_comments)
 
 
 @breaks("10.3")

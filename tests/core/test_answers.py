@@ -1,9 +1,16 @@
+from collections import defaultdict
+from dataclasses import astuple, replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
+from overlay.social.ratings import Row
 from overlay.timeline.entries import Entries
+from overlay.timeline.window import Window
 from overlay.wire.schema.core_pb2 import Answer, Entry
 from recsys.p2pcf import Offer
+from recsys.p2pcf.private import Private
 
 
 @pytest.mark.parametrize(("posts", "offered"), [(0, 0), (1, 1), (300, 0), (300, 50), (300, 70)])
@@ -40,3 +47,33 @@ async def test_an_answer_follows_the_askers_reactions_and_the_authors_posts(worl
     author.posts.delete(second)
     third = author.posts.publish("3")
     assert await offered() == {first, third}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_window_gives_each_asker_their_own_row_and_only_the_others_ratings(seed):
+    rng, people = np.random.default_rng(seed), ["ann", "bob", "cat", "dan"]
+    given = {
+        (rater, int(seq)): float(rng.choice([-1, 0.5, 1]))
+        for rater in people[:3]
+        for seq in rng.choice(60, 25, replace=False)
+    }
+    own = {who: {seq: rating for (rater, seq), rating in given.items() if rater == who} for who in people}
+    rows = {who: Row(0, np.array([*own[who]], dtype=int), np.array([*own[who].values()])) for who in people}
+    for _ in range(3):  # the same rows serve windows of other posts
+        seqs = rng.choice(60, rng.integers(1, 40), replace=False).tolist()
+        posts = [SimpleNamespace(seq=seq, id=f"{seq:032x}", date=float(at)) for at, seq in enumerate(seqs)]
+        triples = [(*key, rating) for key, rating in given.items()]
+        window = Window(posts, triples, rng.random((len(seqs), 5)) * 9, str, sees_private=False)
+        for who in people * 2:
+            matrix = window.matrix(who, rows[who], 0)
+            assert matrix.own.tolist() == [own[who].get(seq, 0) for seq in seqs]
+            found = defaultdict(dict)
+            for rater, post, rating in zip(matrix.rater, matrix.post, matrix.rating, strict=True):
+                found[rater][seqs[post]] = rating
+            others = [
+                {seq: own[each][seq] for seq in seqs if seq in own[each]} for each in people if each != who
+            ]
+            assert [found[rater] for rater in sorted(found)] == [each for each in others if each]
+            offers = [Private().answer(each, 9, 0, rng) for each in (matrix, replace(matrix, common=None))]
+            assert np.array_equal(*(np.array(astuple(offer)[:4]) for offer in offers))
+            matrix.own[:] = 9  # a careless ranker spoils no later answer

@@ -1,8 +1,10 @@
 import pytest
 import trio
 
+from overlay.delivery.deadlines import Deadlines
 from overlay.delivery.envelopes import Opener
 from overlay.delivery.link import Link
+from overlay.delivery.timers import Timers
 from overlay.wire.errors import Unreachable
 from overlay.wire.frames import encode
 from overlay.wire.identity import Identity
@@ -30,7 +32,7 @@ class Slow(Stream):
 
 
 def start(nursery, sending=0):
-    link = Link(Slow(nursery, sending), Opener(Identity(), ""))
+    link = Link(Slow(nursery, sending), Opener(Identity(), ""), Deadlines(Timers(nursery)))
     nursery.start_soon(link.read_replies)
     return link
 

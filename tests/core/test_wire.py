@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -23,7 +25,7 @@ def test_frames_survive_any_splitting(envelopes, step):
     for start in range(0, len(data), step):
         splitter.feed(data[start : start + step])
         bodies += iter(splitter.next, None)
-    assert [Frame.FromString(body) for body in bodies] == frames and len(splitter) == 2
+    assert [Frame.FromString(body) for body in bodies] == frames and splitter.held == 2
 
 
 def test_an_oversized_frame_is_refused_from_its_header():
@@ -73,3 +75,13 @@ def test_an_invite_opens_a_private_network_only_if_it_has_no_wider_address():
     assert pointed_at([loopback, home, name]) == [name]
     assert pointed_at([loopback, home]) == [home]
     assert pointed_at([loopback]) == [loopback]
+
+
+def test_a_splitter_keeps_no_more_than_it_says_that_it_holds():
+    splitter = Splitter()
+    tracemalloc.start()
+    splitter.feed(encode(Frame(card=bytes(200_000))) + b"\0")
+    assert splitter.next() and splitter.next() is None
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert splitter.held == 1 and kept < 50_000

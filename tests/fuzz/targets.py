@@ -219,7 +219,8 @@ class Frames(Messages):
         await serve(Script(self.sender, data, step))
         await serve(Script(self.sender, self._sealed(data), 2**16))
         await serve(Script(self.sender, self._naming_key + self._keyed(data), 2**16))
-        await Link(Script(self.sender, data, step), Opener(Identity(), self.sender)).read_replies()
+        end, deadlines = Opener(Identity(), self.sender), self.peer.context.deadlines
+        await Link(Script(self.sender, data, step), end, deadlines).read_replies()
         await trio.lowlevel.checkpoint()
 
 

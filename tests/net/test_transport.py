@@ -55,6 +55,18 @@ async def test_a_pump_gets_all_in_order_and_a_full_window_refuses_more(hosts, nu
     assert alice.health()["buffered_bytes"] == bob.health()["buffered_bytes"] == 0
 
 
+async def test_a_pump_that_was_told_to_stop_leaves_the_rest_unread(hosts):
+    alice, bob = await hosts.start(), await hosts.start()
+    stream, taken = await alice.open(bob.id, bob.addrs, ECHO), []
+    await stream.send(b"first")
+    assert await stream.pump(lambda data: taken.append(data) or True)
+    await stream.send(b"second")
+    await trio.sleep(0.05)
+    assert (taken, await stream.receive()) == ([b"first"], b"second")
+    await stream.close()
+    assert not await stream.pump(taken.append)
+
+
 async def test_a_burst_of_streams_shares_one_connection(hosts):
     alice, bob = await hosts.start(), await hosts.start()
     replies = []

@@ -1,6 +1,7 @@
 """One row of the gate's table."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from google.protobuf.message import Message
 
@@ -28,7 +29,7 @@ class Rule:
     hosting: bool = False  # a restored peer takes it before it has caught up
     by_device: bool = False  # it passes between two devices, whoever's they are
 
-    @property
+    @cached_property
     def kind(self) -> str:
         return self.message.__name__
 
