@@ -1,4 +1,5 @@
 import gc
+from collections import Counter
 
 import pytest
 import trio
@@ -25,6 +26,9 @@ def _run_in_virtual_time(test, clock, instruments):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
+    # The longest tests are in the files that have fewest. Run last, they would leave other workers idle.
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (sizes[item.path], item.path))
     # pytest-trio takes a clock only from a test's own arguments, so a fixture cannot bring one.
     for item in items:
         if "world" in item.fixturenames:
