@@ -149,7 +149,9 @@ class _Requests:
             await self._caller.take_turn()
             self._caller.latest, self._patience = self._scope, limits.FRAME_SECONDS
             await trio.lowlevel.checkpoint_if_cancelled()  # the peer may have closed meanwhile
-            if unfinished := self._answer(body, self._now()):
+            unfinished = self._answer(body, self._now())
+            del body  # it may be large, and what follows may take long
+            if unfinished:
                 await unfinished
         self._hold()
         await self._caller.pay()

@@ -136,6 +136,7 @@ class _PeerStream(Stream):
                 return False
             if take(data):
                 break
+            del data  # or each idle stream would keep its last read
         return True
 
 

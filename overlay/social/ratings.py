@@ -1,7 +1,7 @@
 """The local rating matrix: what others did with our posts. Their reactions end here."""
 
 import json
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -73,7 +73,7 @@ class Ratings:
             kinds,
         )
         self._quota = Quota(context.db, people)
-        self._rows: dict[str, Row] = {}  # of those who asked last, since each new answer needs its asker's
+        self._rows = OrderedDict[str, Row]()  # of the latest askers, since each new answer needs its asker's
         context.db.on_rollback(self._rows.clear)
         # With the peer whose rating changed, or with None if the change is one that every friend may know of.
         self.changed: Signal[str | None] = Signal()
@@ -111,10 +111,11 @@ class Ratings:
         row = self._rows.get(peer)
         if row is None or since < row.since:
             sql = "SELECT post, rating FROM ratings WHERE peer = ? AND post >= ?"
-            found = np.array(self._db.rows(sql, peer, since), dtype=[("post", "i8"), ("rating", "f8")])
+            found = self._db.rows(sql, peer, since)
             if len(self._rows) >= _CACHED_ROWS:
-                del self._rows[next(iter(self._rows))]
-            row = self._rows[peer] = Row(since, found["post"].copy(), found["rating"].copy())
+                self._rows.popitem(last=False)
+            posts, ratings = zip(*found, strict=True) if found else ((), ())
+            row = self._rows[peer] = Row(since, np.array(posts, np.int64), np.array(ratings, np.float64))
         return row
 
     def matrix(self, since: int = 0, private: bool = True) -> list[tuple[str, int, float]]:

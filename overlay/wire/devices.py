@@ -94,6 +94,8 @@ class Devices:
 
 def read_devices(person: str, data: bytes) -> Devices:
     """Raises `Violation` unless every change is signed."""
+    if not data:  # most people have only ever had one device
+        return Devices(person, (person,))
     return (_read_short if len(data) <= SHORT_BYTES else _read_long)(person, data)
 
 

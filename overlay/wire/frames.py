@@ -24,33 +24,32 @@ class Splitter:
 
     def __init__(self) -> None:
         self._buffer: bytes | bytearray = b""
-        self.held = 0  # how many bytes at its end have yet to be returned
+        self.held = 0  # bytes that have been fed, and not yet returned
 
     def feed(self, data: bytes) -> None:
         if self.held:
-            self._compact().extend(data)
-        else:  # most reads begin with a frame, and need no copy
+            self._growable().extend(data)
+        else:  # most reads are one whole frame, and need no buffer of their own
             self._buffer = data
         self.held += len(data)
 
     def next(self) -> bytes | None:
         """The next whole body, if any. After a `Violation` the stream is of no more use."""
-        buffer, held = self._buffer, self.held
-        start = len(buffer) - held + _HEADER
-        size = int.from_bytes(buffer[start - _HEADER : start]) if held >= _HEADER else 0
-        if size > limits.MAX_FRAME:
-            raise Violation(Code.TOO_LARGE, _TOO_LARGE)
-        if held < _HEADER + size:
-            if held:  # or one stray byte would keep a large frame in memory
-                self._compact()
+        if self.held < _HEADER:
             return None
-        self.held = held - _HEADER - size
-        if not self.held:
+        if (size := int.from_bytes(self._buffer[:_HEADER])) > limits.MAX_FRAME:
+            raise Violation(Code.TOO_LARGE, _TOO_LARGE)
+        if self.held < (end := _HEADER + size):
+            return None
+        body = bytes(self._buffer[_HEADER:end])
+        self.held -= end
+        if self.held:
+            del self._growable()[:end]
+        else:
             self._buffer = b""
-        return bytes(buffer[start : start + size])
+        return body
 
-    def _compact(self) -> bytearray:
+    def _growable(self) -> bytearray:
         if isinstance(self._buffer, bytes):
-            self._buffer = bytearray(self._buffer[-self.held :])
-        del self._buffer[: -self.held]
+            self._buffer = bytearray(self._buffer)
         return self._buffer

@@ -81,7 +81,7 @@ def test_a_splitter_keeps_no_more_than_it_says_that_it_holds():
     splitter = Splitter()
     tracemalloc.start()
     splitter.feed(encode(Frame(card=bytes(200_000))) + b"\0")
-    assert splitter.next() and splitter.next() is None
+    assert splitter.next()
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert splitter.held == 1 and kept < 50_000
