@@ -11,12 +11,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import trio
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from libp2p.security.noise.io import MAX_PLAINTEXT_LENGTH, NoiseTransportReadWriter
 from libp2p.stream_muxer.exceptions import MuxedStreamEOF, MuxedStreamReset
 
 from overlay.net.buffers import Buffers, Unfinished
+from overlay.wire.primitives import Cipher
 
 _READ_BYTES = 65536
 _NONCE = struct.Struct("<4xQ")  # a record's number, as section 12.3 of the Noise specification has it
@@ -172,15 +171,15 @@ class NoisePipe(Pipe):
         # The Noise library spends as long on its own layers as on a short record, so we keep only its keys.
         agreed = ciphers.noise_state.noise_protocol
         sending, receiving = agreed.cipher_state_encrypt, agreed.cipher_state_decrypt
-        self._encrypt, self._sent = ChaCha20Poly1305(sending.k).encrypt, sending.n
-        self._decrypt, self._received = ChaCha20Poly1305(receiving.k).decrypt, receiving.n
+        self._encrypt, self._sent = Cipher(sending.k).encrypt, sending.n
+        self._decrypt, self._received = Cipher(receiving.k).decrypt, receiving.n
         self._buffers = buffers
         self._partial = Unfinished(buffers, self.abort)
         self._broken = False
 
     def push(self, data: bytes) -> None:
         for start in range(0, len(data), MAX_PLAINTEXT_LENGTH):
-            record = self._encrypt(_NONCE.pack(self._sent), data[start : start + MAX_PLAINTEXT_LENGTH], None)
+            record = self._encrypt(_NONCE.pack(self._sent), data[start : start + MAX_PLAINTEXT_LENGTH], b"")
             self._sent += 1
             self._below.push(len(record).to_bytes(2) + record)
 
@@ -219,11 +218,11 @@ class NoisePipe(Pipe):
         data, start, plain = self._partial.data + more, 0, []
         size = len(data)
         while size - start > 1 and (end := start + 2 + (data[start] << 8 | data[start + 1])) <= size:
-            try:
-                plain.append(self._decrypt(_NONCE.pack(self._received), data[start + 2 : end], None))
-            except InvalidTag:
+            record = self._decrypt(_NONCE.pack(self._received), data[start + 2 : end], b"")
+            if record is None:
                 self.abort()
                 return None
+            plain.append(record)
             start = end
             self._received += 1
         if start < size or self._partial.data:

@@ -53,7 +53,7 @@ class People:
             preferences.follow(subject, partial(self._note, subject))
         preferences.follow("name", lambda key, name, local: self._labels.clear())
         preferences.follow("called", lambda peer, name, local: self.hear_name(peer, name))
-        delivery.resolve(FRIEND, lambda peer, message: len(known.audiences(peer)) > 1)
+        delivery.resolve(FRIEND, lambda peer, message: known.is_friend(peer))
         delivery.resolve(PERSONAL_FRIEND, lambda peer, message: known.is_personal(peer))
         delivery.resolve(CONTACT, lambda peer, message: known.is_friend(peer) or known.is_pending(peer))
         delivery.resolve(

@@ -5,13 +5,11 @@ from overlay.wire.errors import Code, Violation, WireError
 from overlay.wire.schema.core_pb2 import Error, Frame
 
 _HEADER = 4
-_TOO_LARGE = f"a frame holds at most {limits.MAX_FRAME:,} bytes"
 
 
 def encode(frame: Frame) -> bytes:
     body = frame.SerializeToString()
-    if len(body) > limits.MAX_FRAME:
-        raise Violation(Code.TOO_LARGE, _TOO_LARGE)
+    _check(len(body))
     return len(body).to_bytes(_HEADER) + body
 
 
@@ -37,9 +35,8 @@ class Splitter:
         """The next whole body, if any. After a `Violation` the stream is of no more use."""
         if self.held < _HEADER:
             return None
-        if (size := int.from_bytes(self._buffer[:_HEADER])) > limits.MAX_FRAME:
-            raise Violation(Code.TOO_LARGE, _TOO_LARGE)
-        if self.held < (end := _HEADER + size):
+        end = _HEADER + _check(int.from_bytes(self._buffer[:_HEADER]))
+        if self.held < end:
             return None
         body = bytes(self._buffer[_HEADER:end])
         self.held -= end
@@ -53,3 +50,9 @@ class Splitter:
         if isinstance(self._buffer, bytes):
             self._buffer = bytearray(self._buffer)
         return self._buffer
+
+
+def _check(size: int) -> int:
+    if size > limits.MAX_FRAME:
+        raise Violation(Code.TOO_LARGE, f"a frame holds at most {limits.MAX_FRAME:,} bytes")
+    return size

@@ -58,9 +58,9 @@ class Private(Ranker):
         self._standing: _Standing | None = None
 
     def answer(self, matrix: Matrix, limit: int, now: float, rng: np.random.Generator) -> Offer:
-        standing, common = self._standing, matrix.common or matrix
+        standing = self._standing
         if standing is None or standing.matrix is not matrix.common:
-            standing = self._standing = _Standing(common)
+            standing = self._standing = _Standing(matrix.common or matrix)
         if (score := similar_scores(matrix, self.min_sim, self.min_similar)) is None:
             score = np.zeros(len(matrix.own))
         priority = standing.appeal * (1.0 + score) if len(score) > limit else None
